@@ -1,0 +1,22 @@
+find_package(GTest REQUIRED)
+
+# Tests derive from the runtime's interfaces, so they do without RTTI as it does. They are not
+# optimised, because compiling them costs more than running them.
+add_library(test_support STATIC)
+linnet_configure(test_support)
+linnet_add_folders(test_support support)
+target_compile_options(test_support PUBLIC -fno-rtti -O0)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC linnet::convert GTest::gmock GTest::gtest_main)
+
+# Builds the tests in `folder` into one executable, linked with the libraries that follow.
+function(linnet_add_test_folder folder)
+  string(REPLACE / _ name test_${folder})
+  add_executable(${name})
+  linnet_configure(${name})
+  linnet_add_folders(${name} ${folder})
+  target_link_libraries(${name} PRIVATE test_support ${ARGN})
+  add_test(NAME ${folder} COMMAND ${name})
+endfunction()
+
+linnet_add_test_folder(base)
