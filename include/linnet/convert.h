@@ -1,0 +1,31 @@
+// Importing and saving models. These functions are in the library linnet::convert.
+//
+// They keep no state, so any thread may call them at any time.
+#pragma once
+
+#include <linnet/model.h>
+
+#include <string>
+
+namespace linnet {
+
+// How the large weights of convolutions and matrix products are stored.
+enum class WeightFormat {
+  kAsGiven,
+  kFloat16,
+  kInt8,  // With a scale per output channel.
+  kInt4,  // Matrices have a scale per 32 weights; convolutions use kInt8.
+};
+
+struct ImportOptions {
+  WeightFormat weights = WeightFormat::kAsGiven;
+};
+
+// Reads a TFLite, ONNX or .lnn file, told apart by their contents. The model may keep the file mapped,
+// so the file must not change while the model lives.
+LINNET_API Result<Model> import_model(const std::string& path, const ImportOptions& options = {});
+
+// Writes a .lnn file. On failure, whatever was at `path` is untouched.
+LINNET_API Status save_model(const Model& model, const std::string& path);
+
+}  // namespace linnet

@@ -1,0 +1,149 @@
+// Runs a model.
+//
+// A Session belongs to one thread at a time (cancel is the exception), keeps its model alive, and stays
+// usable after an error. It plans the first time that it sees a set of input shapes; later runs with
+// those shapes allocate nothing.
+#pragma once
+
+#include <linnet/backend.h>
+#include <linnet/custom_operator.h>
+#include <linnet/model.h>
+#include <linnet/tensor.h>
+
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace linnet {
+
+enum class Precision {
+  kFloat32,
+  kFloat16,  // Half precision where a backend and its hardware have it; float32 elsewhere.
+};
+
+// Later releases may append fields, so set them by name.
+struct SessionOptions {
+  // 0 means one per performance core that the process may use. Results do not depend on it.
+  int threads = 0;
+  // In order of preference. Empty means the CPU backend.
+  std::vector<Backend> backends{};
+  // Whether what those backends decline goes to `cpu` and then `reference`, or is an error.
+  bool fallback = true;
+  // One of Model::signatures, or empty for the model's own inputs and outputs.
+  std::string signature{};
+  // The widest instruction set to use, such as "baseline" or "avx2". Empty means the best there is.
+  std::string max_isa{};
+  Precision precision = Precision::kFloat32;
+  // Nodes that stay in float32 under Precision::kFloat16.
+  std::vector<std::string> float32_nodes{};
+  // The most bytes of tensors and scratch space that the session may hold, or 0 for no limit.
+  size_t memory_limit = 0;
+  // Inner tensors to return after the model's own outputs.
+  std::vector<std::string> extra_outputs{};
+  // A folder in which backends may keep packed weights and compiled programs between starts.
+  std::string cache_dir{};
+  std::vector<CustomOperator> custom_operators{};
+  // Whether to time each step, for Session::steps.
+  bool profile = false;
+};
+
+// An input without a name takes the first of the model's inputs that has not been given.
+struct Input {
+  std::string_view name;
+  TensorView tensor;
+};
+
+struct InputShape {
+  std::string_view name;
+  Shape shape;
+};
+
+// The results of a run, in the model's order. They stay valid until the session's next run ends, and
+// may be passed to that run as inputs.
+class LINNET_API Outputs {
+ public:
+  size_t size() const { return tensors_.size(); }
+  const TensorView& operator[](size_t index) const { return tensors_[index]; }
+  const TensorView* begin() const { return tensors_.data(); }
+  const TensorView* end() const { return tensors_.data() + tensors_.size(); }
+
+  // The output of that name, or null.
+  const TensorView* find(std::string_view name) const;
+
+ private:
+  friend class Session;
+  Outputs(std::span<const TensorView> tensors, std::span<const TensorInfo> infos)
+      : tensors_(tensors), infos_(infos) {}
+
+  std::span<const TensorView> tensors_;
+  std::span<const TensorInfo> infos_;
+};
+
+// One step of a plan. The texts are for people to read, and may change between releases.
+struct StepInfo {
+  std::string backend{};
+  std::string kernel{};
+  // The model's nodes that the step computes.
+  std::vector<std::string> nodes{};
+  // The commands that it carries out, with their views.
+  std::vector<std::string> commands{};
+  // Why each more preferred backend declined.
+  std::vector<std::string> refusals{};
+  // The earlier steps whose results it reads, as positions in the same list.
+  std::vector<size_t> depends_on{};
+  uint64_t multiply_adds = 0;
+  // With SessionOptions::profile: how often the step has run, and for how long in all.
+  uint64_t calls = 0;
+  double seconds = 0;
+};
+
+class LINNET_API Session {
+ public:
+  static Result<Session> create(const Model& model, const SessionOptions& options = {});
+
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+  ~Session();
+
+  // Inputs are read where they lie, so they must be aligned for their type and stay unchanged during
+  // the call. Their types and ranks must be the model's.
+  Result<Outputs> run(std::span<const Input> inputs);
+  Result<Outputs> run(std::initializer_list<Input> inputs) { return run({inputs.begin(), inputs.size()}); }
+
+  // Does now the planning and packing that the first run with these shapes would do, up to the first
+  // node whose shape or path depends on data. An input that is left out has the model's own shape, with
+  // 1 for each size that is not fixed.
+  Status prepare(std::span<const InputShape> shapes = {});
+
+  // Has later runs write that output into `buffer`, which must be large enough, aligned for the
+  // output's type and valid until it is unbound by passing an empty one.
+  Status bind_output(std::string_view name, std::span<std::byte> buffer);
+
+  // Returns the model's variables, such as an LSTM's state, to their initial values.
+  void reset_state();
+
+  // Makes the run in progress, if there is one, fail with kCancelled. Any thread may call this.
+  void cancel();
+
+  std::span<const TensorInfo> inputs() const;
+  std::span<const TensorInfo> outputs() const;
+
+  // The plan that was last prepared or run.
+  std::vector<StepInfo> steps() const;
+  // The memory that holds inner tensors and scratch space.
+  size_t arena_bytes() const;
+  int threads() const;
+  // The instruction set that the CPU backend uses.
+  std::string_view isa() const;
+
+ private:
+  class Impl;
+  explicit Session(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace linnet

@@ -1,0 +1,17 @@
+// The instruction sets that the CPU backend has kernels for.
+#pragma once
+
+#include <linnet/result.h>
+
+#include <string_view>
+#include <vector>
+
+namespace linnet::cpu {
+
+// The names of those that this machine runs, from "baseline" to the best.
+std::vector<std::string_view> available_isas();
+
+// The best that this machine runs, up to `cap` if that is not empty. An unknown name is an error.
+Result<std::string_view> choose_isa(std::string_view cap);
+
+}  // namespace linnet::cpu

@@ -1,0 +1,31 @@
+// What this machine's processor has.
+#pragma once
+
+#include <cstddef>
+
+namespace linnet {
+
+struct CpuFeatures {
+  bool avx2 = false;  // With FMA and F16C.
+  bool avx_vnni = false;
+  bool avx512 = false;  // F, BW, DQ and VL.
+  bool avx512_vnni = false;
+  bool arm_dot_product = false;
+  bool arm_float16 = false;
+  bool arm_i8mm = false;
+};
+
+const CpuFeatures& cpu_features();
+
+// The data caches of one core, in bytes; typical sizes where the system does not say.
+struct CacheSizes {
+  size_t level1;
+  size_t level2;
+};
+
+const CacheSizes& cache_sizes();
+
+// How many of the cores that this process may use are of the faster kinds. At least 1.
+int performance_core_count();
+
+}  // namespace linnet

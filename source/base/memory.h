@@ -1,0 +1,85 @@
+// Memory whose size a model decides.
+//
+// Without exceptions a failed `new` aborts, so such memory comes from here, where failure is an error.
+#pragma once
+
+#include <linnet/result.h>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+namespace linnet {
+
+inline constexpr size_t kAlignment = 64;
+
+// Counts a session's memory against its limit. It must outlive what is allocated from it.
+class MemoryBudget {
+ public:
+  // A limit of 0 is none.
+  explicit MemoryBudget(size_t limit) : limit_(limit) {}
+
+  Status take(size_t bytes);
+  void give_back(size_t bytes) { used_ -= bytes; }
+
+ private:
+  size_t limit_;
+  size_t used_ = 0;
+};
+
+// An owned, uninitialised block that starts at a multiple of kAlignment.
+class Allocation {
+ public:
+  static Result<Allocation> create(size_t bytes, MemoryBudget* budget = nullptr);
+  static Result<Allocation> zeros(size_t bytes, MemoryBudget* budget = nullptr);
+
+  Allocation() = default;
+  Allocation(Allocation&& other) noexcept { swap(other); }
+  Allocation& operator=(Allocation other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Allocation();
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+  std::span<std::byte> span() const { return {data_, size_}; }
+  template <typename T>
+  T* as() const {
+    return reinterpret_cast<T*>(data_);
+  }
+
+  // Hands over a block that has no budget. The caller frees it with std::free.
+  std::byte* release();
+
+ private:
+  void swap(Allocation& other) noexcept;
+
+  std::byte* data_ = nullptr;
+  size_t size_ = 0;
+  MemoryBudget* budget_ = nullptr;
+};
+
+// Immutable bytes that keep their owner alive: an allocation, a mapped file, or nothing if borrowed.
+class SharedBytes {
+ public:
+  SharedBytes() = default;
+  SharedBytes(std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
+      : bytes_(bytes), owner_(std::move(owner)) {}
+  explicit SharedBytes(Allocation allocation);
+
+  static Result<SharedBytes> copy_of(std::span<const std::byte> bytes);
+
+  const std::byte* data() const { return bytes_.data(); }
+  size_t size() const { return bytes_.size(); }
+  std::span<const std::byte> span() const { return bytes_; }
+
+  // Shares ownership of `part`, which must lie inside these bytes.
+  SharedBytes share(std::span<const std::byte> part) const { return {part, owner_}; }
+
+ private:
+  std::span<const std::byte> bytes_;
+  std::shared_ptr<const void> owner_;
+};
+
+}  // namespace linnet

@@ -1,0 +1,93 @@
+// What an operator is: a signature, and one function that checks shapes and lowers it to commands.
+//
+// Shapes are concrete when a plan is made, so working out the result's shape and saying how to compute
+// it are one job, and doing them in one place leaves no room for the two to disagree.
+#pragma once
+
+#include <linnet/custom_operator.h>
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "geometry/command_list.h"
+#include "graph/graph.h"
+
+namespace linnet {
+
+// A constant as it is stored, which may have many scales.
+struct StoredTensor {
+  View values;
+  // Absent unless there are many. They have the rank of `values`: per axis, size 1 on every other axis;
+  // per block, the size of `values` on every other axis. Zero points are also absent if all are 0.
+  View scales{};
+  View zero_points{};
+  int axis = 0;
+  int64_t block_size = 0;
+};
+
+// One node, as its operator sees it while a plan is made.
+class OpContext {
+ public:
+  // `views` holds the view of each of the graph's values, and receives those of the node's outputs.
+  OpContext(const Graph& graph, const Node& node, std::span<View> views, CommandList& commands,
+            std::span<const CustomOperator> custom_operators)
+      : graph_(graph), node_(node), views_(views), commands_(commands), custom_operators_(custom_operators) {}
+
+  const Node& node() const { return node_; }
+  const Attributes& attributes() const { return node_.attributes; }
+  std::span<const CustomOperator> custom_operators() const { return custom_operators_; }
+
+  int input_count() const { return static_cast<int>(node_.inputs.size()); }
+  bool has_input(int index) const { return index < input_count() && node_.inputs[index] != kNoValue; }
+  // An input that is left out is not present(). A constant with many scales comes as float32.
+  View input(int index) const;
+  // For weights, which keep their storage and their scales.
+  StoredTensor stored_input(int index) const;
+  Quoted input_name(int index) const;
+
+  // The elements of an input that the signature marks with `!`; none if it is left out. Longer inputs
+  // than kMaxKnownElements are refused before an operator sees them.
+  static constexpr int64_t kMaxKnownElements = 1 << 16;
+  std::vector<int64_t> integers(int index) const;
+  std::vector<double> reals(int index) const;
+
+  int output_count() const { return static_cast<int>(node_.outputs.size()); }
+  bool wants_output(int index) const { return index < output_count() && node_.outputs[index] != kNoValue; }
+  ElementType output_type(int index = 0) const;
+  // Makes `view` that output, converting it if it does not have the output's type. An output that is not
+  // wanted is ignored. Always succeeds, so that an operator can end with `return op.set_output(view);`.
+  Status set_output(const View& view, int index = 0);
+
+ private:
+  const Graph& graph_;
+  const Node& node_;
+  std::span<View> views_;
+  CommandList& commands_;
+  std::span<const CustomOperator> custom_operators_;
+};
+
+// The type of the elements of a view of such a value; plain integers if it has many scales.
+ElementType element_type(const ValueType& type);
+
+struct OpDef {
+  std::string_view name;
+
+  // "inputs -> outputs; attributes", as in "data:T axes:index!? -> result:T; keep_dims:int?".
+  //
+  // Each operand is name:type. The types are `any`, `bool`, `index` (int32 or int64), `real` (float or
+  // quantized), a data type's name, or one of these, which make all that share it agree in compute type:
+  // T (any), N (not bool), R (real), I (integer or bool). Attributes are int, float, string, ints or floats.
+  // Then come any of: `?` optional; `*` any number, last in its list; `!` planning needs its elements;
+  // `#` only its shape is read.
+  std::string_view signature;
+
+  // Null for control flow and state, which the session carries out itself. Errors need not name the node.
+  Status (*lower)(OpContext& op, CommandList& commands);
+};
+
+// Null if there is no such operator.
+const OpDef* find_op(std::string_view name);
+std::vector<const OpDef*> all_ops();
+
+}  // namespace linnet
