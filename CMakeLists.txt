@@ -14,6 +14,7 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include(cmake/targets.cmake)
 include(cmake/schemas.cmake)
+include(cmake/kernels.cmake)
 
 add_subdirectory(source)
 

@@ -5,7 +5,11 @@ add_library(linnet_runtime)
 add_library(linnet::runtime ALIAS linnet_runtime)
 linnet_configure(linnet_runtime)
 linnet_add_folders(linnet_runtime
-  base graph geometry format ops backend backend/reference backend/cpu plan session)
+  base graph geometry format ops backend backend/reference plan session
+  backend/cpu backend/cpu/vector backend/cpu/dense backend/cpu/integer)
+linnet_add_kernels(linnet_runtime backend/cpu/kernels/vector ${LINNET_FLOAT_ISAS})
+linnet_add_kernels(linnet_runtime backend/cpu/kernels/dense ${LINNET_FLOAT_ISAS})
+linnet_add_kernels(linnet_runtime backend/cpu/kernels/integer ${LINNET_INTEGER_ISAS})
 target_compile_options(linnet_runtime PRIVATE -fno-exceptions -fno-rtti)
 target_include_directories(linnet_runtime SYSTEM PRIVATE ${LINNET_EIGEN_INCLUDE_DIR})
 target_link_libraries(linnet_runtime PRIVATE Threads::Threads)

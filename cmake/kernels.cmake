@@ -1,0 +1,46 @@
+# Compiles each CPU kernel file once per instruction set. source/backend/cpu/kernels/table.h has the
+# same lists of instruction sets, and says how the copies stay apart.
+
+if(CMAKE_OSX_ARCHITECTURES)
+  set(processor ${CMAKE_OSX_ARCHITECTURES})
+else()
+  set(processor ${CMAKE_SYSTEM_PROCESSOR})
+endif()
+
+if(processor MATCHES "^(x86_64|AMD64)$")
+  set(LINNET_FLOAT_ISAS baseline avx2 avx512)
+  set(LINNET_INTEGER_ISAS baseline avx2 avxvnni avx512 avx512vnni)
+  set(LINNET_FLAGS_avx2 -mavx2 -mfma -mf16c)
+  set(LINNET_FLAGS_avxvnni ${LINNET_FLAGS_avx2} -mavxvnni)
+  set(LINNET_FLAGS_avx512 ${LINNET_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  set(LINNET_FLAGS_avx512vnni ${LINNET_FLAGS_avx512} -mavx512vnni)
+elseif(processor MATCHES "^(aarch64|arm64)$")
+  set(LINNET_FLOAT_ISAS baseline)
+  set(LINNET_INTEGER_ISAS baseline dotprod i8mm)
+  set(LINNET_FLAGS_dotprod -march=armv8.2-a+dotprod)
+  set(LINNET_FLAGS_i8mm -march=armv8.2-a+dotprod+i8mm)
+else()
+  message(FATAL_ERROR "Linnet builds for one of x86-64 and aarch64 at a time, not for \"${processor}\".")
+endif()
+
+# Adds to `target` the files of `folder`, compiled for each of the instruction sets that follow.
+function(linnet_add_kernels target folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  cmake_path(GET folder FILENAME family)
+  foreach(isa IN LISTS ARGN)
+    set(objects ${target}_${family}_${isa})
+    add_library(${objects} OBJECT ${sources})
+    linnet_configure(${objects})
+    target_compile_definitions(${objects} PRIVATE LINNET_ISA=${isa})
+    # Below -O3, tiles of accumulators spill to memory.
+    target_compile_options(${objects} PRIVATE
+      -O3 -fno-exceptions -fno-rtti -fno-math-errno ${LINNET_FLAGS_${isa}})
+    # Link-time optimisation could move code between instruction sets.
+    set_target_properties(${objects} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)
+    set_property(GLOBAL APPEND PROPERTY LINNET_KERNEL_OBJECTS $<TARGET_OBJECTS:${objects}>)
+  endforeach()
+endfunction()

@@ -1,0 +1,55 @@
+// The steps of one run of commands, while the kernel families are making them.
+//
+// The integer and dense families go through the run first, in order, and may take neighbouring commands
+// into their steps (see Dataflow). The vector family then gets what is left.
+#pragma once
+
+#include <initializer_list>
+
+#include "backend/cpu/kernels/activation.h"
+#include "backend/cpu/kernels/table.h"
+#include "backend/dataflow.h"
+
+namespace linnet::cpu {
+
+class Schedule : public Dataflow {
+ public:
+  Schedule(const CommandRun& run, const BackendEnvironment& environment, Isa isa);
+
+  Isa isa() const { return isa_; }
+  int threads() const { return environment_.pool.threads(); }
+  const BackendEnvironment& environment() const { return environment_; }
+
+  // Runs `step` at `time`, after any others that have been added for that time. The commands that it
+  // lists and that are not yet taken are taken at that time.
+  void add(int32_t time, std::unique_ptr<Step> step);
+
+  // For a kernel that needs dense operands. Each returns `view` itself if it is dense or absent, and
+  // otherwise a dense temporary, which is filled before the next step added at `time`, or copied to `view`
+  // after all steps of that time. If the list then has an error, the whole compilation fails with it.
+  View dense_input(int32_t time, const View& view);
+  View dense_output(int32_t time, const View& view);
+
+  // Appends the steps, in order of time.
+  void finish(Steps& steps);
+
+ private:
+  struct Slot {
+    Steps steps;
+    Steps copies_out;
+  };
+
+  std::unique_ptr<Step> staging_step(int32_t time, const View& source, const View& destination) const;
+
+  const BackendEnvironment& environment_;
+  Isa isa_;
+  std::vector<Slot> slots_;
+};
+
+// Records the buffers whose memory a step touches. Absent views are skipped.
+void add_reads(Step& step, std::initializer_list<View> views);
+void add_writes(Step& step, std::initializer_list<View> views);
+
+Activation to_activation(const std::optional<Function>& function);
+
+}  // namespace linnet::cpu

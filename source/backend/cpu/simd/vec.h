@@ -1,0 +1,170 @@
+// Vec: one SIMD register of floats, in whichever instruction set the including file is compiled for.
+//
+// Vec and IntVec are the compiler's own vector types, so arithmetic, comparisons, `mask ? a : b` and
+// `v[lane]` need no wrapper. Each instruction set's header adds only what the language cannot say:
+//
+//   splat(x)                              x in every lane
+//   load_partial(p, n)                    n in [0, kLanes] floats, then zeros; touches nothing past them
+//   store_partial(p, v, n)                likewise
+//   load_half(p), store_half(p, v)        kLanes float16 values; narrowing rounds to nearest even
+//   load_int8(p), load_uint8(p)           kLanes bytes, widened to an IntVec
+//   store_bytes(p, v)                     the low byte of each lane of an IntVec
+//   mul_add(a, b, c)                      a * b + c, in one rounding if kHasFma
+//   at_least(x, limit), at_most(x, limit) one instruction each; NaN survives in x, and `limit` is a number
+//   min(a, b), max(a, b)                  NaN survives in either
+//   sqrt, round (ties to even), floor
+//   round_to_int(v)                       ties to even, for values in the range of int32
+//   any(mask)                             whether a comparison held in some lane
+//   sum_lanes(v), max_lanes(v)            max_lanes need not keep NaN
+//   zip_low(a, b), zip_high(a, b)         a0 b0 a1 b1 ..., over the first and the second halves
+//
+// Everything has internal linkage: see kernels/table.h. Only kernel files may include this header.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define LINNET_INLINE [[gnu::always_inline]] inline
+// Put before a loop over an array of registers, or the array will live in memory.
+#define LINNET_UNROLL _Pragma("GCC unroll 32")
+
+namespace linnet::cpu {
+namespace {
+
+#if defined(__AVX512F__)
+constexpr int kLanes = 16;
+#elif defined(__AVX2__)
+constexpr int kLanes = 8;
+#else
+constexpr int kLanes = 4;
+#endif
+
+using Vec = float __attribute__((vector_size(kLanes * sizeof(float))));
+// Also the result of a comparison: all ones in the lanes where it holds.
+using IntVec = int32_t __attribute__((vector_size(sizeof(Vec))));
+using UintVec = uint32_t __attribute__((vector_size(sizeof(Vec))));
+
+// Loads go through this type rather than memcpy, which makes GCC spill on aarch64.
+typedef float UnalignedVec __attribute__((vector_size(sizeof(Vec)), aligned(alignof(float)), may_alias));
+
+LINNET_INLINE Vec load(const float* source) { return *reinterpret_cast<const UnalignedVec*>(source); }
+LINNET_INLINE void store(float* destination, Vec v) { *reinterpret_cast<UnalignedVec*>(destination) = v; }
+
+LINNET_INLINE IntVec bits_of(Vec v) { return __builtin_bit_cast(IntVec, v); }
+LINNET_INLINE Vec from_bits(IntVec bits) { return __builtin_bit_cast(Vec, bits); }
+LINNET_INLINE Vec to_float(IntVec v) { return __builtin_convertvector(v, Vec); }
+LINNET_INLINE IntVec splat_int(int32_t value) { return IntVec{} + value; }
+
+LINNET_INLINE Vec abs(Vec v) { return from_bits(bits_of(v) & INT32_MAX); }
+// `magnitude`, which must not be negative, with the sign of `sign`.
+LINNET_INLINE Vec with_sign_of(Vec magnitude, Vec sign) {
+  return from_bits(bits_of(magnitude) | (bits_of(sign) & INT32_MIN));
+}
+
+// A scalar of any type at any address, in one move.
+template <typename T>
+LINNET_INLINE T read_unaligned(const void* source) {
+  T value;
+  __builtin_memcpy(&value, source, sizeof(T));
+  return value;
+}
+
+template <typename T>
+LINNET_INLINE void write_unaligned(void* destination, T value) {
+  __builtin_memcpy(destination, &value, sizeof(T));
+}
+
+}  // namespace
+}  // namespace linnet::cpu
+
+#if defined(__AVX512F__)
+#include "backend/cpu/simd/vec_avx512.h"
+#elif defined(__AVX2__)
+#include "backend/cpu/simd/vec_avx2.h"
+#elif defined(__x86_64__)
+#include "backend/cpu/simd/vec_sse2.h"
+#elif defined(__aarch64__)
+#include "backend/cpu/simd/vec_neon.h"
+#else
+#error "Linnet's CPU kernels are for x86-64 and aarch64."
+#endif
+
+namespace linnet::cpu {
+namespace {
+
+constexpr float kInfinity = __builtin_inff();
+constexpr float kNan = __builtin_nanf("");
+
+// Stand-ins for std::min and std::max, which kernels may not use.
+template <typename T>
+LINNET_INLINE constexpr T smaller(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <typename T>
+LINNET_INLINE constexpr T larger(T a, T b) {
+  return a < b ? b : a;
+}
+
+LINNET_INLINE Vec clamp(Vec x, Vec low, Vec high) { return at_most(at_least(x, low), high); }
+LINNET_INLINE IntVec is_nan(Vec v) { return v != v; }  // NOLINT(misc-redundant-expression)
+
+// 0, 1, 2, ...
+LINNET_INLINE IntVec lane_numbers() {
+  IntVec numbers{};
+  for (int lane = 0; lane < kLanes; ++lane) numbers[lane] = lane;
+  return numbers;
+}
+
+// The first `count` lanes of `v`, then those of `rest`.
+LINNET_INLINE Vec first_lanes(Vec v, int count, Vec rest) { return lane_numbers() < count ? v : rest; }
+
+// For loops whose last round is short: `count` is what remains, and may be more than kLanes.
+LINNET_INLINE Vec load_up_to(const float* source, int64_t count) {
+  return count >= kLanes ? load(source) : load_partial(source, static_cast<int>(count));
+}
+
+LINNET_INLINE void store_up_to(float* destination, Vec v, int64_t count) {
+  if (count >= kLanes) return store(destination, v);
+  store_partial(destination, v, static_cast<int>(count));
+}
+
+// Four consecutive floats, each to be multiplied with whole vectors. NEON holds them in one register and
+// multiplies by lane; x86 broadcasts each from memory, and so reads only those that are used.
+#if defined(__aarch64__)
+constexpr bool kHasLaneFma = true;
+using Quad = Vec;
+LINNET_INLINE Quad load_quad(const float* source) { return load(source); }
+#else
+constexpr bool kHasLaneFma = false;
+using Quad = const float*;
+LINNET_INLINE Quad load_quad(const float* source) { return source; }
+#endif
+
+// a * quad[lane] + sum, where `lane` is a constant once loops are unrolled.
+LINNET_INLINE Vec mul_add_lane(Vec a, Quad quad, int lane, Vec sum) {
+  return mul_add(a, splat(quad[lane]), sum);
+}
+
+// Transposes kLanes by kLanes 32-bit values.
+LINNET_INLINE void transpose(Vec (&rows)[kLanes]) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  transpose_in_halves(rows);
+#else
+  LINNET_UNROLL
+  for (int step = 1; step < kLanes; step *= 2) {
+    Vec zipped[kLanes];
+    LINNET_UNROLL
+    for (int row = 0; row < kLanes; ++row) {
+      const Vec a = rows[row / 2];
+      const Vec b = rows[row / 2 + kLanes / 2];
+      zipped[row] = row % 2 == 0 ? zip_low(a, b) : zip_high(a, b);
+    }
+    LINNET_UNROLL
+    for (int row = 0; row < kLanes; ++row) rows[row] = zipped[row];
+  }
+#endif
+}
+
+}  // namespace
+}  // namespace linnet::cpu
