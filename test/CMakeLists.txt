@@ -20,3 +20,4 @@ function(linnet_add_test_folder folder)
 endfunction()
 
 linnet_add_test_folder(base)
+linnet_add_test_folder(backend/reference)
