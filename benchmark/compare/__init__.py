@@ -1,0 +1,1 @@
+"""Measures Linnet beside other runtimes. `./dev compare --help` lists the options."""

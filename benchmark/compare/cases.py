@@ -1,0 +1,69 @@
+"""A case is a folder with a model, its inputs, its right outputs and a case.json that lists them.
+
+case.json has `model` (a file name), and `inputs` and `outputs` in the model's order, each with `name` and `file`.
+An output also has `atol`, and may have `rtol`, and `rows` to compare only that many entries along axis 1. Cases
+that give the same `network` hold one network in different formats.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Case:
+    folder: Path
+    model: Path
+    network: str
+    inputs: list[dict[str, Any]]
+    outputs: list[dict[str, Any]]
+
+    @staticmethod
+    def read(folder: Path) -> "Case":
+        description = json.loads((folder / "case.json").read_text())
+        network = description.get("network", str(folder))
+        return Case(folder, folder / description["model"], network, description["inputs"], description["outputs"])
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def format(self) -> str:
+        return self.model.suffix[1:]
+
+    @property
+    def output_names(self) -> list[str]:
+        return [spec["name"] for spec in self.outputs]
+
+    def load_inputs(self) -> dict[str, Array]:
+        return {spec["name"]: np.load(self.folder / spec["file"]) for spec in self.inputs}
+
+    def load_outputs(self) -> list[Array]:
+        return [np.load(self.folder / spec["file"]) for spec in self.outputs]
+
+    def mismatch(self, outputs: Sequence[Array], slack: float = 1.0) -> str | None:
+        """Says which output is off by more than `slack` times its tolerance, or returns None."""
+        if len(outputs) != len(self.outputs):
+            return f"gives {len(outputs)} outputs, not {len(self.outputs)}"
+        for spec, output, expected in zip(self.outputs, outputs, self.load_outputs(), strict=True):
+            if output.size != expected.size:
+                return f"output {spec['name']} has shape {output.shape}, not {expected.shape}"
+            actual = output.reshape(expected.shape).astype(np.float64)
+            if "rows" in spec:
+                actual, expected = actual[:, : spec["rows"]], expected[:, : spec["rows"]]
+            tolerance = slack * spec["atol"]
+            if not np.allclose(actual, expected, rtol=slack * spec.get("rtol", 0), atol=tolerance, equal_nan=True):
+                return f"output {spec['name']} is off by {np.abs(actual - expected).max():.3g}, over {tolerance:.3g}"
+        return None
+
+
+def find_cases(folder: Path) -> list[Case]:
+    return [Case.read(path.parent) for path in sorted(folder.resolve().rglob("case.json"))]

@@ -1,0 +1,69 @@
+"""Measures every runtime on one network, taking turns so that a change in the machine's speed meets all alike."""
+
+from collections.abc import Sequence
+
+from compare.cases import Case
+from compare.entrants import Conditions, LinnetEntrant, PeerEntrant
+from compare.peers import Peer
+from compare.results import LINNET, Measurement, Metric, Row, RuntimeFailedError, best_of
+
+# After a round, a runtime's set-up drops out if it took this many times as long as its fastest one.
+CLEARLY_SLOWER = 1.15
+
+
+class _Side:
+    """One runtime's entrants, and what they have measured so far."""
+
+    def __init__(self, entrants: Sequence[LinnetEntrant | PeerEntrant], metric: Metric) -> None:
+        self._metric = metric
+        self._rounds: dict[LinnetEntrant | PeerEntrant, list[Measurement]] = {entrant: [] for entrant in entrants}
+        self.failures: list[str] = []
+
+    def play_round(self) -> None:
+        for entrant in list(self._rounds):
+            try:
+                self._rounds[entrant].append(entrant.measure())
+            except RuntimeFailedError as error:
+                self.failures.append(str(error))
+                del self._rounds[entrant]
+        if best := self.best():
+            limit = CLEARLY_SLOWER * self._metric(best)
+            self._rounds = {key: each for key, each in self._rounds.items() if self._metric(best_of(each)) <= limit}
+
+    def best(self) -> Measurement | None:
+        return min(map(best_of, self._rounds.values()), key=self._metric, default=None)
+
+
+def _peer_side(peer: Peer, twins: Sequence[Case], conditions: Conditions, metric: Metric) -> _Side:
+    readable = [case for case in twins if case.format in peer.formats]
+    side = _Side([PeerEntrant(peer, way, case, conditions) for case in readable for way in peer.variants], metric)
+    if not readable:
+        side.failures.append(f"does not read {twins[0].format}")
+    return side
+
+
+def contest(
+    cases: Sequence[Case],
+    twins: Sequence[Case],
+    peers: Sequence[Peer],
+    conditions: Conditions,
+    rounds: int,
+    metric: Metric,
+) -> list[Row]:
+    """Returns a row for each of `cases`. A peer may run any of `twins`, the same network in every format."""
+    ours = [_Side([LinnetEntrant(case, conditions)], metric) for case in cases]
+    theirs = {peer.title: _peer_side(peer, twins, conditions, metric) for peer in peers}
+    for _ in range(rounds):
+        for side in [*ours, *theirs.values()]:
+            side.play_round()
+
+    rows = []
+    for case, our_side in zip(cases, ours, strict=True):
+        row = Row(case, {}, {})
+        for title, side in ({LINNET: our_side} | theirs).items():
+            if best := side.best():
+                row.measurements[title] = best
+            else:
+                row.failures[title] = side.failures[0]
+        rows.append(row)
+    return rows

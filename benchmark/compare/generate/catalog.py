@@ -1,0 +1,124 @@
+"""The sets of models. Each network becomes a case folder per format, named NETWORK_onnx or NETWORK_tflite."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+import transformers
+from huggingface_hub import hf_hub_download
+from torch import Tensor, nn
+from torchvision import models
+
+from compare.generate import export, samples
+from compare.generate.architectures import Detector, UNet
+from compare.generate.oracle import INT8_TOLERANCE, write_case
+
+CALIBRATION_PICTURES = 8
+
+Recipe = Callable[[Path, str], None]
+
+
+def _model_path(folder: Path, network: str, file_format: str) -> Path:
+    case = folder / f"{network}_{file_format}"
+    case.mkdir(parents=True, exist_ok=True)
+    return case / f"model.{file_format}"
+
+
+@dataclass(frozen=True)
+class Vision:
+    """A PyTorch network that takes one picture."""
+
+    build: Callable[[], nn.Module]
+    size: tuple[int, int] = (224, 224)
+    trained: bool = False  # keeps its weights, and goes to ONNX alone
+    traced: bool = True
+    int8: bool = False  # also as NETWORK_int8
+
+    def __call__(self, folder: Path, name: str) -> None:
+        torch.manual_seed(0)
+        network = self.build().eval()
+        batch = samples.pictures(CALIBRATION_PICTURES, self.size)
+        if not self.trained:
+            samples.settle(network, batch)
+
+        onnx = _model_path(folder, name, "onnx")
+        export.to_onnx(network, batch[:1], onnx, traced=self.traced)
+        exports = [(onnx, batch, export.quantize_onnx)]
+        if not self.trained:
+            tflite = _model_path(folder, name, "tflite")
+            batch = batch.permute(0, 2, 3, 1).contiguous()
+            export.to_tflite(export.taking_channels_last(network), [batch[:1]], tflite)
+            exports.append((tflite, batch, export.quantize_tflite))
+
+        for model, pictures, quantize in exports:
+            inputs = [pictures[:1].numpy()]
+            write_case(model, name, inputs)
+            if self.int8:
+                quantized = _model_path(folder, f"{name}_int8", model.suffix[1:])
+                quantize(model, pictures.numpy(), quantized)
+                write_case(quantized, f"{name}_int8", inputs, INT8_TOLERANCE)
+
+
+class _LastHiddenState(nn.Module):
+    """A Hugging Face encoder with one tensor for a result."""
+
+    def __init__(self, repository: str) -> None:
+        super().__init__()
+        self.encoder = transformers.AutoModel.from_pretrained(repository)
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        state: Tensor = self.encoder(*inputs).last_hidden_state
+        return state
+
+
+def _minilm(folder: Path, name: str) -> None:
+    inputs = list(samples.sentence(128).values())
+    onnx = _model_path(folder, name, "onnx")
+    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), onnx)
+    write_case(onnx, name, inputs)
+
+    inputs = [array.astype(np.int32) for array in inputs]
+    tflite = _model_path(folder, name, "tflite")
+    encoder = _LastHiddenState("sentence-transformers/all-MiniLM-L6-v2")
+    export.to_tflite(encoder, [torch.from_numpy(array) for array in inputs], tflite)
+    write_case(tflite, name, inputs)
+
+
+def _piper(folder: Path, name: str) -> None:
+    onnx = _model_path(folder, name, "onnx")
+    voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    shutil.copyfile(hf_hub_download("rhasspy/piper-voices", voice), onnx)
+    phonemes = np.random.default_rng(0).integers(14, 60, (1, 24), dtype=np.int64)
+    without_noise = np.array([0.0, 1.0, 0.0], np.float32)  # noise scale, length scale, duration noise scale
+    write_case(onnx, name, [phonemes, np.array([phonemes.size], np.int64), without_noise])
+
+
+SETS: dict[str, dict[str, Recipe]] = {
+    "large": {
+        "mobilenet_v1": Vision(partial(timm.create_model, "mobilenetv1_100")),
+        "mobilenet_v2": Vision(models.mobilenet_v2, int8=True),
+        "resnet50": Vision(models.resnet50, int8=True),
+        "mobilenet_v3_large": Vision(models.mobilenet_v3_large),
+        "mobilenet_v3_small": Vision(models.mobilenet_v3_small),
+        "efficientnet_b0": Vision(models.efficientnet_b0),
+        "resnet18": Vision(models.resnet18),
+        "squeezenet_1_1": Vision(models.squeezenet1_1),
+        "minilm_l6": _minilm,
+    },
+    "unseen": {
+        "unet": Vision(UNet, size=(200, 264), traced=False),
+        "yolo_style": Vision(Detector, size=(352, 416), traced=False),
+        "vit_tiny": Vision(partial(timm.create_model, "vit_tiny_patch16_224"), traced=False),
+        "mobilenet_v2_odd": Vision(partial(models.mobilenet_v2, width_mult=0.75), size=(181, 243), traced=False),
+    },
+    "trained": {
+        "resnet18_a1": Vision(partial(timm.create_model, "resnet18.a1_in1k", True), trained=True, traced=False),
+        "dinov2_small": Vision(partial(_LastHiddenState, "facebook/dinov2-small"), trained=True, traced=False),
+        "piper_ljspeech": _piper,
+    },
+}

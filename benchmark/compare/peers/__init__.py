@@ -1,0 +1,51 @@
+"""The other runtimes, one module each. A module is imported only in the process that measures it.
+
+Every module defines:
+- `convert(case, folder)`: puts the case's model into the peer's best format, and returns that file.
+- `load(model, case, inputs, settings)`: makes the model ready to run on `inputs`, and returns a `Loaded`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from compare.cases import Array
+
+
+@dataclass(frozen=True)
+class Settings:
+    threads: int
+    variant: str
+
+
+@dataclass(frozen=True)
+class Loaded:
+    run: Callable[[], object]  # the only call that is timed
+    outputs: Callable[[], list[Array]]  # the last run's, in the case's order
+
+
+@dataclass(frozen=True)
+class Peer:
+    module: str
+    title: str
+    distribution: str
+    formats: tuple[str, ...]
+    # Ways to set the peer up. Each is tried on each model, and the fastest counts.
+    variants: tuple[str, ...] = ("default",)
+    # For each instruction set that the peer can be limited to, the environment that does so.
+    isa_caps: dict[str, dict[str, str]] = field(default_factory=dict)
+
+
+LITERT = Peer("litert", "LiteRT", "ai-edge-litert", ("tflite",), variants=("xnnpack", "ynnpack"))
+ONNX_RUNTIME = Peer("onnxruntime", "ONNX Runtime", "onnxruntime", ("onnx",))
+OPENVINO = Peer(
+    "openvino",
+    "OpenVINO",
+    "openvino",
+    ("onnx", "tflite"),
+    isa_caps={"baseline": {"ONEDNN_MAX_CPU_ISA": "SSE41"}, "avx2": {"ONEDNN_MAX_CPU_ISA": "AVX2"}},
+)
+MNN = Peer("mnn", "MNN", "MNN", ("onnx", "tflite"), variants=("session", "module"))
+NCNN = Peer("ncnn", "ncnn", "ncnn", ("onnx",))
+
+PEERS = {peer.module: peer for peer in (LITERT, ONNX_RUNTIME, OPENVINO, MNN, NCNN)}
+OWN_RUNTIME = {"tflite": LITERT, "onnx": ONNX_RUNTIME}
