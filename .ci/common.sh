@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# What ./dev and the checks share. Each need_ function does nothing when what it provides is already there.
+
+export ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1
+
+# need_packages PACKAGE...: installs Debian packages. On other systems, providing them is left to the user.
+need_packages() {
+  command -v apt-get >/dev/null || return 0
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+need_toolchain() {
+  need_packages g++ cmake ninja-build flatbuffers-compiler libflatbuffers-dev libeigen3-dev libprotozero-dev \
+    libcli11-dev nlohmann-json3-dev libstb-dev libfmt-dev libgtest-dev libgmock-dev libbenchmark-dev \
+    libxnnpack-dev libpthreadpool-dev opencl-clhpp-headers
+}
+
+# need_python NAME [PIP_OPTION...]: makes build/venv-NAME hold requirements/NAME.txt.
+need_python() {
+  local venv=build/venv-$1 requirements=requirements/$1.txt
+  cmp -s "$requirements" "$venv/installed.txt" && return
+  need_packages python3-venv ca-certificates
+  python3 -m venv "$venv"
+  echo "Installing $requirements"
+  "$venv/bin/pip" install --quiet "${@:2}" -r "$requirements"
+  cp "$requirements" "$venv/installed.txt"
+}
+
+# What the tests need at run time: an OpenCL device, an emulator of old CPUs, and Python.
+need_test_tools() {
+  need_packages pocl-opencl-icd qemu-user
+  need_python test
+}
+
+# need_models SET: generates the case folders of build/models/SET.
+need_models() {
+  [[ -e build/models/$1/.complete ]] && return
+  need_python export
+  PYTHONPATH=benchmark build/venv-export/bin/python -m compare.generate "$1" "build/models/$1"
+  touch "build/models/$1/.complete"
+}
+
+# build PRESET [TARGET...]
+build() {
+  need_toolchain
+  cmake --preset "$1" --log-level=WARNING >/dev/null
+  cmake --build "build/$1" --parallel "$(nproc)" ${2:+--target "${@:2}"}
+}
