@@ -25,3 +25,7 @@ if(LINNET_BUILD_CONVERT)
   target_link_libraries(linnet_convert PUBLIC linnet::runtime)
   add_dependencies(linnet_convert linnet_schemas)
 endif()
+
+if(LINNET_BUILD_CONVERT AND LINNET_BUILD_CLI)
+  add_subdirectory(cli)
+endif()

@@ -1,0 +1,18 @@
+# The command uses its libraries as headers only, so that a cross build needs no copy of them for the target.
+foreach(header IN ITEMS CLI/CLI.hpp nlohmann/json.hpp fmt/format.h stb/stb_image.h)
+  cmake_path(GET header PARENT_PATH library)
+  string(TOUPPER LINNET_${library}_INCLUDE_DIR variable)
+  find_path(${variable} ${header} REQUIRED)
+  list(APPEND include_dirs ${${variable}})
+endforeach()
+
+add_executable(linnet_cli)
+linnet_configure(linnet_cli)
+linnet_add_folders(linnet_cli . io support)
+set_target_properties(linnet_cli PROPERTIES OUTPUT_NAME linnet)
+target_include_directories(linnet_cli SYSTEM PRIVATE ${include_dirs})
+target_link_libraries(linnet_cli PRIVATE linnet::convert)
+set_property(SOURCE main.cpp PROPERTY COMPILE_DEFINITIONS LINNET_VERSION="${PROJECT_VERSION}")
+
+# Optimising these takes far longer than all the runs that it would speed up.
+set_property(SOURCE support/flags.cpp support/json.cpp support/console.cpp PROPERTY COMPILE_OPTIONS -O0)

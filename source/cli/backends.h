@@ -1,0 +1,27 @@
+// The backends that --backend can name.
+#pragma once
+
+#include <linnet/backend.h>
+#include <linnet/result.h>
+
+#include <string>
+#include <vector>
+
+#include "cli/support/flags.h"
+
+namespace linnet::cli {
+
+class BackendFlags {
+ public:
+  void declare(Flags& flags);
+
+  // In order of preference. With `fallback`, one that cannot start is reported and left out.
+  Result<std::vector<Backend>> create(bool fallback) const;
+
+ private:
+  Result<Backend> create_one(const std::string& name) const;
+
+  std::vector<std::string> names_;
+};
+
+}  // namespace linnet::cli

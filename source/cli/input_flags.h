@@ -1,0 +1,40 @@
+// The flags that give a model its inputs: files, or shapes to fill with seeded values.
+#pragma once
+
+#include <linnet/session.h>
+
+#include "cli/support/flags.h"
+
+namespace linnet::cli {
+
+// A tensor for each of a session's inputs.
+class InputSet {
+ public:
+  // The name must outlive the set.
+  void add(std::string_view name, Tensor tensor);
+
+  std::span<const Input> inputs() const { return inputs_; }
+  std::vector<InputShape> shapes() const;
+
+ private:
+  std::vector<Tensor> tensors_;
+  std::vector<Input> inputs_;
+};
+
+class InputFlags {
+ public:
+  void declare_files(Flags& flags);
+  // With this flag declared, an input that has no file gets seeded values.
+  void declare_shapes(Flags& flags);
+
+  Result<InputSet> load(std::span<const TensorInfo> inputs) const;
+  // The shapes that --shape gives, by their inputs' names.
+  Result<std::vector<InputShape>> shapes(std::span<const TensorInfo> inputs) const;
+
+ private:
+  std::vector<std::string> files_;
+  std::vector<std::string> shapes_;
+  bool seeds_missing_inputs_ = false;
+};
+
+}  // namespace linnet::cli

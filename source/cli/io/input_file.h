@@ -1,0 +1,17 @@
+// Reads a file as one of a model's inputs.
+//
+// The API is strict about types and shapes. Files come as people saved them, so this forgives what leaves
+// no doubt about the meaning: NumPy's default widths, and a missing batch axis.
+#pragma once
+
+#include <linnet/model.h>
+#include <linnet/tensor.h>
+
+#include <string>
+
+namespace linnet::cli {
+
+// Errors name the path.
+Result<Tensor> read_input_file(const std::string& path, const TensorInfo& input);
+
+}  // namespace linnet::cli

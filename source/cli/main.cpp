@@ -1,0 +1,57 @@
+// The linnet command: chooses a subcommand, and turns its result into an exit status.
+#include <cstdio>
+#include <exception>
+#include <new>
+
+#include "cli/subcommand.h"
+#include "cli/support/console.h"
+
+namespace linnet::cli {
+namespace {
+
+struct Entry {
+  const char* name;
+  const char* summary;
+  std::unique_ptr<Subcommand> subcommand;
+};
+
+int run_command_line(int argc, const char* const* argv) {
+  const Entry entries[] = {
+      {"convert", "Convert a TFLite or ONNX model to a .lnn file", make_convert()},
+      {"run", "Run a model once, and print or save its outputs", make_run()},
+      {"bench", "Measure a model's speed and memory", make_bench()},
+      {"inspect", "Describe a model, or the plan for running it", make_inspect()},
+  };
+  CommandLine command_line("Linnet runs neural networks from TFLite, ONNX and .lnn files.",
+                           "linnet " LINNET_VERSION);
+  for (const Entry& entry : entries) {
+    Flags flags = command_line.add_subcommand(entry.name, entry.summary);
+    entry.subcommand->declare(flags);
+  }
+  if (const std::optional<int> exit_status = command_line.parse(argc, argv)) return *exit_status;
+
+  for (const Entry& entry : entries) {
+    if (!command_line.chose(entry.name)) continue;
+    if (const Status status = entry.subcommand->run(); !status) {
+      print_error(status.error().message());
+      return kExitFailure;
+    }
+  }
+  if (std::fflush(stdout) == 0) return 0;
+  print_error("cannot write to standard output");
+  return kExitFailure;
+}
+
+}  // namespace
+}  // namespace linnet::cli
+
+int main(int argc, char** argv) {
+  try {
+    return linnet::cli::run_command_line(argc, argv);
+  } catch (const std::bad_alloc&) {
+    linnet::cli::print_error("out of memory");
+  } catch (const std::exception& error) {
+    linnet::cli::print_error(error.what());
+  }
+  return linnet::cli::kExitFailure;
+}

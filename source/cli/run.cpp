@@ -1,0 +1,158 @@
+// linnet run: runs a model once, summarises its outputs and saves them.
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <numeric>
+
+#include "base/data_types.h"
+#include "base/file.h"
+#include "base/status.h"
+#include "cli/input_flags.h"
+#include "cli/io/labels.h"
+#include "cli/io/npy.h"
+#include "cli/io/tensors.h"
+#include "cli/session_flags.h"
+#include "cli/subcommand.h"
+#include "cli/support/console.h"
+
+namespace linnet::cli {
+namespace {
+
+constexpr int64_t kValuesShown = 8;
+constexpr int64_t kClassesShown = 5;
+
+std::string element_text(const TensorView& tensor, const TensorInfo& info, int64_t index) {
+  const bool exact = is_integer(tensor.type()) && info.quantization.scales.empty();
+  if (!exact) return significant(RealValues(tensor, info.quantization)[index]);
+  const int64_t value = load_integer(tensor.type(), tensor.bytes().data(), index);
+  return is_unsigned(tensor.type()) ? std::to_string(static_cast<uint64_t>(value)) : std::to_string(value);
+}
+
+std::string statistics(const RealValues& values) {
+  double lowest = NAN;
+  double highest = NAN;
+  double sum = 0;
+  int64_t numbers = 0;
+  for (int64_t i = 0; i < values.size(); ++i) {
+    const double value = values[i];
+    if (std::isnan(value)) continue;
+    lowest = std::fmin(lowest, value);
+    highest = std::fmax(highest, value);
+    sum += value;
+    ++numbers;
+  }
+  if (numbers == 0) return "all NaN";
+  const std::string text = message("min {}, max {}, mean {}", significant(lowest), significant(highest),
+                                   significant(sum / static_cast<double>(numbers)));
+  return numbers == values.size() ? text : message("{}, {} NaN", text, values.size() - numbers);
+}
+
+void print_values(const TensorView& tensor, const TensorInfo& info) {
+  const RealValues values(tensor, info.quantization);
+  if (values.size() == 0) return;
+  std::vector<std::string> first;
+  for (int64_t i = 0; i < std::min(values.size(), kValuesShown); ++i)
+    first.push_back(element_text(tensor, info, i));
+  print_line(message("  {}{}", joined(first, " "), values.size() > kValuesShown ? " ..." : ""));
+  if (values.size() > kValuesShown) print_line("  " + statistics(values));
+}
+
+// Prints the best classes of each row of scores. Equal scores keep their order, and NaN comes last.
+void print_classes(const RealValues& scores, const std::vector<std::string>& labels) {
+  const auto classes = static_cast<int64_t>(labels.size());
+  const int64_t rows = scores.size() / classes;
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto score = [&](int64_t index) { return scores[row * classes + index]; };
+    std::vector<int64_t> order(labels.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](int64_t index) { return std::fmax(score(index), -INFINITY); });
+    order.resize(std::min(classes, kClassesShown));
+
+    if (rows > 1) print_line(message("  row {}", row));
+    Table table("><<");
+    for (const int64_t index : order) {
+      table.add_row({fixed(score(index), 4), printable(labels[index]), message("(class {})", index)});
+    }
+    table.print();
+  }
+}
+
+// Whether the tensor is a score per label, for each item of a batch.
+bool holds_scores(const TensorView& tensor, const std::vector<std::string>& labels) {
+  const Shape& shape = tensor.shape();
+  const auto classes = static_cast<int64_t>(labels.size());
+  if (classes == 0 || tensor.type() == DataType::kComplex64) return false;
+  if (shape.element_count() == classes) return true;
+  return shape.rank() > 1 && shape.element_count() == shape[0] * classes;
+}
+
+class Run : public Subcommand {
+ public:
+  void declare(Flags& flags) override {
+    input_flags_.declare_files(flags);
+    flags.text({"--output-dir", "DIR", "Write output_0.npy, output_1.npy, ... here"}, output_dir_);
+    flags.text({"--labels", "FILE", "Class names, one per line (default: the model's own)"}, labels_path_);
+    session_flags_.declare(flags);
+  }
+
+  Status run() override {
+    LINNET_ASSIGN(OpenModel opened, session_flags_.open());
+    LINNET_ASSIGN(const std::vector<std::string> labels, read_labels(opened.model));
+    LINNET_ASSIGN(const InputSet inputs, input_flags_.load(opened.session.inputs()));
+    LINNET_ASSIGN(const Outputs outputs, opened.session.run(inputs.inputs()));
+    if (!output_dir_.empty()) LINNET_TRY(save(outputs));
+
+    bool labelled = false;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      TensorInfo info = opened.session.outputs()[i];
+      info.shape = outputs[i].shape();
+      print_line(message("output {} {}: {}", i, Quoted{info.name}, describe_type(info)));
+      if (holds_scores(outputs[i], labels)) {
+        print_classes(RealValues(outputs[i], info.quantization), labels);
+        labelled = true;
+      } else {
+        print_values(outputs[i], info);
+      }
+    }
+    if (labelled || labels_path_.empty()) return {};
+    return fail(ErrorCode::kShape, "{}: it holds {} labels, but no output has that many classes",
+                printable(labels_path_), labels.size());
+  }
+
+ private:
+  Result<std::vector<std::string>> read_labels(const Model& model) const {
+    if (labels_path_.empty()) {
+      const auto found = std::ranges::find(model.metadata(), "labels", &MetadataEntry::key);
+      return parse_labels(found == model.metadata().end() ? std::string_view() : found->value);
+    }
+    LINNET_ASSIGN(const SharedBytes file, map_file(labels_path_));
+    if (as_text(file.span()).find('\0') != std::string_view::npos) {
+      return fail(ErrorCode::kInvalidArgument, "{}: not UTF-8 text; save the labels as UTF-8",
+                  printable(labels_path_));
+    }
+    return parse_labels(as_text(file.span()));
+  }
+
+  Status save(const Outputs& outputs) const {
+    std::error_code error;
+    std::filesystem::create_directories(output_dir_, error);
+    if (error)
+      return fail(ErrorCode::kIo, "{}: cannot make the folder: {}", printable(output_dir_), error.message());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      LINNET_TRY(write_npy(outputs[i], message("{}/output_{}.npy", output_dir_, i)));
+    }
+    return {};
+  }
+
+  SessionFlags session_flags_;
+  InputFlags input_flags_;
+  std::string output_dir_;
+  std::string labels_path_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subcommand> make_run() { return std::make_unique<Run>(); }
+
+}  // namespace linnet::cli

@@ -1,0 +1,51 @@
+#include "cli/session_flags.h"
+
+#include <linnet/convert.h>
+
+#include "backend/cpu/isa.h"
+#include "base/status.h"
+#include "base/thread_pool.h"
+
+namespace linnet::cli {
+
+void SessionFlags::declare(Flags& flags) {
+  flags.text({"MODEL", "FILE", "A .lnn, .tflite or .onnx file", /*required=*/true}, model_path_);
+  backends_.declare(flags);
+  flags.toggle("--no-fallback", "Fail if the chosen backends decline any part of the model", no_fallback_);
+  flags.text({"--signature", "NAME", "Call the model by one of its signatures"}, options_.signature);
+  flags.integer({"--threads", "N", "The number of threads (default: one per performance core)"}, 0,
+                ThreadPool::kMaxThreads, options_.threads);
+  flags.each({"--isa", "NAME", "The widest instruction set to use, such as baseline, avx2 or avx512"},
+             [this](const std::string& name) {
+               options_.max_isa = name;
+               const Result<std::string_view> chosen = cpu::choose_isa(name);
+               return chosen ? std::string() : chosen.error().message();
+             });
+  flags.choice({"--precision", "fp32|fp16", "Allow half precision where a backend has it (default: fp32)"},
+               {"fp32", "fp16"}, precision_);
+  flags.texts({"--keep-fp32", "NODE ...", "Nodes that stay in float32 under --precision fp16"},
+              options_.float32_nodes);
+  flags.byte_count(
+      {"--memory-limit", "SIZE", "The most memory for tensors and scratch space, such as 256MiB"},
+      options_.memory_limit);
+  flags.text({"--cache-dir", "DIR", "Keep packed weights and compiled programs here between starts"},
+             options_.cache_dir);
+}
+
+Result<SessionOptions> SessionFlags::options() const {
+  SessionOptions options = options_;
+  options.fallback = !no_fallback_;
+  options.precision = precision_ == "fp16" ? Precision::kFloat16 : Precision::kFloat32;
+  LINNET_ASSIGN(options.backends, backends_.create(options.fallback));
+  return options;
+}
+
+Result<OpenModel> SessionFlags::open(bool profile) const {
+  LINNET_ASSIGN(Model model, import_model(model_path_));
+  LINNET_ASSIGN(SessionOptions session_options, options());
+  session_options.profile = profile;
+  LINNET_ASSIGN(Session session, Session::create(model, session_options));
+  return OpenModel{std::move(model), std::move(session)};
+}
+
+}  // namespace linnet::cli

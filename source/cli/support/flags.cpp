@@ -1,0 +1,90 @@
+#include "cli/support/flags.h"
+
+#include <CLI/CLI.hpp>
+
+namespace linnet::cli {
+namespace {
+
+template <typename T>
+CLI::Option* add(CLI::App& app, const Flag& flag, T& target) {
+  return app.add_option(flag.name, target, flag.help)->option_text(flag.value)->required(flag.required);
+}
+
+}  // namespace
+
+void Flags::toggle(const std::string& name, const std::string& help, bool& target) {
+  app_.add_flag(name, target, help);
+}
+
+void Flags::text(const Flag& flag, std::string& target) { add(app_, flag, target); }
+
+void Flags::choice(const Flag& flag, const std::vector<std::string>& choices, std::string& target) {
+  add(app_, flag, target)->check(CLI::IsMember(choices));
+}
+
+void Flags::integer(const Flag& flag, int lowest, int highest, int& target) {
+  add(app_, flag, target)->check(CLI::Range(lowest, highest));
+}
+
+void Flags::real(const Flag& flag, double lowest, double highest, double& target) {
+  add(app_, flag, target)->check(CLI::Range(lowest, highest));
+}
+
+void Flags::byte_count(const Flag& flag, size_t& target) {
+  add(app_, flag, target)->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
+}
+
+void Flags::texts(const Flag& flag, std::vector<std::string>& target) { add(app_, flag, target); }
+
+void Flags::each(const Flag& flag, const Parser& parser) {
+  const auto parse_all = [parser, name = flag.name](const std::vector<std::string>& values) {
+    for (const std::string& value : values) {
+      if (const std::string problem = parser(value); !problem.empty())
+        throw CLI::ValidationError(name, problem);
+    }
+  };
+  app_.add_option_function<std::vector<std::string>>(flag.name, parse_all, flag.help)
+      ->option_text(flag.value);
+}
+
+void Flags::choices(const Flag& flag, const std::vector<std::string>& choices,
+                    std::vector<std::string>& target) {
+  add(app_, flag, target)->allow_extra_args(false)->delimiter(',')->check(CLI::IsMember(choices));
+}
+
+void Flags::reals(const Flag& flag, std::vector<float>& target) {
+  add(app_, flag, target)->allow_extra_args(false)->delimiter(',');
+}
+
+void Flags::exclude(const std::string& name, const std::string& other) {
+  app_.get_option(name)->excludes(other);
+}
+
+CommandLine::CommandLine(const std::string& description, const std::string& version)
+    : app_(std::make_unique<CLI::App>(description, "linnet")) {
+  constexpr size_t kHelpColumn = 32;
+  app_->get_formatter()->column_width(kHelpColumn);
+  app_->set_version_flag("--version", version);
+  app_->require_subcommand(0, 1);
+}
+
+CommandLine::~CommandLine() = default;
+
+Flags CommandLine::add_subcommand(const std::string& name, const std::string& summary) {
+  return Flags(*app_->add_subcommand(name, summary));
+}
+
+std::optional<int> CommandLine::parse(int argc, const char* const* argv) {
+  try {
+    app_->parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app_->exit(error) == 0 ? 0 : kExitUsage;
+  }
+  if (!app_->get_subcommands().empty()) return std::nullopt;
+  std::cerr << app_->help();
+  return kExitUsage;
+}
+
+bool CommandLine::chose(const std::string& subcommand) const { return app_->got_subcommand(subcommand); }
+
+}  // namespace linnet::cli

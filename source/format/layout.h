@@ -1,0 +1,29 @@
+// What the reader and the writer of .lnn files agree on, beyond the schema.
+#pragma once
+
+#include <bit>
+
+#include "base/arithmetic.h"
+#include "base/data_types.h"
+#include "graph/attributes.h"
+#include "schema/linnet_generated.h"
+
+namespace linnet::lnn {
+
+inline constexpr uint32_t kVersion = 1;
+
+// Each buffer starts at a multiple of this, in the file and among the weights.
+inline constexpr uint64_t kBufferAlignment = 64;
+
+// Of the description with its size prefix. FlatBuffers itself stops at 2 GiB.
+inline constexpr uint64_t kMaxDescriptionBytes = uint64_t{15} << 27;
+
+constexpr uint64_t weights_start(uint64_t description_bytes) {
+  return round_up(description_bytes, kBufferAlignment);
+}
+
+static_assert(std::endian::native == std::endian::little, "weights are used where they are mapped");
+static_assert(static_cast<int>(DataType::MAX) + 1 == kDataTypeCount);
+static_assert(static_cast<int>(AttributeKind::MAX) == static_cast<int>(linnet::AttributeKind::kFloats));
+
+}  // namespace linnet::lnn
