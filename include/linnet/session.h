@@ -109,7 +109,7 @@ class LINNET_API Session {
   ~Session();
 
   // Inputs are read where they lie, so they must be aligned for their type and stay unchanged during
-  // the call. Their types and ranks must be the model's.
+  // the call. Their types, ranks and fixed sizes must be the model's.
   Result<Outputs> run(std::span<const Input> inputs);
   Result<Outputs> run(std::initializer_list<Input> inputs) { return run({inputs.begin(), inputs.size()}); }
 

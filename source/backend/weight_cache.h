@@ -15,14 +15,18 @@ class WeightCache {
   // The `bytes` that `pack` makes, in zeroed memory, from the constant views in `sources` (some of which
   // may be absent). `variant` names everything else that the result depends on, such as the tile size.
   //
-  // Sources that belong to the model are recognised by address and those made for a plan by contents. The
-  // result lives while any plan holds it. Once packed, the sources' pages of a mapped file are given back.
+  // What is made from whole weights of the model lasts as long as the model, and their pages of a mapped
+  // file are given back. Anything else may depend on shapes, and lasts only while a plan holds it.
   Result<SharedBytes> get(const CommandList& list, std::span<const View> sources, std::string_view variant,
                           size_t bytes, FunctionRef<void(std::byte* packed)> pack);
 
  private:
+  struct Packed;
+
   std::mutex mutex_;
-  std::map<std::string, std::weak_ptr<const Allocation>> entries_;
+  std::map<std::string, std::weak_ptr<const Packed>> entries_;
+  std::vector<std::shared_ptr<const Packed>> lasting_;
+  size_t next_sweep_ = 0;
 };
 
 }  // namespace linnet

@@ -26,8 +26,8 @@ class ThreadPool {
 
   // Calls `task(index, thread)` for each index in [0, count) and returns when all are done. `thread` is
   // in [0, threads()), with 0 for the caller. Each thread starts on its own contiguous share, which keeps
-  // its data in its own cache from loop to loop, and then takes from those that are behind. Tasks run
-  // with the caller's floating-point mode. Calls do not nest.
+  // its data in its own cache from loop to loop, and then takes from those that are behind. Calls do
+  // not nest.
   void parallel_for(int64_t count, FunctionRef<void(int64_t index, int thread)> task);
 
  private:

@@ -1,0 +1,114 @@
+#include "ops/op.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "base/data_types.h"
+#include "geometry/shapes.h"
+
+namespace linnet {
+namespace {
+
+template <typename T>
+View borrow(const std::vector<T>& values, const Shape& shape, CommandList& commands) {
+  return commands.add_buffer(Buffer::Kind::kWeights, kDataTypeOf<T>, shape, {std::as_bytes(std::span(values)), {}});
+}
+
+// One of `per_block` for each element of the stored tensor.
+View spread(const View& per_block, const StoredTensor& stored, CommandList& commands) {
+  if (stored.block_size == 0) return per_block;
+  const int axis = stored.axis;
+  const int64_t size = stored.values.size(axis);
+  const View repeated = per_block.with_axis_inserted(axis + 1, std::min(stored.block_size, size));
+  const Shape padded = with_size(per_block.shape, axis, repeated.size(axis) * repeated.size(axis + 1));
+  return commands.reshape(repeated, padded).sliced(axis, 0, size);
+}
+
+View dequantize(const StoredTensor& stored, CommandList& commands) {
+  View steps = stored.values;
+  if (stored.zero_points.present()) {
+    const View zero_points = spread(stored.zero_points, stored, commands);
+    steps = commands.apply(Opcode::kSub, {commands.cast(steps, DataType::kInt32), zero_points});
+  }
+  const View scales = spread(stored.scales, stored, commands);
+  return commands.apply(Opcode::kMul, {commands.cast(steps, DataType::kFloat32), scales});
+}
+
+// The position in its buffer of a view's element `index`, counted with the last axis innermost.
+int64_t position_of(const View& view, int64_t index) {
+  int64_t position = view.offset;
+  for (int axis = view.rank() - 1; axis >= 0; --axis) {
+    position += index % view.shape[axis] * view.strides[axis];
+    index /= view.shape[axis];
+  }
+  return position;
+}
+
+}  // namespace
+
+ElementType element_type(const ValueType& type) {
+  const Quantization& quantization = type.quantization;
+  if (quantization.scales.size() != 1) return type.data;
+  return {type.data, quantization.scales.front(), quantization.zero_points.front()};
+}
+
+View OpContext::input(int index) const {
+  const StoredTensor stored = stored_input(index);
+  return stored.scales.present() ? dequantize(stored, commands_) : stored.values;
+}
+
+StoredTensor OpContext::stored_input(int index) const {
+  if (!has_input(index)) return {};
+  StoredTensor stored{.values = views_[node_.inputs[index]]};
+  const Quantization& quantization = graph_.values[node_.inputs[index]].type.quantization;
+  if (quantization.scales.size() <= 1) return stored;
+
+  stored.axis = quantization.axis;
+  stored.block_size = quantization.block_size;
+  Shape shape = stored.values.shape;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (stored.block_size == 0 && axis != stored.axis) shape[axis] = 1;
+    if (stored.block_size != 0 && axis == stored.axis) shape[axis] = divide_up(shape[axis], stored.block_size);
+  }
+  stored.scales = borrow(quantization.scales, shape, commands_);
+  if (std::ranges::any_of(quantization.zero_points, [](int32_t zero_point) { return zero_point != 0; })) {
+    stored.zero_points = borrow(quantization.zero_points, shape, commands_);
+  }
+  return stored;
+}
+
+Quoted OpContext::input_name(int index) const {
+  return {has_input(index) ? std::string_view(graph_.values[node_.inputs[index]].name) : ""};
+}
+
+std::vector<int64_t> OpContext::integers(int index) const {
+  if (!has_input(index)) return {};
+  const View& view = views_[node_.inputs[index]];
+  std::vector<int64_t> values(view.element_count());
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    values[i] = load_integer(view.type.data, commands_.buffer(view).data.data(), position_of(view, i));
+  }
+  return values;
+}
+
+std::vector<double> OpContext::reals(int index) const {
+  if (!has_input(index)) return {};
+  const View& view = views_[node_.inputs[index]];
+  std::vector<double> values(view.element_count());
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    values[i] = load_real(view.type.data, commands_.buffer(view).data.data(), position_of(view, i));
+    if (view.type.quantized()) values[i] = (values[i] - view.type.zero_point) * view.type.scale;
+  }
+  return values;
+}
+
+ElementType OpContext::output_type(int index) const {
+  return wants_output(index) ? element_type(graph_.values[node_.outputs[index]].type) : ElementType();
+}
+
+Status OpContext::set_output(const View& view, int index) {
+  if (wants_output(index)) views_[node_.outputs[index]] = commands_.cast(view, output_type(index));
+  return {};
+}
+
+}  // namespace linnet

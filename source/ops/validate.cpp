@@ -1,0 +1,245 @@
+#include "ops/validate.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/arithmetic.h"
+#include "base/data_types.h"
+#include "base/tensor_checks.h"
+#include "geometry/shapes.h"
+#include "ops/signature.h"
+
+namespace linnet {
+namespace {
+
+using enum ErrorCode;
+
+template <typename T>
+bool in_range(int64_t position, const std::vector<T>& list) {
+  return position >= 0 && position < std::ssize(list);
+}
+
+Status check_scale_count(const Value& value) {
+  const Quantization& quantization = value.type.quantization;
+  if (!value.constant) return fail(kUnsupported, "only a constant may have more than one scale");
+  const Shape& shape = *value.shape;
+  if (quantization.axis < 0 || quantization.axis >= shape.rank() || quantization.block_size < 0) {
+    return fail(kType, "shape {} cannot be quantized along axis {} in blocks of {}", shape, quantization.axis,
+                quantization.block_size);
+  }
+  const int64_t size = shape[quantization.axis];
+  const int64_t needed =
+      quantization.block_size == 0
+          ? size
+          : with_size(shape, quantization.axis, divide_up(size, quantization.block_size)).element_count();
+  if (std::ssize(quantization.scales) == needed) return {};
+  return fail(kType, "shape {} needs {} scales along axis {}, but there are {}", shape, needed, quantization.axis,
+              quantization.scales.size());
+}
+
+Status check_quantization(const Value& value) {
+  const DataType type = value.type.data;
+  const Quantization& quantization = value.type.quantization;
+  if (quantization.zero_points.size() != quantization.scales.size()) {
+    return fail(kType, "has {} scales but {} zero points", quantization.scales.size(), quantization.zero_points.size());
+  }
+  if (!value.type.quantized()) return {};
+  if (!is_integer(type)) return fail(kType, "{} cannot be quantized", type);
+  for (const float scale : quantization.scales) {
+    if (!(scale > 0) || std::isinf(scale)) return fail(kType, "its scale is {}, but must be positive and finite", scale);
+  }
+  const auto [lowest, highest] = std::ranges::minmax(quantization.zero_points);
+  if (lowest < lowest_value(type) || highest > highest_value(type)) {
+    return fail(kType, "its zero point {} is outside the range of {}", lowest < lowest_value(type) ? lowest : highest, type);
+  }
+  return quantization.scales.size() > 1 ? check_scale_count(value) : Status();
+}
+
+Status check_value(const Value& value) {
+  LINNET_TRY(tensor_bytes(value.type.data, {}));
+  if (value.constant) {
+    if (!value.shape) return fail(kInvalidModel, "is a constant without a shape");
+    LINNET_TRY(check_size({value.type.data, value.constant->span(), *value.shape}));
+    if (!is_aligned(value.constant->data(), value.type.data)) return fail(kInvalidModel, "its data is not aligned");
+  }
+  return check_quantization(value);
+}
+
+// Whether ids are in range and each value is defined once, before it is used.
+Status check_references(const Graph& graph) {
+  std::vector<bool> defined(graph.values.size());
+  for (size_t id = 0; id < graph.values.size(); ++id) defined[id] = graph.values[id].constant.has_value();
+  const auto check = [&](const std::vector<ValueId>& ids, bool defines, bool optional) -> Status {
+    for (const ValueId id : ids) {
+      if (id == kNoValue && optional) continue;
+      if (!in_range(id, graph.values)) return fail(kInvalidModel, "refers to tensor {}, which does not exist", id);
+      if (defined[id] == defines) {
+        return fail(kInvalidModel, "tensor {} {}", Quoted{graph.values[id].name},
+                    defines ? "is defined twice" : "is used before anything defines it");
+      }
+      defined[id] = true;
+    }
+    return {};
+  };
+  LINNET_TRY(check(graph.inputs, true, false));
+  for (const Node& node : graph.nodes) {
+    Status status = check(node.inputs, false, true);
+    if (status) status = check(node.outputs, true, true);
+    if (!status) return at(describe(node), status.error());
+  }
+  return check(graph.outputs, false, false);
+}
+
+using Types = std::vector<std::optional<DataType>>;
+
+Types types_of(const Graph& graph, std::span<const ValueId> ids) {
+  Types types;
+  for (const ValueId id : ids) types.push_back(id == kNoValue ? std::nullopt : std::optional(graph.values[id].type.data));
+  return types;
+}
+
+Status check_same_types(const Types& given, const Types& declared, std::string_view role) {
+  if (given.size() != declared.size()) {
+    return fail(kOperandCount, "has {} {}s where {} are needed", given.size(), role, declared.size());
+  }
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (given[i] && given[i] != declared[i]) {
+      return fail(kType, "{} {} is {} where {} is needed", role, i, *given[i], *declared[i]);
+    }
+  }
+  return {};
+}
+
+Status check_if(const Module& module, const Graph& graph, const Node& node) {
+  for (const int64_t called : called_graphs(node)) {
+    const Graph& branch = module.graphs[called];
+    LINNET_TRY(check_same_types(types_of(graph, std::span(node.inputs).subspan(1)), types_of(branch, branch.inputs), "argument"));
+    LINNET_TRY(check_same_types(types_of(graph, node.outputs), types_of(branch, branch.outputs), "result"));
+  }
+  return {};
+}
+
+Status check_loop(const Module& module, const Graph& graph, const Node& node) {
+  const Graph& body = module.graphs[called_graphs(node).front()];
+  Types arguments = types_of(graph, node.inputs);
+  arguments.resize(std::max<size_t>(arguments.size(), 2));
+  arguments[0] = DataType::kInt64;
+  arguments[1] = DataType::kBool;
+  LINNET_TRY(check_same_types(arguments, types_of(body, body.inputs), "argument"));
+
+  Types results = types_of(graph, node.outputs);
+  const int64_t carried = node.attributes.get_int("carried");
+  if (carried < 0 || carried > std::ssize(arguments) - 2 || carried > std::ssize(results)) {
+    return fail(kAttribute, "cannot carry {} values", carried);
+  }
+  results.insert(results.begin(), DataType::kBool);
+  const Types returned = types_of(body, body.outputs);
+  LINNET_TRY(check_same_types(results, returned, "result"));
+  return check_same_types({returned.begin() + 1, returned.begin() + 1 + carried},
+                          {arguments.begin() + 2, arguments.begin() + 2 + carried}, "carried value");
+}
+
+Status check_variable_use(const Module& module, const Graph& graph, const Node& node) {
+  const int64_t variable = node.attributes.get_int("variable");
+  if (!in_range(variable, module.variables)) return fail(kAttribute, "there is no variable {}", variable);
+  return check_same_types(types_of(graph, node.inputs.empty() ? node.outputs : node.inputs),
+                          {module.variables[variable].initial.type.data}, "value");
+}
+
+Status check_in_module(const Module& module, const Graph& graph, const Node& node, const OpDef& op) {
+  LINNET_TRY(check_node(op, graph, node));
+  if (op.lower != nullptr) return {};
+  for (const int64_t called : called_graphs(node)) {
+    if (!in_range(called, module.graphs)) return fail(kAttribute, "there is no graph {}", called);
+  }
+  if (node.op == "If") return check_if(module, graph, node);
+  if (node.op == "Loop") return check_loop(module, graph, node);
+  return check_variable_use(module, graph, node);
+}
+
+Status check_nodes(const Module& module) {
+  std::set<std::string_view> unknown;
+  std::string unknown_list;
+  for (const Graph& graph : module.graphs) {
+    for (const Node& node : graph.nodes) {
+      const OpDef* op = find_op(node.op);
+      if (op == nullptr) {
+        if (unknown.insert(node.op).second) unknown_list += "\n  " + describe(node);
+      } else if (const Status status = check_in_module(module, graph, node, *op); !status) {
+        return at(describe(node), status.error());
+      }
+    }
+  }
+  if (unknown.empty()) return {};
+  return fail(kUnsupported, "needs operators that this release of Linnet does not have:{}", unknown_list);
+}
+
+// How deep the calls from `graph` go. `heights` remembers it for each graph, so that each is walked once;
+// a graph that calls itself passes the limit like any other that nests too deep.
+Result<int> call_height(const Module& module, int64_t graph, int depth, std::vector<int>& heights) {
+  if (depth + std::max(0, heights[graph]) > kMaxNesting) {
+    return fail(kInvalidModel, "its graphs call themselves, or nest more than {} deep", kMaxNesting);
+  }
+  if (heights[graph] >= 0) return heights[graph];
+  int height = 0;
+  for (const Node& node : module.graphs[graph].nodes) {
+    for (const int64_t called : called_graphs(node)) {
+      LINNET_ASSIGN(const int below, call_height(module, called, depth + 1, heights));
+      height = std::max(height, below + 1);
+    }
+  }
+  return heights[graph] = height;
+}
+
+// Whether the ports are distinct positions in a list of `count`.
+bool are_distinct_positions(const std::vector<EntryPoint::Port>& ports, size_t count) {
+  std::vector<bool> taken(count);
+  return std::ranges::all_of(ports, [&](const EntryPoint::Port& port) {
+    if (!in_range(port.position, taken) || taken[port.position]) return false;
+    taken[port.position] = true;
+    return true;
+  });
+}
+
+bool fits_its_graph(const Module& module, const EntryPoint& entry) {
+  if (!in_range(entry.graph, module.graphs)) return false;
+  const Graph& graph = module.graphs[entry.graph];
+  return entry.inputs.size() == graph.inputs.size() && are_distinct_positions(entry.inputs, graph.inputs.size()) &&
+         std::ranges::all_of(entry.outputs, [&](const auto& port) { return in_range(port.position, graph.outputs); });
+}
+
+}  // namespace
+
+std::vector<int64_t> called_graphs(const Node& node) {
+  if (node.op == "If") return {node.attributes.get_int("then"), node.attributes.get_int("else")};
+  if (node.op == "Loop") return {node.attributes.get_int("body")};
+  return {};
+}
+
+Status validate(const Value& value) {
+  const Status status = check_value(value);
+  return status ? status : at(message("tensor {}", Quoted{value.name}), status.error());
+}
+
+Status validate(const Module& module) {
+  if (module.graphs.empty()) return fail(kInvalidModel, "has no graph");
+  size_t nodes = 0;
+  for (const Graph& graph : module.graphs) nodes += graph.nodes.size();
+  if (nodes > kMaxNodes) return fail(kUnsupported, "has {} nodes, and the limit is {}", nodes, kMaxNodes);
+
+  for (const Variable& variable : module.variables) LINNET_TRY(validate(variable.initial));
+  for (const Graph& graph : module.graphs) {
+    for (const Value& value : graph.values) LINNET_TRY(validate(value));
+    LINNET_TRY(check_references(graph));
+  }
+  LINNET_TRY(check_nodes(module));
+  std::vector<int> heights(module.graphs.size(), -1);
+  for (int64_t graph = 0; graph < std::ssize(module.graphs); ++graph) LINNET_TRY(call_height(module, graph, 0, heights));
+  for (const EntryPoint& entry : module.entry_points) {
+    if (!fits_its_graph(module, entry)) return fail(kInvalidModel, "signature {} does not fit its graph", Quoted{entry.name});
+  }
+  return {};
+}
+
+}  // namespace linnet
