@@ -23,7 +23,9 @@ class HostStep final : public Step {
     if (!view.present()) return {};
     const size_t bytes = byte_size(view.type.data, view.element_count());
     if (bytes == 0) return {view.type.data, {}, view.shape};
-    return {view.type.data, {context.buffers[view.buffer] + byte_size(view.type.data, view.offset), bytes}, view.shape};
+    return {view.type.data,
+            {context.buffers[view.buffer] + byte_size(view.type.data, view.offset), bytes},
+            view.shape};
   }
 
   Command command_;

@@ -60,7 +60,8 @@ CacheSizes reported_cache_sizes() {
 
 int reported_core_count() {
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
   std::vector<long> cores;
   std::vector<long> capacities;
   for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
@@ -73,7 +74,8 @@ int reported_core_count() {
   }
   // An efficiency core has well under half the capacity of the fastest.
   const long fastest = *std::ranges::max_element(capacities);
-  return static_cast<int>(std::ranges::count_if(capacities, [&](long capacity) { return 2 * capacity > fastest; }));
+  return static_cast<int>(
+      std::ranges::count_if(capacities, [&](long capacity) { return 2 * capacity > fastest; }));
 }
 
 #endif
@@ -89,8 +91,9 @@ CpuFeatures detect_features() {
   features.avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c;
   features.avx_vnni =
       features.avx2 && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) != 0 && (eax & bit_AVXVNNI) != 0;
-  features.avx512 = features.avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                    __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  features.avx512 = features.avx2 && __builtin_cpu_supports("avx512f") &&
+                    __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                    __builtin_cpu_supports("avx512vl");
   features.avx512_vnni = features.avx512 && __builtin_cpu_supports("avx512vnni");
 #elif defined(__APPLE__)
   features.arm_dot_product = system_number("hw.optional.arm.FEAT_DotProd") != 0;

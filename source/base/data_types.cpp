@@ -61,9 +61,13 @@ std::string_view to_string(DataType type) {
 
 int bit_width(DataType type) { return facts(type).bits; }
 
-size_t byte_size(DataType type, int64_t count) { return static_cast<size_t>(count * bit_width(type) + 7) / 8; }
+size_t byte_size(DataType type, int64_t count) {
+  return static_cast<size_t>(count * bit_width(type) + 7) / 8;
+}
 
-size_t alignment_of(DataType type) { return type == DataType::kComplex64 ? alignof(float) : byte_size(type, 1); }
+size_t alignment_of(DataType type) {
+  return type == DataType::kComplex64 ? alignof(float) : byte_size(type, 1);
+}
 
 bool is_float(DataType type) { return facts(type).family == Family::kFloat; }
 
@@ -71,7 +75,9 @@ bool is_integer(DataType type) { return facts(type).family == Family::kSigned ||
 
 bool is_unsigned(DataType type) { return facts(type).family == Family::kUnsigned; }
 
-int64_t lowest_value(DataType type) { return facts(type).family == Family::kSigned ? -highest_value(type) - 1 : 0; }
+int64_t lowest_value(DataType type) {
+  return facts(type).family == Family::kSigned ? -highest_value(type) - 1 : 0;
+}
 
 int64_t highest_value(DataType type) {
   if (type == DataType::kBool) return 1;
@@ -90,7 +96,8 @@ float from_float16(uint16_t bits) {
   const uint32_t sign = (bits & 0x8000U) << 16;
   const uint32_t exponent = bits >> 10 & 0x1FU;
   const uint32_t fraction = bits & 0x3FFU;
-  if (exponent == 0) return std::bit_cast<float>(sign | std::bit_cast<uint32_t>(static_cast<float>(fraction) * 0x1p-24F));
+  if (exponent == 0)
+    return std::bit_cast<float>(sign | std::bit_cast<uint32_t>(static_cast<float>(fraction) * 0x1p-24F));
   const uint32_t wide_exponent = exponent == 0x1F ? 0xFF : exponent + (127 - 15);
   return std::bit_cast<float>(sign | wide_exponent << 23 | fraction << 13);
 }

@@ -16,7 +16,9 @@
 namespace linnet {
 namespace {
 
-Error system_error(const char* action) { return fail(ErrorCode::kIo, "cannot {}: {}", action, std::strerror(errno)); }
+Error system_error(const char* action) {
+  return fail(ErrorCode::kIo, "cannot {}: {}", action, std::strerror(errno));
+}
 
 size_t page_size() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
 
@@ -58,7 +60,7 @@ class Mapping {
 };
 
 Result<uint64_t> regular_file_size(int descriptor) {
-  struct stat facts {};
+  struct stat facts{};
   if (fstat(descriptor, &facts) != 0) return system_error("read it");
   if (S_ISDIR(facts.st_mode)) return fail(ErrorCode::kIo, "is a folder, not a file");
   if (!S_ISREG(facts.st_mode)) return fail(ErrorCode::kIo, "is not a regular file");
@@ -97,12 +99,13 @@ Result<SharedBytes> map_file(const std::string& path) {
 Result<SharedBytes> map_descriptor(int descriptor, uint64_t offset, uint64_t size) {
   LINNET_ASSIGN(const uint64_t file_size, regular_file_size(descriptor));
   if (offset > file_size || size > file_size - offset) {
-    return fail(ErrorCode::kInvalidArgument, "{} bytes at offset {} do not fit a file of {} bytes", size, offset,
-                file_size);
+    return fail(ErrorCode::kInvalidArgument, "{} bytes at offset {} do not fit a file of {} bytes", size,
+                offset, file_size);
   }
   if (size == 0) return SharedBytes();
   const size_t lead = offset % page_size();
-  void* start = mmap(nullptr, lead + size, PROT_READ, MAP_PRIVATE, descriptor, static_cast<off_t>(offset - lead));
+  void* start =
+      mmap(nullptr, lead + size, PROT_READ, MAP_PRIVATE, descriptor, static_cast<off_t>(offset - lead));
   if (start == MAP_FAILED) return system_error("map it");
   const std::span pages(static_cast<std::byte*>(start), lead + size);
   return SharedBytes(pages.subspan(lead), std::make_shared<Mapping>(pages));
@@ -113,7 +116,7 @@ void release_mapped_pages(std::span<const std::byte> bytes) {
 }
 
 Status write_file(const std::string& path, std::span<const std::span<const std::byte>> pieces) {
-  struct stat existing {};
+  struct stat existing{};
   if (stat(path.c_str(), &existing) == 0 && !S_ISREG(existing.st_mode)) {
     return fail(ErrorCode::kIo, "{}: cannot write it: it is not a regular file", printable(path));
   }

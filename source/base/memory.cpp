@@ -19,8 +19,8 @@ constexpr size_t kHugePage = size_t{2} << 20;
 
 Status MemoryBudget::take(size_t bytes) {
   if (limit_ != 0 && bytes > limit_ - used_) {
-    return fail(ErrorCode::kOutOfMemory, "needs {} more bytes, but {} of the memory limit of {} are in use", bytes,
-                used_, limit_);
+    return fail(ErrorCode::kOutOfMemory, "needs {} more bytes, but {} of the memory limit of {} are in use",
+                bytes, used_, limit_);
   }
   used_ += bytes;
   return {};

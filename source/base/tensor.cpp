@@ -14,10 +14,11 @@ Result<size_t> tensor_bytes(DataType type, const Shape& shape) {
   }
   const int64_t count = shape.element_count();
   if (count < 0) {
-    return fail(ErrorCode::kShape,
-                "no tensor can have shape {}: sizes must not be negative, and the limits are {} axes and 2^48 "
-                "elements",
-                shape, kMaxRank);
+    return fail(
+        ErrorCode::kShape,
+        "no tensor can have shape {}: sizes must not be negative, and the limits are {} axes and 2^48 "
+        "elements",
+        shape, kMaxRank);
   }
   return byte_size(type, count);
 }
@@ -25,8 +26,8 @@ Result<size_t> tensor_bytes(DataType type, const Shape& shape) {
 Status check_size(const TensorView& tensor) {
   LINNET_ASSIGN(const size_t bytes, tensor_bytes(tensor.type(), tensor.shape()));
   if (tensor.bytes().size() == bytes) return {};
-  return fail(ErrorCode::kShape, "{}{} takes {} bytes, but there are {}", tensor.type(), tensor.shape(), bytes,
-              tensor.bytes().size());
+  return fail(ErrorCode::kShape, "{}{} takes {} bytes, but there are {}", tensor.type(), tensor.shape(),
+              bytes, tensor.bytes().size());
 }
 
 bool is_aligned(const void* data, DataType type) {

@@ -139,7 +139,8 @@ ThreadPool::ThreadPool(int threads) : threads_(threads), shared_(std::make_uniqu
 
 Result<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
   if (threads < 1 || threads > kMaxThreads) {
-    return fail(ErrorCode::kInvalidArgument, "the number of threads must be 1 to {}, not {}", kMaxThreads, threads);
+    return fail(ErrorCode::kInvalidArgument, "the number of threads must be 1 to {}, not {}", kMaxThreads,
+                threads);
   }
   std::unique_ptr<ThreadPool> pool(new ThreadPool(threads));
   std::vector<Shared::Worker>& workers = pool->shared_->workers;

@@ -16,7 +16,8 @@ ValueId GraphBuilder::add_value(Value value) {
 }
 
 ValueId GraphBuilder::input(std::string name, ValueType type, std::optional<Shape> shape) {
-  return graph_.inputs.emplace_back(add_value({.name = std::move(name), .type = std::move(type), .shape = shape}));
+  return graph_.inputs.emplace_back(
+      add_value({.name = std::move(name), .type = std::move(type), .shape = shape}));
 }
 
 ValueId GraphBuilder::constant(ValueType type, const Shape& shape, SharedBytes data) {
@@ -55,13 +56,13 @@ ValueId GraphBuilder::op(std::string_view name, std::vector<ValueId> inputs, Att
   return output;
 }
 
-std::vector<ValueId> GraphBuilder::op_with_outputs(std::string_view name, int count, std::vector<ValueId> inputs,
-                                                   Attributes attributes) {
+std::vector<ValueId> GraphBuilder::op_with_outputs(std::string_view name, int count,
+                                                   std::vector<ValueId> inputs, Attributes attributes) {
   const OpDef* definition = find_op(name);
   std::vector<ValueId> outputs(count);
   for (int index = 0; index < count; ++index) {
-    outputs[index] =
-        add_value({.type = definition ? default_output_type(*definition, graph_, inputs, index) : ValueType{}});
+    outputs[index] = add_value(
+        {.type = definition ? default_output_type(*definition, graph_, inputs, index) : ValueType{}});
   }
   add_node(name, std::move(inputs), outputs, std::move(attributes));
   return outputs;
@@ -70,7 +71,8 @@ std::vector<ValueId> GraphBuilder::op_with_outputs(std::string_view name, int co
 void GraphBuilder::add_node(std::string_view name, std::vector<ValueId> inputs, std::vector<ValueId> outputs,
                             Attributes attributes) {
   const OpDef* definition = find_op(name);
-  if (definition == nullptr) return set_error(fail(ErrorCode::kUnsupported, "there is no operator {}", Quoted{name}));
+  if (definition == nullptr)
+    return set_error(fail(ErrorCode::kUnsupported, "there is no operator {}", Quoted{name}));
   Node node{std::string(name), node_name_, std::move(inputs), std::move(outputs), std::move(attributes)};
   if (const Status status = check_node(*definition, graph_, node); !status) return set_error(status.error());
   graph_.nodes.push_back(std::move(node));

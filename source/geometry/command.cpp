@@ -77,9 +77,9 @@ uint64_t count(const View& view) { return static_cast<uint64_t>(view.element_cou
 }  // namespace
 
 std::string_view kind_name(const Command& command) {
-  constexpr const char* kNames[] = {"Copy",      "Elementwise", "Reduce", "MatMul",  "Conv",
-                                    "DepthwiseConv", "Pool",    "Resize", "Softmax", "Norm",
-                                    "Attention", "Recurrent",   "Gather", "Scatter", "Host"};
+  constexpr const char* kNames[] = {"Copy",          "Elementwise", "Reduce", "MatMul",  "Conv",
+                                    "DepthwiseConv", "Pool",        "Resize", "Softmax", "Norm",
+                                    "Attention",     "Recurrent",   "Gather", "Scatter", "Host"};
   static_assert(std::size(kNames) == std::variant_size_v<Command::Kind>);
   return kNames[command.kind.index()];
 }
@@ -99,7 +99,8 @@ uint64_t multiply_adds(const Command& command) {
   if (command.as<Attention>()) {
     return (count(inputs[Attention::kQuery]) + count(command.output())) * inputs[Attention::kKey].size(-2);
   }
-  if (command.as<Recurrent>()) return count(inputs[Recurrent::kGates]) * inputs[Recurrent::kRecurrence].size(-1);
+  if (command.as<Recurrent>())
+    return count(inputs[Recurrent::kGates]) * inputs[Recurrent::kRecurrence].size(-1);
   return 0;
 }
 

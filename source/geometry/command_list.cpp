@@ -20,7 +20,8 @@ int64_t distinct_elements(const View& view) {
 
 bool is_inside(const View& view, const Buffer& buffer) {
   const auto [first, last] = view.extent();
-  return view.shape.valid() && (first == last || (first >= 0 && byte_size(view.type.data, last) <= buffer.bytes));
+  return view.shape.valid() &&
+         (first == last || (first >= 0 && byte_size(view.type.data, last) <= buffer.bytes));
 }
 
 }  // namespace
@@ -90,10 +91,12 @@ void CommandList::add(Command::Kind kind, std::vector<View> inputs, std::vector<
 
 void CommandList::copy(const View& source, const View& destination) {
   if (!broadcasts_to(source.shape, destination.shape)) {
-    return set_error(fail(ErrorCode::kShape, "shape {} does not broadcast to {}", source.shape, destination.shape));
+    return set_error(
+        fail(ErrorCode::kShape, "shape {} does not broadcast to {}", source.shape, destination.shape));
   }
   Command::Kind kind = Copy{};
-  if (source.type != destination.type) kind = Elementwise{{{Opcode::kCast, destination.type.compute_type(), {}}}};
+  if (source.type != destination.type)
+    kind = Elementwise{{{Opcode::kCast, destination.type.compute_type(), {}}}};
   add(std::move(kind), {source.broadcast_to(destination.shape)}, {destination});
 }
 
@@ -121,14 +124,16 @@ View CommandList::cast(const View& view, ElementType type) {
   return result;
 }
 
-View CommandList::apply(Function function, std::initializer_list<View> inputs, std::optional<ElementType> type) {
+View CommandList::apply(Function function, std::initializer_list<View> inputs,
+                        std::optional<ElementType> type) {
   Shape shape;
   for (const View& input : inputs) {
     const Result<Shape> wider = broadcast_shapes(shape, input.shape);
     if (!wider) set_error(wider.error());
     if (wider) shape = *wider;
   }
-  DataType result_type = is_comparison(function.opcode) ? DataType::kBool : std::rbegin(inputs)->type.compute_type();
+  DataType result_type =
+      is_comparison(function.opcode) ? DataType::kBool : std::rbegin(inputs)->type.compute_type();
   if (function.opcode == Opcode::kCast && type) result_type = type->compute_type();
   const ElementType output_type = type.value_or(result_type);
   if (!status_ || !shape.valid()) return temporary(output_type, shape);
@@ -140,7 +145,8 @@ View CommandList::apply(Function function, std::initializer_list<View> inputs, s
     views.push_back(input.broadcast_to(shape));
   }
   if (output_type.compute_type() != result_type) {
-    elementwise.program.push_back({Opcode::kCast, output_type.compute_type(), {static_cast<uint8_t>(views.size())}});
+    elementwise.program.push_back(
+        {Opcode::kCast, output_type.compute_type(), {static_cast<uint8_t>(views.size())}});
   }
   const View& main = *std::ranges::max_element(
       views, {}, [&](const View& view) { return std::pair(!is_constant(view), distinct_elements(view)); });
@@ -149,7 +155,8 @@ View CommandList::apply(Function function, std::initializer_list<View> inputs, s
   return result;
 }
 
-View CommandList::reduce(Reduce::Kind kind, const View& input, const Axes& axes, std::optional<ElementType> type) {
+View CommandList::reduce(Reduce::Kind kind, const View& input, const Axes& axes,
+                         std::optional<ElementType> type) {
   const bool finds_index = kind == Reduce::Kind::kArgMax || kind == Reduce::Kind::kArgMin;
   Shape shape = input.shape;
   for (const int64_t axis : axes) shape[static_cast<int>(axis)] = 1;

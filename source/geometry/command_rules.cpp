@@ -32,8 +32,9 @@ Shape batch_of(const View& matrices) { return subshape(matrices.shape, 0, matric
 
 bool is_sound(const Window& window, int64_t taps) {
   const auto within = [](int64_t value, int64_t least) { return value >= least && value <= kMaxWindowStep; };
-  return window.size == taps && within(window.size, 1) && within(window.stride, 1) && within(window.dilation, 1) &&
-         within(window.before, -kMaxWindowStep) && within(window.after, -kMaxWindowStep);
+  return window.size == taps && within(window.size, 1) && within(window.stride, 1) &&
+         within(window.dilation, 1) && within(window.before, -kMaxWindowStep) &&
+         within(window.after, -kMaxWindowStep);
 }
 
 // Each call operator says whether the command's views suit one kind.
@@ -45,7 +46,8 @@ struct Rules {
   // Whether there is one output and `count` inputs, of which the first `required` are present.
   bool takes(size_t count, size_t required) const {
     return outputs.size() == 1 && in.size() == count &&
-           std::all_of(in.begin(), in.begin() + static_cast<ptrdiff_t>(required), std::mem_fn(&View::present));
+           std::all_of(in.begin(), in.begin() + static_cast<ptrdiff_t>(required),
+                       std::mem_fn(&View::present));
   }
 
   bool are_images() const { return in[0].rank() == 4 && out.rank() == 4 && in[0].size(0) == out.size(0); }
@@ -58,17 +60,19 @@ struct Rules {
     const DataType type = compute_type(out);
     const bool scaled = in[kScales].present();
     return compute_type(in[kInput]) == type && type != kBool && type != kComplex64 &&
-           (scaled ? type == kFloat32 && is_integer(in[kWeights].type.data) : compute_type(in[kWeights]) == type) &&
+           (scaled ? type == kFloat32 && is_integer(in[kWeights].type.data)
+                   : compute_type(in[kWeights]) == type) &&
            absent_or(in[kBias], {out.size(-1)}, type) && absent_or(in[kScales], scales, kFloat32) &&
            (!in[kZeroPoints].present() || (scaled && is(in[kZeroPoints], scales, kInt32)));
   }
 
   bool convolves(const Window& rows, const Window& columns, int64_t groups) const {
-    if (!takes(kWeightedInputCount, 2) || !are_images() || in[kWeights].rank() != 4 || groups < 1) return false;
+    if (!takes(kWeightedInputCount, 2) || !are_images() || in[kWeights].rank() != 4 || groups < 1)
+      return false;
     const View& weights = in[kWeights];
-    return is_sound(rows, weights.size(1)) && is_sound(columns, weights.size(2)) && weights.size(0) == out.size(3) &&
-           out.size(3) % groups == 0 && size_product(weights.size(3), groups) == in[kInput].size(3) &&
-           weighted({out.size(3)});
+    return is_sound(rows, weights.size(1)) && is_sound(columns, weights.size(2)) &&
+           weights.size(0) == out.size(3) && out.size(3) % groups == 0 &&
+           size_product(weights.size(3), groups) == in[kInput].size(3) && weighted({out.size(3)});
   }
 
   static bool indexes(const View& whole, const View& indices, const View& part, const Shape& extents) {
@@ -140,7 +144,8 @@ struct Rules {
       const View& indices = in[Resize::kRowIndices + axis];
       const View& weights = in[Resize::kRowWeights + axis];
       if (indices.rank() != 2 || !is(indices, {out.size(axis + 1), indices.size(1)}, kInt32)) return false;
-      if (weighs ? !is(weights, indices.shape, kFloat32) : weights.present() || indices.size(1) != 1) return false;
+      if (weighs ? !is(weights, indices.shape, kFloat32) : weights.present() || indices.size(1) != 1)
+        return false;
     }
     return in[0].element_count() > 0 && (weighs || in[0].type.data == out.type.data);
   }
@@ -151,7 +156,8 @@ struct Rules {
 
   bool operator()(const Norm& norm) const {
     return takes(Norm::kInputCount, 1) && norm.axes >= 0 && norm.axes <= out.rank() && is_real(out) &&
-           std::ranges::all_of(in, [&](const View& view) { return absent_or(view, out.shape, compute_type(out)); });
+           std::ranges::all_of(
+               in, [&](const View& view) { return absent_or(view, out.shape, compute_type(out)); });
   }
 
   bool operator()(const Attention&) const {
@@ -168,7 +174,8 @@ struct Rules {
 
   bool operator()(const Recurrent& layer) const {
     using enum Recurrent::Input;
-    if (in.size() != kInputCount || outputs.size() != Recurrent::kOutputCount || out.rank() != 3) return false;
+    if (in.size() != kInputCount || outputs.size() != Recurrent::kOutputCount || out.rank() != 3)
+      return false;
     const bool lstm = layer.cell == Recurrent::Cell::kLstm;
     const int64_t hidden = out.size(2);
     const int64_t gates = hidden * (lstm ? 4 : layer.cell == Recurrent::Cell::kGru ? 3 : 1);
@@ -182,9 +189,13 @@ struct Rules {
            (!lstm || is(outputs[Recurrent::kFinalCell], state, type));
   }
 
-  bool operator()(const Gather& gather) const { return takes(2, 2) && indexes(in[0], in[1], out, gather.extents); }
+  bool operator()(const Gather& gather) const {
+    return takes(2, 2) && indexes(in[0], in[1], out, gather.extents);
+  }
 
-  bool operator()(const Scatter& scatter) const { return takes(2, 2) && indexes(out, in[1], in[0], scatter.extents); }
+  bool operator()(const Scatter& scatter) const {
+    return takes(2, 2) && indexes(out, in[1], in[0], scatter.extents);
+  }
 
   bool operator()(const Host&) const {
     return std::ranges::all_of(in, &View::is_dense) && std::ranges::all_of(outputs, &View::is_dense);

@@ -145,7 +145,8 @@ View View::with_type(ElementType other) const {
 }
 
 bool View::operator==(const View& other) const {
-  if (buffer != other.buffer || type != other.type || offset != other.offset || shape != other.shape) return false;
+  if (buffer != other.buffer || type != other.type || offset != other.offset || shape != other.shape)
+    return false;
   for (int axis = 0; axis < rank(); ++axis) {
     if (shape[axis] > 1 && strides[axis] != other.strides[axis]) return false;
   }
@@ -179,7 +180,8 @@ std::string describe(const View& view) {
   std::string text = message("%{} {}{}", view.buffer, view.type.data, view.shape);
   if (view.type.quantized()) text += message(" scale {} zero {}", view.type.scale, view.type.zero_point);
   if (view.offset != 0) text += message(" offset {}", view.offset);
-  if (!view.is_dense()) text += message(" strides {}", std::span<const int64_t>(view.strides).first(view.rank()));
+  if (!view.is_dense())
+    text += message(" strides {}", std::span<const int64_t>(view.strides).first(view.rank()));
   return text;
 }
 

@@ -2,7 +2,8 @@
 
 namespace linnet {
 
-Attribute::Attribute(std::string_view key, double value) : name(key), kind(AttributeKind::kFloat), floats{value} {}
+Attribute::Attribute(std::string_view key, double value)
+    : name(key), kind(AttributeKind::kFloat), floats{value} {}
 
 Attribute::Attribute(std::string_view key, std::string_view value)
     : name(key), kind(AttributeKind::kString), text(value) {}

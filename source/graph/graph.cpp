@@ -4,6 +4,8 @@
 
 namespace linnet {
 
-std::string describe(const Node& node) { return message("node {} ({})", Quoted{node.name}, printable(node.op)); }
+std::string describe(const Node& node) {
+  return message("node {} ({})", Quoted{node.name}, printable(node.op));
+}
 
 }  // namespace linnet

@@ -11,7 +11,8 @@ namespace {
 
 template <typename T>
 View borrow(const std::vector<T>& values, const Shape& shape, CommandList& commands) {
-  return commands.add_buffer(Buffer::Kind::kWeights, kDataTypeOf<T>, shape, {std::as_bytes(std::span(values)), {}});
+  return commands.add_buffer(Buffer::Kind::kWeights, kDataTypeOf<T>, shape,
+                             {std::as_bytes(std::span(values)), {}});
 }
 
 // One of `per_block` for each element of the stored tensor.
@@ -68,7 +69,8 @@ StoredTensor OpContext::stored_input(int index) const {
   Shape shape = stored.values.shape;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (stored.block_size == 0 && axis != stored.axis) shape[axis] = 1;
-    if (stored.block_size != 0 && axis == stored.axis) shape[axis] = divide_up(shape[axis], stored.block_size);
+    if (stored.block_size != 0 && axis == stored.axis)
+      shape[axis] = divide_up(shape[axis], stored.block_size);
   }
   stored.scales = borrow(quantization.scales, shape, commands_);
   if (std::ranges::any_of(quantization.zero_points, [](int32_t zero_point) { return zero_point != 0; })) {

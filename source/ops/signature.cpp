@@ -67,7 +67,8 @@ std::string_view unmet_need(const Field& field, const ValueType& type) {
   if (field.type == "any" || field.type == "T") return {};
   if (field.type == "N") return is_float(computed) || is_integer(computed) ? "" : "a number";
   if (field.type == "R" || field.type == "real") return is_float(computed) ? "" : "float or quantized";
-  if (field.type == "I") return is_integer(computed) || computed == DataType::kBool ? "" : "an integer or bool";
+  if (field.type == "I")
+    return is_integer(computed) || computed == DataType::kBool ? "" : "an integer or bool";
   if (field.type == "index") {
     return computed == DataType::kInt32 || computed == DataType::kInt64 ? "" : "int32 or int64";
   }
@@ -80,7 +81,8 @@ class OperandChecker {
 
   Status check(const Fields& fields, const std::vector<ValueId>& ids, std::string_view role) {
     if (!ids.empty() && field_of(fields, ids.size() - 1) == nullptr) {
-      return fail(ErrorCode::kOperandCount, "has {} {}s, but takes at most {}", ids.size(), role, fields.size());
+      return fail(ErrorCode::kOperandCount, "has {} {}s, but takes at most {}", ids.size(), role,
+                  fields.size());
     }
     for (size_t index = 0; index < std::max(ids.size(), fields.size()); ++index) {
       const Field& field = *field_of(fields, index);
@@ -96,15 +98,15 @@ class OperandChecker {
  private:
   Status check_type(const Field& field, const Value& value, std::string_view role) {
     if (const std::string_view need = unmet_need(field, value.type); !need.empty()) {
-      return fail(ErrorCode::kType, "{} {} must be {}, but {} is {}", role, field.name, need, Quoted{value.name},
-                  value.type.data);
+      return fail(ErrorCode::kType, "{} {} must be {}, but {} is {}", role, field.name, need,
+                  Quoted{value.name}, value.type.data);
     }
     if (!field.is_group()) return {};
     const Value*& first = first_of_group_[field.type[0] - 'A'];
     if (first == nullptr) first = &value;
     if (compute_type(first->type) == compute_type(value.type)) return {};
-    return fail(ErrorCode::kType, "{} {} must agree in type with {}, which is {}, but {} is {}", role, field.name,
-                Quoted{first->name}, first->type.data, Quoted{value.name}, value.type.data);
+    return fail(ErrorCode::kType, "{} {} must agree in type with {}, which is {}, but {} is {}", role,
+                field.name, Quoted{first->name}, first->type.data, Quoted{value.name}, value.type.data);
   }
 
   const Graph& graph_;
@@ -115,7 +117,8 @@ Status check_attributes(const Fields& fields, const Attributes& attributes) {
   constexpr std::string_view kKindNames[] = {"int", "float", "string", "ints", "floats"};
   for (const Attribute& attribute : attributes) {
     const auto field = std::ranges::find(fields, attribute.name, &Field::name);
-    if (field == fields.end()) return fail(ErrorCode::kAttribute, "takes no attribute {}", Quoted{attribute.name});
+    if (field == fields.end())
+      return fail(ErrorCode::kAttribute, "takes no attribute {}", Quoted{attribute.name});
     const std::string_view kind = kKindNames[static_cast<int>(attribute.kind)];
     if (kind != field->type) {
       return fail(ErrorCode::kAttribute, "attribute {} must be {}, not {}", field->name, field->type, kind);
@@ -139,7 +142,8 @@ Status check_node(const OpDef& op, const Graph& graph, const Node& node) {
   return check_attributes(signature.attributes, node.attributes);
 }
 
-ValueType default_output_type(const OpDef& op, const Graph& graph, std::span<const ValueId> inputs, int index) {
+ValueType default_output_type(const OpDef& op, const Graph& graph, std::span<const ValueId> inputs,
+                              int index) {
   const ParsedSignature signature(op.signature);
   const Field* output = field_of(signature.outputs, index);
   if (output == nullptr) return {};

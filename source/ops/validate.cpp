@@ -34,24 +34,27 @@ Status check_scale_count(const Value& value) {
           ? size
           : with_size(shape, quantization.axis, divide_up(size, quantization.block_size)).element_count();
   if (std::ssize(quantization.scales) == needed) return {};
-  return fail(kType, "shape {} needs {} scales along axis {}, but there are {}", shape, needed, quantization.axis,
-              quantization.scales.size());
+  return fail(kType, "shape {} needs {} scales along axis {}, but there are {}", shape, needed,
+              quantization.axis, quantization.scales.size());
 }
 
 Status check_quantization(const Value& value) {
   const DataType type = value.type.data;
   const Quantization& quantization = value.type.quantization;
   if (quantization.zero_points.size() != quantization.scales.size()) {
-    return fail(kType, "has {} scales but {} zero points", quantization.scales.size(), quantization.zero_points.size());
+    return fail(kType, "has {} scales but {} zero points", quantization.scales.size(),
+                quantization.zero_points.size());
   }
   if (!value.type.quantized()) return {};
   if (!is_integer(type)) return fail(kType, "{} cannot be quantized", type);
   for (const float scale : quantization.scales) {
-    if (!(scale > 0) || std::isinf(scale)) return fail(kType, "its scale is {}, but must be positive and finite", scale);
+    if (!(scale > 0) || std::isinf(scale))
+      return fail(kType, "its scale is {}, but must be positive and finite", scale);
   }
   const auto [lowest, highest] = std::ranges::minmax(quantization.zero_points);
   if (lowest < lowest_value(type) || highest > highest_value(type)) {
-    return fail(kType, "its zero point {} is outside the range of {}", lowest < lowest_value(type) ? lowest : highest, type);
+    return fail(kType, "its zero point {} is outside the range of {}",
+                lowest < lowest_value(type) ? lowest : highest, type);
   }
   return quantization.scales.size() > 1 ? check_scale_count(value) : Status();
 }
@@ -61,7 +64,8 @@ Status check_value(const Value& value) {
   if (value.constant) {
     if (!value.shape) return fail(kInvalidModel, "is a constant without a shape");
     LINNET_TRY(check_size({value.type.data, value.constant->span(), *value.shape}));
-    if (!is_aligned(value.constant->data(), value.type.data)) return fail(kInvalidModel, "its data is not aligned");
+    if (!is_aligned(value.constant->data(), value.type.data))
+      return fail(kInvalidModel, "its data is not aligned");
   }
   return check_quantization(value);
 }
@@ -73,7 +77,8 @@ Status check_references(const Graph& graph) {
   const auto check = [&](const std::vector<ValueId>& ids, bool defines, bool optional) -> Status {
     for (const ValueId id : ids) {
       if (id == kNoValue && optional) continue;
-      if (!in_range(id, graph.values)) return fail(kInvalidModel, "refers to tensor {}, which does not exist", id);
+      if (!in_range(id, graph.values))
+        return fail(kInvalidModel, "refers to tensor {}, which does not exist", id);
       if (defined[id] == defines) {
         return fail(kInvalidModel, "tensor {} {}", Quoted{graph.values[id].name},
                     defines ? "is defined twice" : "is used before anything defines it");
@@ -95,7 +100,8 @@ using Types = std::vector<std::optional<DataType>>;
 
 Types types_of(const Graph& graph, std::span<const ValueId> ids) {
   Types types;
-  for (const ValueId id : ids) types.push_back(id == kNoValue ? std::nullopt : std::optional(graph.values[id].type.data));
+  for (const ValueId id : ids)
+    types.push_back(id == kNoValue ? std::nullopt : std::optional(graph.values[id].type.data));
   return types;
 }
 
@@ -114,7 +120,8 @@ Status check_same_types(const Types& given, const Types& declared, std::string_v
 Status check_if(const Module& module, const Graph& graph, const Node& node) {
   for (const int64_t called : called_graphs(node)) {
     const Graph& branch = module.graphs[called];
-    LINNET_TRY(check_same_types(types_of(graph, std::span(node.inputs).subspan(1)), types_of(branch, branch.inputs), "argument"));
+    LINNET_TRY(check_same_types(types_of(graph, std::span(node.inputs).subspan(1)),
+                                types_of(branch, branch.inputs), "argument"));
     LINNET_TRY(check_same_types(types_of(graph, node.outputs), types_of(branch, branch.outputs), "result"));
   }
   return {};
@@ -205,8 +212,10 @@ bool are_distinct_positions(const std::vector<EntryPoint::Port>& ports, size_t c
 bool fits_its_graph(const Module& module, const EntryPoint& entry) {
   if (!in_range(entry.graph, module.graphs)) return false;
   const Graph& graph = module.graphs[entry.graph];
-  return entry.inputs.size() == graph.inputs.size() && are_distinct_positions(entry.inputs, graph.inputs.size()) &&
-         std::ranges::all_of(entry.outputs, [&](const auto& port) { return in_range(port.position, graph.outputs); });
+  return entry.inputs.size() == graph.inputs.size() &&
+         are_distinct_positions(entry.inputs, graph.inputs.size()) &&
+         std::ranges::all_of(entry.outputs,
+                             [&](const auto& port) { return in_range(port.position, graph.outputs); });
 }
 
 }  // namespace
@@ -235,9 +244,11 @@ Status validate(const Module& module) {
   }
   LINNET_TRY(check_nodes(module));
   std::vector<int> heights(module.graphs.size(), -1);
-  for (int64_t graph = 0; graph < std::ssize(module.graphs); ++graph) LINNET_TRY(call_height(module, graph, 0, heights));
+  for (int64_t graph = 0; graph < std::ssize(module.graphs); ++graph)
+    LINNET_TRY(call_height(module, graph, 0, heights));
   for (const EntryPoint& entry : module.entry_points) {
-    if (!fits_its_graph(module, entry)) return fail(kInvalidModel, "signature {} does not fit its graph", Quoted{entry.name});
+    if (!fits_its_graph(module, entry))
+      return fail(kInvalidModel, "signature {} does not fit its graph", Quoted{entry.name});
   }
   return {};
 }
