@@ -1,0 +1,22 @@
+// The operators, by family. Each family is one file that ends in a table, so a new operator is one
+// function and one row. A new family also needs a line here and one in registry.cpp.
+#pragma once
+
+#include "ops/op.h"
+
+namespace linnet::ops {
+
+std::span<const OpDef> assembly_ops();
+std::span<const OpDef> block_ops();
+std::span<const OpDef> control_ops();
+std::span<const OpDef> convolution_ops();
+std::span<const OpDef> elementwise_ops();
+std::span<const OpDef> indexing_ops();
+std::span<const OpDef> matmul_ops();
+std::span<const OpDef> normalization_ops();
+std::span<const OpDef> pool_ops();
+std::span<const OpDef> reduction_ops();
+std::span<const OpDef> resize_ops();
+std::span<const OpDef> view_ops();
+
+}  // namespace linnet::ops

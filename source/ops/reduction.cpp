@@ -1,0 +1,129 @@
+// Reductions, and the scans that keep each partial result.
+#include "base/data_types.h"
+#include "ops/families.h"
+#include "ops/layout.h"
+#include "ops/operands.h"
+
+namespace linnet::ops {
+namespace {
+
+Status set_reduced(OpContext& op, const View& result, const Axes& axes) {
+  return op.set_output(op.attributes().get_bool("keep_axes") ? result : squeezed(result, axes));
+}
+
+Result<int> axis_input(const OpContext& op, const View& x) {
+  LINNET_ASSIGN(const int64_t axis, single_integer(op, 1));
+  return resolve_axis(axis, x.rank());
+}
+
+Status reduce(OpContext& op, CommandList& commands, Reduce::Kind kind) {
+  const View x = op.input(0);
+  Axes axes;
+  for (const int64_t given : op.integers(1)) {
+    LINNET_ASSIGN(const int axis, resolve_axis(given, x.rank()));
+    if (!contains(axes, axis)) axes.push_back(axis);
+  }
+  if (axes.rank() == 0 && (!op.has_input(1) || op.attributes().get_bool("empty_means_all"))) {
+    axes = all_axes(x.rank());
+  }
+  if (permuted(x.shape, axes).element_count() == 1) return set_reduced(op, x, axes);
+  return set_reduced(op, commands.reduce(kind, x, axes, op.output_type()), axes);
+}
+
+Status find_best(OpContext& op, CommandList& commands, Reduce::Kind kind) {
+  const View x = op.input(0);
+  LINNET_ASSIGN(const int axis, axis_input(op, x));
+  const int64_t size = x.size(axis);
+  if (size == 0 && with_size(x.shape, axis, 1).element_count() > 0) {
+    return fail(ErrorCode::kShape, "{} is {}, whose axis {} has no element to pick", op.input_name(0),
+                x.shape, axis);
+  }
+  const ElementType type = op.output_type();
+  if (size == 0 || !op.attributes().get_bool("last")) {
+    return set_reduced(op, commands.reduce(kind, x, {axis}, type), {axis});
+  }
+  const View from_end = commands.reduce(kind, x.sliced(axis, size - 1, size, -1), {axis}, type);
+  const View last = commands.scalar(type, static_cast<double>(size - 1));
+  return set_reduced(op, commands.apply(Opcode::kSub, {last, from_end}), {axis});
+}
+
+template <Reduce::Kind kKind>
+Status lower_reduce(OpContext& op, CommandList& commands) {
+  return (kKind == Reduce::Kind::kArgMax || kKind == Reduce::Kind::kArgMin ? find_best : reduce)(op, commands,
+                                                                                                 kKind);
+}
+
+// Running sums or products along the middle axis of [outer, steps, inner].
+struct Scan {
+  Status operator()(std::span<const TensorView> inputs, std::span<const MutableTensorView> outputs) const {
+    switch (inputs[0].type()) {
+      case DataType::kFloat32: run<float>(inputs[0], outputs[0]); break;
+      case DataType::kFloat64: run<double>(inputs[0], outputs[0]); break;
+      default: run<uint64_t>(inputs[0], outputs[0]); break;
+    }
+    return {};
+  }
+
+  template <typename T>
+  void run(const TensorView& input, const MutableTensorView& output) const {
+    const T* x = input.as<T>().data();
+    T* y = output.as<T>().data();
+    const int64_t steps = input.shape()[1];
+    const int64_t inner = input.shape()[2];
+    const int64_t back = reverse ? inner : -inner;
+    const T identity = product ? 1 : 0;
+    for (int64_t row = 0; row < input.shape()[0] * steps; ++row) {
+      const int64_t step = row % steps;
+      const int64_t first = (reverse ? row - step + (steps - 1 - step) : row) * inner;
+      for (int64_t cell = first; cell < first + inner; ++cell) {
+        if (step == 0) {
+          y[cell] = exclusive ? identity : x[cell];
+          continue;
+        }
+        const T next = x[exclusive ? cell + back : cell];
+        y[cell] = product ? y[cell + back] * next : y[cell + back] + next;
+      }
+    }
+  }
+
+  bool product;
+  bool exclusive;
+  bool reverse;
+};
+
+Status lower_scan(OpContext& op, CommandList& commands) {
+  const View x = op.input(0);
+  LINNET_ASSIGN(const int axis, axis_input(op, x));
+  // Integers of every width wrap as the low bits of the widest do.
+  const DataType type = is_float(x.type.compute_type()) ? x.type.compute_type() : DataType::kUInt64;
+  const Shape shape{size_of_axes(x.shape, 0, axis), x.size(axis), size_of_axes(x.shape, axis + 1, x.rank())};
+  const Scan scan{.product = op.node().op == "CumProduct",
+                  .exclusive = op.attributes().get_bool("exclusive"),
+                  .reverse = op.attributes().get_bool("reverse")};
+  const View result = commands.temporary(type, shape);
+  commands.add(Host{op.node().op, scan}, {commands.reshape(commands.dense(commands.cast(x, type)), shape)},
+               {result});
+  return op.set_output(commands.reshape(result, x.shape));
+}
+
+constexpr std::string_view kReduce = "x:T axes:index!? -> y:T; keep_axes:int? empty_means_all:int?";
+constexpr std::string_view kFindBest = "x:T axis:index! -> y:index; keep_axes:int? last:int?";
+constexpr std::string_view kScan = "x:N axis:index! -> y:N; exclusive:int? reverse:int?";
+
+constexpr OpDef kOps[] = {
+    {"ReduceSum", kReduce, lower_reduce<Reduce::Kind::kSum>},
+    {"ReduceMean", kReduce, lower_reduce<Reduce::Kind::kMean>},
+    {"ReduceProduct", kReduce, lower_reduce<Reduce::Kind::kProduct>},
+    {"ReduceMax", kReduce, lower_reduce<Reduce::Kind::kMax>},
+    {"ReduceMin", kReduce, lower_reduce<Reduce::Kind::kMin>},
+    {"ArgMax", kFindBest, lower_reduce<Reduce::Kind::kArgMax>},
+    {"ArgMin", kFindBest, lower_reduce<Reduce::Kind::kArgMin>},
+    {"CumSum", kScan, lower_scan},
+    {"CumProduct", kScan, lower_scan},
+};
+
+}  // namespace
+
+std::span<const OpDef> reduction_ops() { return kOps; }
+
+}  // namespace linnet::ops

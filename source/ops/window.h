@@ -1,0 +1,46 @@
+// What convolutions and pools share: their layout, and how their attributes place a window on each axis.
+#pragma once
+
+#include "ops/op.h"
+
+// The attributes that docs/graph.md calls WINDOW.
+#define LINNET_WINDOW_ATTRIBUTES \
+  "strides:ints? dilations:ints? pads:ints? padding:string? channels_first:int?"
+
+namespace linnet::ops {
+
+inline constexpr int kMaxSpatialAxes = 3;
+
+// These move the channel axis if the node is channels-first.
+View to_channels_last(const OpContext& op, const View& view);
+View from_channels_last(const OpContext& op, const View& view);
+
+// Input 0 as [N, spatial..., C].
+Result<View> windowed_input(const OpContext& op);
+
+// A window and an output size for each spatial axis.
+struct Sliding {
+  // The last two axes. A single one is the columns, under a window of one row.
+  Window rows() const { return sizes.rank() > 1 ? windows[sizes.rank() - 2] : Window{}; }
+  Window columns() const { return windows[sizes.rank() - 1]; }
+
+  // [N, sizes..., channels] for a channels-last input.
+  Result<Shape> output_shape(const View& x, int64_t channels) const;
+
+  std::array<Window, kMaxSpatialAxes> windows{};
+  Shape sizes{};
+};
+
+// For a channels-last input and a kernel with one size per spatial axis.
+Result<Sliding> slide(const OpContext& op, const View& x, std::span<const int64_t> kernel);
+// For a transposed convolution. `wanted` holds the output's spatial sizes, or is empty.
+Result<Sliding> slide_transposed(const OpContext& op, const View& x, std::span<const int64_t> kernel,
+                                 const Shape& wanted);
+
+// How many cells there are from a window's first tap to its last.
+inline int64_t reach(const Window& window) { return (window.size - 1) * window.dilation + 1; }
+
+// [N,W,C] as [N,1,W,C]. An image is left as it is.
+inline View as_image(const View& view) { return view.rank() == 3 ? view.with_axis_inserted(1) : view; }
+
+}  // namespace linnet::ops
