@@ -11,12 +11,15 @@ std::span<const OpDef> block_ops();
 std::span<const OpDef> control_ops();
 std::span<const OpDef> convolution_ops();
 std::span<const OpDef> elementwise_ops();
+std::span<const OpDef> fourier_ops();
 std::span<const OpDef> indexing_ops();
 std::span<const OpDef> matmul_ops();
 std::span<const OpDef> normalization_ops();
 std::span<const OpDef> pool_ops();
+std::span<const OpDef> recurrent_ops();
 std::span<const OpDef> reduction_ops();
 std::span<const OpDef> resize_ops();
+std::span<const OpDef> selection_ops();
 std::span<const OpDef> view_ops();
 
 }  // namespace linnet::ops

@@ -59,6 +59,10 @@ Shape permuted(const Shape& shape, const Axes& order) {
   return result;
 }
 
+void next_cell(Strides& cell, const Shape& shape) {
+  for (int axis = shape.rank() - 1; axis >= 0 && ++cell[axis] == shape[axis]; --axis) cell[axis] = 0;
+}
+
 Axes without(const Axes& axes, int64_t axis) {
   Axes rest;
   for (const int64_t other : axes) {

@@ -12,6 +12,8 @@ namespace linnet::ops {
 // The product of the sizes of axes [first, last) of a valid shape.
 int64_t size_of_axes(const Shape& shape, int first, int last);
 Shape permuted(const Shape& shape, const Axes& order);
+// Moves to the next cell of `shape`, with the last axis fastest.
+void next_cell(Strides& cell, const Shape& shape);
 // `axes` without `axis`.
 Axes without(const Axes& axes, int64_t axis);
 // `view` without `axes`, which have size 1.

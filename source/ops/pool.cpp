@@ -50,7 +50,7 @@ class MaximumFinder {
       Best best;
       search(inputs[0], cell, 0, 0, best);
       index = best.position;
-      for (int axis = shape.rank() - 1; axis >= 0 && ++cell[axis] == shape[axis]; --axis) cell[axis] = 0;
+      next_cell(cell, shape);
     }
     return {};
   }

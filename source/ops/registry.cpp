@@ -6,10 +6,23 @@ namespace linnet {
 namespace {
 
 constexpr std::span<const OpDef> (*kFamilies[])() = {
-    ops::assembly_ops,  //
-    ops::block_ops,     ops::control_ops, ops::convolution_ops,   ops::elementwise_ops,
-    ops::indexing_ops,  ops::matmul_ops,  ops::normalization_ops, ops::pool_ops,
-    ops::reduction_ops, ops::resize_ops,  ops::view_ops,
+    // clang-format off
+    ops::assembly_ops,
+    ops::block_ops,
+    ops::control_ops,
+    ops::convolution_ops,
+    ops::elementwise_ops,
+    ops::fourier_ops,
+    ops::indexing_ops,
+    ops::matmul_ops,
+    ops::normalization_ops,
+    ops::pool_ops,
+    ops::recurrent_ops,
+    ops::reduction_ops,
+    ops::resize_ops,
+    ops::selection_ops,
+    ops::view_ops,
+    // clang-format on
 };
 
 using OpList = std::vector<const OpDef*>;

@@ -1,0 +1,284 @@
+// Operators that pick elements by their values: sorting, searching and suppressing boxes.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "base/data_types.h"
+#include "base/function_ref.h"
+#include "ops/families.h"
+#include "ops/layout.h"
+#include "ops/operands.h"
+
+namespace linnet::ops {
+namespace {
+
+using Inputs = std::span<const TensorView>;
+using Outputs = std::span<const MutableTensorView>;
+
+// An integer that sorts as the element does, with NaN above every number.
+int64_t sort_key(const TensorView& tensor, int64_t index) {
+  if (!is_float(tensor.type())) {
+    const int64_t value = load_integer(tensor.type(), tensor.bytes().data(), index);
+    return tensor.type() == DataType::kUInt64 ? value ^ INT64_MIN : value;
+  }
+  const double value = load_real(tensor.type(), tensor.bytes().data(), index);
+  if (std::isnan(value)) return INT64_MAX;
+  const auto magnitude = std::bit_cast<int64_t>(std::abs(value));
+  return value < 0 ? -magnitude : magnitude;
+}
+
+// Puts the first `count` of `positions` in order. `compare` is negative, 0 or positive, and ties go to
+// the lower position.
+void sort_positions(std::span<int64_t> positions, int64_t count, FunctionRef<int(int64_t, int64_t)> compare) {
+  std::partial_sort(positions.begin(), positions.begin() + count, positions.end(), [&](int64_t a, int64_t b) {
+    const int order = compare(a, b);
+    return order != 0 ? order < 0 : a < b;
+  });
+}
+
+template <typename T>
+int order_of(T a, T b) {
+  return a < b ? -1 : (a > b ? 1 : 0);
+}
+
+View int64_temporary(CommandList& commands, const Shape& shape) {
+  return commands.temporary(DataType::kInt64, shape);
+}
+
+// Adds a Host command whose first outputs are the node's. Any others are scratch space.
+Status add_host(OpContext& op, CommandList& commands, Status (*run)(Inputs, Outputs),
+                std::vector<View> inputs, const std::vector<View>& outputs) {
+  for (View& input : inputs) input = commands.dense(input);
+  commands.add(Host{op.node().op, run}, std::move(inputs), outputs);
+  for (int index = 0; index < op.output_count(); ++index) LINNET_TRY(op.set_output(outputs[index], index));
+  return {};
+}
+
+// x [..., n] -> indices [..., k], and scratch [2, n].
+Status find_top(const TensorView& x, Outputs outputs, bool smallest) {
+  const int64_t size = outputs[1].shape()[1];
+  const int64_t count = *(outputs[0].shape().end() - 1);
+  const std::span<int64_t> indices = outputs[0].as<int64_t>();
+  const std::span<int64_t> keys = outputs[1].as<int64_t>().first(size);
+  const std::span<int64_t> positions = outputs[1].as<int64_t>().last(size);
+  for (int64_t row = 0; row * count < std::ssize(indices); ++row) {
+    for (int64_t index = 0; index < size; ++index) {
+      const int64_t key = sort_key(x, row * size + index);
+      keys[index] = smallest ? key : ~key;
+      positions[index] = index;
+    }
+    sort_positions(positions, count, [&](int64_t a, int64_t b) { return order_of(keys[a], keys[b]); });
+    std::copy_n(positions.begin(), count, indices.begin() + row * count);
+  }
+  return {};
+}
+
+Status lower_top_k(OpContext& op, CommandList& commands) {
+  const View x = op.input(0);
+  LINNET_ASSIGN(const int axis, axis_attribute(op, x));
+  LINNET_ASSIGN(const int64_t count, single_integer(op, 1));
+  if (count < 0 || count > x.size(axis)) {
+    return fail(ErrorCode::kShape, "{} is {}, whose axis {} does not have {} elements to pick",
+                op.input_name(0), x.shape, axis, count);
+  }
+  const int last = x.rank() - 1;
+  const View rows = commands.dense(x.with_axis_moved(axis, last));
+  const View indices = int64_temporary(commands, with_size(rows.shape, last, count));
+  const auto run = [smallest = op.attributes().get_bool("smallest")](Inputs inputs, Outputs outputs) {
+    return find_top(inputs[0], outputs, smallest);
+  };
+  commands.add(Host{"TopK", run}, {rows}, {indices, int64_temporary(commands, {2, x.size(axis)})});
+  LINNET_TRY(op.set_output(gather_elements(commands, rows, last, indices).with_axis_moved(last, axis)));
+  return op.set_output(indices.with_axis_moved(last, axis), 1);
+}
+
+Status find_nonzero(Inputs inputs, Outputs outputs) {
+  const Shape& shape = inputs[0].shape();
+  const std::span<int64_t> indices = outputs[0].as<int64_t>();
+  auto next = indices.begin();
+  int64_t count = 0;
+  Strides cell{};
+  for (const std::byte flag : inputs[0].bytes()) {
+    if (flag != std::byte{0}) {
+      next = std::copy_n(cell.begin(), shape.rank(), next);
+      ++count;
+    }
+    next_cell(cell, shape);
+  }
+  std::fill(next, indices.end(), 0);
+  outputs[1].as<int64_t>()[0] = count;
+  return {};
+}
+
+Status lower_nonzero(OpContext& op, CommandList& commands) {
+  const View x = op.input(0);
+  return add_host(op, commands, find_nonzero, {commands.cast(x, DataType::kBool)},
+                  {int64_temporary(commands, {x.element_count(), x.rank()}), int64_temporary(commands, {1})});
+}
+
+// x [n, width] and whether to sort -> first, inverse, counts, count, and scratch [n].
+Status find_unique(Inputs inputs, Outputs outputs) {
+  enum Output { kFirst, kInverse, kCounts, kCount, kScratch };
+  const TensorView& x = inputs[0];
+  const bool sorted = inputs[1].as<bool>()[0];
+  const int64_t width = x.shape()[1];
+  const auto compare = [&](int64_t a, int64_t b) {
+    int order = 0;
+    for (int64_t cell = 0; cell < width && order == 0; ++cell) {
+      order = order_of(sort_key(x, a * width + cell), sort_key(x, b * width + cell));
+    }
+    return order;
+  };
+  const std::span<int64_t> positions = outputs[kScratch].as<int64_t>();
+  std::iota(positions.begin(), positions.end(), 0);
+  sort_positions(positions, std::ssize(positions), compare);
+
+  // Each slice first notes the earliest one that equals it. That one, met first in either order, takes the
+  // next number, and the others follow it.
+  const std::span<int64_t> inverse = outputs[kInverse].as<int64_t>();
+  for (int64_t earliest = -1; const int64_t position : positions) {
+    if (earliest < 0 || compare(earliest, position) != 0) earliest = position;
+    inverse[position] = earliest;
+  }
+  if (!sorted) std::iota(positions.begin(), positions.end(), 0);
+  const std::span<int64_t> first = outputs[kFirst].as<int64_t>();
+  const std::span<int64_t> counts = outputs[kCounts].as<int64_t>();
+  std::ranges::fill(first, 0);
+  std::ranges::fill(counts, 0);
+  int64_t count = 0;
+  for (const int64_t position : positions) {
+    const int64_t earliest = inverse[position];
+    if (earliest == position) first[count] = position;
+    inverse[position] = earliest == position ? count++ : inverse[earliest];
+    ++counts[inverse[position]];
+  }
+  outputs[kCount].as<int64_t>()[0] = count;
+  return {};
+}
+
+View flag(CommandList& commands, const OpContext& op, std::string_view attribute) {
+  return commands.scalar(DataType::kBool, op.attributes().get_bool(attribute) ? 1 : 0);
+}
+
+Status lower_unique(OpContext& op, CommandList& commands) {
+  const View x = op.input(0);
+  if (x.type.data == DataType::kComplex64) return fail(ErrorCode::kType, "complex numbers have no order");
+  LINNET_ASSIGN(const int axis, axis_attribute(op, x));
+  const View slices = x.with_axis_moved(axis, 0);
+  const View rows = commands.reshape(slices, {x.size(axis), size_of_axes(slices.shape, 1, x.rank())});
+  const auto per_slice = [&] { return int64_temporary(commands, {x.size(axis)}); };
+  return add_host(op, commands, find_unique, {rows, flag(commands, op, "sorted")},
+                  {per_slice(), per_slice(), per_slice(), int64_temporary(commands, {1}), per_slice()});
+}
+
+constexpr int kBoxNumbers = 4;
+
+struct Box {
+  // From (y1, x1, y2, x2), whose corners may be in any order, or from (x, y, width, height).
+  static Box read(const float* numbers, bool centered) {
+    Box box{};
+    for (int axis = 0; axis < 2; ++axis) {
+      const float first = numbers[axis];
+      const float second = numbers[axis + 2];
+      box.low[axis] = centered ? first - second / 2 : std::min(first, second);
+      box.high[axis] = centered ? first + second / 2 : std::max(first, second);
+    }
+    return box;
+  }
+
+  float area() const { return std::max(high[0] - low[0], 0.0F) * std::max(high[1] - low[1], 0.0F); }
+
+  float intersection_over_union(const Box& other) const {
+    const float shared = Box{{std::max(low[0], other.low[0]), std::max(low[1], other.low[1])},
+                             {std::min(high[0], other.high[0]), std::min(high[1], other.high[1])}}
+                             .area();
+    return shared > 0 ? shared / (area() + other.area() - shared) : 0;
+  }
+
+  std::array<float, 2> low;
+  std::array<float, 2> high;
+};
+
+enum SuppressionInput { kBoxes, kScores, kLimit, kOverlap, kThreshold, kCentered };
+
+// Leaves the boxes of one class that survive at the start of `positions`, best first, and returns them.
+std::span<int64_t> suppress(Inputs inputs, const float* boxes, const float* scores,
+                            std::span<int64_t> positions) {
+  const int64_t limit = inputs[kLimit].as<int64_t>()[0];
+  const float overlap = inputs[kOverlap].as<float>()[0];
+  const std::span<const float> threshold = inputs[kThreshold].as<float>();
+  const bool centered = inputs[kCentered].as<bool>()[0];
+  int64_t candidates = 0;
+  for (int64_t box = 0; box < std::ssize(positions); ++box) {
+    if (threshold.empty() ? !std::isnan(scores[box]) : scores[box] > threshold[0])
+      positions[candidates++] = box;
+  }
+  sort_positions(positions.first(candidates), candidates,
+                 [&](int64_t a, int64_t b) { return order_of(scores[b], scores[a]); });
+
+  int64_t kept = 0;
+  for (int64_t next = 0; next < candidates && kept < limit; ++next) {
+    const Box box = Box::read(boxes + positions[next] * kBoxNumbers, centered);
+    const auto hides = [&](int64_t better) {
+      return box.intersection_over_union(Box::read(boxes + better * kBoxNumbers, centered)) > overlap;
+    };
+    if (std::ranges::none_of(positions.first(kept), hides)) positions[kept++] = positions[next];
+  }
+  return positions.first(kept);
+}
+
+// The outputs are the selection, its count, and scratch [n].
+Status select_boxes(Inputs inputs, Outputs outputs) {
+  const Shape& shape = inputs[kScores].shape();
+  const int64_t classes = shape[1];
+  const int64_t boxes = shape[2];
+  const std::span<int64_t> selected = outputs[0].as<int64_t>();
+  auto next = selected.begin();
+  for (int64_t list = 0; !selected.empty() && list < shape[0] * classes; ++list) {
+    const int64_t batch = list / classes;
+    for (const int64_t box :
+         suppress(inputs, inputs[kBoxes].as<float>().data() + batch * boxes * kBoxNumbers,
+                  inputs[kScores].as<float>().data() + list * boxes, outputs[2].as<int64_t>())) {
+      for (const int64_t number : {batch, list % classes, box}) *next++ = number;
+    }
+  }
+  outputs[1].as<int64_t>()[0] = (next - selected.begin()) / outputs[0].shape()[1];
+  std::fill(next, selected.end(), 0);
+  return {};
+}
+
+Status lower_non_max_suppression(OpContext& op, CommandList& commands) {
+  const View scores = op.input(kScores);
+  LINNET_TRY(check_rank(op, kScores, scores, 3));
+  LINNET_ASSIGN(const View boxes, input_of_shape(op, kBoxes, {scores.size(0), scores.size(2), kBoxNumbers}));
+  LINNET_ASSIGN(const int64_t asked, single_integer(op, kLimit));
+  LINNET_ASSIGN(const View overlap, scalar_input(op, kOverlap));
+  LINNET_ASSIGN(const View threshold, scalar_input(op, kThreshold));
+  const int64_t limit = std::clamp<int64_t>(asked, 0, scores.size(2));
+
+  const auto real = [&](const View& view) { return commands.cast(view, DataType::kFloat32); };
+  return add_host(op, commands, select_boxes,
+                  {real(boxes), real(scores), commands.integers({&limit, 1}), real(overlap),
+                   threshold.present() ? real(threshold) : commands.integers({}, DataType::kInt32),
+                   flag(commands, op, "centered")},
+                  {int64_temporary(commands, {scores.size(0) * scores.size(1) * limit, 3}),
+                   int64_temporary(commands, {1}), int64_temporary(commands, {scores.size(2)})});
+}
+
+constexpr OpDef kOps[] = {
+    {"TopK", "x:N k:index! -> values:N indices:index; axis:int smallest:int?", lower_top_k},
+    {"NonZero", "x:any -> indices:int64 count:int64", lower_nonzero},
+    {"Unique", "x:T -> first:int64 inverse:int64 counts:int64 count:int64; axis:int sorted:int?",
+     lower_unique},
+    {"NonMaxSuppression",
+     "boxes:R scores:R limit:index! iou_threshold:R score_threshold:R? -> selected:int64 count:int64; "
+     "centered:int?",
+     lower_non_max_suppression},
+};
+
+}  // namespace
+
+std::span<const OpDef> selection_ops() { return kOps; }
+
+}  // namespace linnet::ops
