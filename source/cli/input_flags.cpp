@@ -106,6 +106,7 @@ std::vector<InputShape> InputSet::shapes() const {
 void InputFlags::declare_files(Flags& flags) {
   flags.texts({"--input", "[NAME=]FILE ...", "A .npy file or a picture; without names, in the model's order"},
               files_);
+  pictures_.declare(flags);
 }
 
 void InputFlags::declare_shapes(Flags& flags) {
@@ -137,7 +138,7 @@ Result<InputSet> InputFlags::load(Infos inputs) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const TensorInfo& input = inputs[i];
     if (paths[i]) {
-      LINNET_ASSIGN(Tensor tensor, read_input_file(*paths[i], input));
+      LINNET_ASSIGN(Tensor tensor, read_input_file(*paths[i], input, pictures_));
       set.add(input.name, std::move(tensor));
     } else if (seeds_missing_inputs_) {
       LINNET_ASSIGN(const Shape shape, shape_to_seed(input, given_shapes));

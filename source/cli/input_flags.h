@@ -3,6 +3,7 @@
 
 #include <linnet/session.h>
 
+#include "cli/io/picture.h"
 #include "cli/support/flags.h"
 
 namespace linnet::cli {
@@ -34,6 +35,7 @@ class InputFlags {
  private:
   std::vector<std::string> files_;
   std::vector<std::string> shapes_;
+  PictureOptions pictures_;
   bool seeds_missing_inputs_ = false;
 };
 

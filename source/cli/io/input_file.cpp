@@ -32,16 +32,20 @@ Result<Tensor> fit_array(Tensor tensor, const TensorInfo& input) {
   return Tensor::copy_of({tensor.type(), tensor.bytes(), batched});
 }
 
-Result<Tensor> parse_input(std::span<const std::byte> file, const TensorInfo& input) {
+Result<Tensor> parse_input(std::span<const std::byte> file, const TensorInfo& input,
+                           const PictureOptions& pictures) {
+  if (is_picture(file)) return picture_to_input(file, input, pictures);
+  if (!is_npy(file)) return fail(ErrorCode::kInvalidArgument, "not a .npy file, a PNG or a JPEG");
   LINNET_ASSIGN(Tensor array, parse_npy(file));
   return fit_array(std::move(array), input);
 }
 
 }  // namespace
 
-Result<Tensor> read_input_file(const std::string& path, const TensorInfo& input) {
+Result<Tensor> read_input_file(const std::string& path, const TensorInfo& input,
+                               const PictureOptions& pictures) {
   LINNET_ASSIGN(const SharedBytes file, map_file(path));
-  Result<Tensor> tensor = parse_input(file.span(), input);
+  Result<Tensor> tensor = parse_input(file.span(), input, pictures);
   if (!tensor) return at(printable(path), tensor.error());
   return tensor;
 }

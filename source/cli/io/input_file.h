@@ -9,9 +9,12 @@
 
 #include <string>
 
+#include "cli/io/picture.h"
+
 namespace linnet::cli {
 
-// Errors name the path.
-Result<Tensor> read_input_file(const std::string& path, const TensorInfo& input);
+// The file is a .npy file or a picture, whatever its name. Errors name the path.
+Result<Tensor> read_input_file(const std::string& path, const TensorInfo& input,
+                               const PictureOptions& pictures);
 
 }  // namespace linnet::cli

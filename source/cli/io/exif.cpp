@@ -1,0 +1,54 @@
+#include "cli/io/exif.h"
+
+#include "cli/io/tensors.h"
+
+namespace linnet::cli {
+namespace {
+
+// 0 past the end.
+size_t read_number(std::string_view bytes, size_t offset, size_t width, bool big_endian = true) {
+  if (offset + width > bytes.size()) return 0;
+  size_t number = 0;
+  for (size_t i = 0; i < width; ++i) {
+    number = number << 8 | static_cast<uint8_t>(bytes[offset + (big_endian ? i : width - 1 - i)]);
+  }
+  return number;
+}
+
+// Exif data is a TIFF file: a header, then a directory of entries of (tag, type, count, value).
+int turns_in_tiff(std::string_view tiff) {
+  constexpr size_t kDirectoryOffsetAt = 4;
+  constexpr size_t kEntryBytes = 12;
+  constexpr size_t kValueAt = 8;
+  constexpr size_t kOrientationTag = 0x112;
+  constexpr int kTurnsByOrientation[] = {0, 0, 0, 2, 2, 1, 1, 3, 3};
+
+  const bool big_endian = tiff.starts_with("MM");
+  const size_t directory = read_number(tiff, kDirectoryOffsetAt, 4, big_endian);
+  for (size_t i = 0; i < read_number(tiff, directory, 2, big_endian); ++i) {
+    const size_t entry = directory + 2 + i * kEntryBytes;
+    if (read_number(tiff, entry, 2, big_endian) != kOrientationTag) continue;
+    const size_t orientation = read_number(tiff, entry + kValueAt, 2, big_endian);
+    return orientation < std::size(kTurnsByOrientation) ? kTurnsByOrientation[orientation] : 0;
+  }
+  return 0;
+}
+
+}  // namespace
+
+int exif_quarter_turns(std::span<const std::byte> file) {
+  constexpr std::string_view kExif("Exif\0\0", 6);
+  constexpr size_t kFirstApplicationMarker = 0xffe0;
+  const std::string_view bytes = as_text(file);
+  // After the start of the image, each segment is a marker, a length that counts itself, and contents.
+  for (size_t start = 2; read_number(bytes, start, 2) >= kFirstApplicationMarker;) {
+    const size_t length = read_number(bytes, start + 2, 2);
+    if (length < 2) break;
+    const std::string_view contents = bytes.substr(start + 4, length - 2);
+    if (contents.starts_with(kExif)) return turns_in_tiff(contents.substr(kExif.size()));
+    start += 2 + length;
+  }
+  return 0;
+}
+
+}  // namespace linnet::cli

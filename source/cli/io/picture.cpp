@@ -1,0 +1,139 @@
+#include "cli/io/picture.h"
+
+#include <linnet/image.h>
+#include <stb/stb_image.h>
+
+#include <climits>
+#include <cmath>
+
+#include "base/data_types.h"
+#include "base/status.h"
+#include "cli/io/exif.h"
+#include "cli/io/tensors.h"
+
+namespace linnet::cli {
+namespace {
+
+constexpr int kColours = 3;
+
+struct Picture {
+  Image image() const {
+    return {{pixels.get(), size_t{kColours} * width * height}, PixelFormat::kRgb, width, height};
+  }
+
+  std::unique_ptr<uint8_t, void (*)(void*)> pixels{nullptr, stbi_image_free};
+  int width = 0;
+  int height = 0;
+};
+
+Result<Picture> decode(std::span<const std::byte> file) {
+  if (file.size() > INT_MAX) return fail(ErrorCode::kUnsupported, "a picture's file may take at most 2 GiB");
+  Picture picture;
+  picture.pixels.reset(stbi_load_from_memory(reinterpret_cast<const uint8_t*>(file.data()),
+                                             static_cast<int>(file.size()), &picture.width, &picture.height,
+                                             nullptr, kColours));
+  if (picture.pixels != nullptr) return picture;
+  const char* reason = stbi_failure_reason();
+  return fail(ErrorCode::kInvalidArgument, "cannot decode the picture: {}",
+              printable(reason != nullptr ? reason : "it is damaged"));
+}
+
+// Where the picture goes: the input's shape with every size fixed, and the same as [H,W,C] or [C,H,W].
+struct Target {
+  Shape input_shape;
+  Shape image_shape;
+  bool channels_first = false;
+};
+
+Result<Target> choose_target(const TensorInfo& input, int64_t height, int64_t width) {
+  const auto is_channels = [](int64_t size) { return size == 1 || size == kColours; };
+  const Shape declared = input.shape.value_or(Shape());
+  std::vector<int64_t> sizes(declared.begin(), declared.end());
+  // [N,H,W] is grey, as many digit classifiers have it.
+  const bool batched_grey =
+      sizes.size() == 3 && !is_channels(sizes[2]) && (sizes[0] == 1 || sizes[0] == kAnySize);
+  const bool batched = batched_grey || (sizes.size() == 4 && (sizes[0] == 1 || sizes[0] == kAnySize));
+  if (batched) sizes.erase(sizes.begin());
+  if (batched_grey) sizes.push_back(1);
+  if (sizes.size() != 3 || !(is_channels(sizes[0]) || is_channels(sizes[2]))) {
+    return fail(ErrorCode::kShape,
+                "input {} is {}, but a picture needs [1,H,W,C] or [1,C,H,W] with 1 or 3 channels",
+                Quoted{input.name}, describe_type(input));
+  }
+
+  Target target{.channels_first = !is_channels(sizes[2])};
+  int64_t* rows = &sizes[target.channels_first ? 1 : 0];
+  int64_t* columns = rows + 1;
+  // With one size fixed, the other keeps the picture's proportions.
+  const auto in_proportion = [](int64_t size, int64_t to, int64_t from) {
+    return std::max<int64_t>(
+        1, std::llround(static_cast<double>(size) * static_cast<double>(to) / static_cast<double>(from)));
+  };
+  if (*rows == kAnySize) *rows = *columns == kAnySize ? height : in_proportion(height, *columns, width);
+  if (*columns == kAnySize) *columns = in_proportion(width, *rows, height);
+
+  target.image_shape = Shape(sizes);
+  if (batched_grey) sizes.pop_back();
+  if (batched) sizes.insert(sizes.begin(), 1);
+  target.input_shape = Shape(sizes);
+  return target;
+}
+
+Status set_per_channel(const std::vector<float>& values, std::string_view flag,
+                       std::array<float, kColours>& target) {
+  if (values.empty()) return {};
+  if (values.size() != 1 && values.size() != kColours) {
+    return fail(ErrorCode::kInvalidArgument, "{} takes 1 or 3 numbers, not {}", flag, values.size());
+  }
+  for (size_t i = 0; i < target.size(); ++i) target[i] = values[i % values.size()];
+  return {};
+}
+
+Result<ImageOptions> normalisation(const TensorInfo& input, const PictureOptions& given) {
+  constexpr float kWhite = 255;
+  ImageOptions options{.bgr = given.channel_order == "bgr"};
+  const bool by_default = given.mean.empty() && given.scale.empty();
+  if (!is_float(input.type) && by_default) {
+    options.mean.fill(-static_cast<float>(lowest_value(input.type)));
+    return options;
+  }
+  if (is_float(input.type) || !input.quantization.scales.empty()) options.scale.fill(1 / kWhite);
+  options.quantization = input.quantization;
+  LINNET_TRY(set_per_channel(given.mean, "--mean", options.mean));
+  LINNET_TRY(set_per_channel(given.scale, "--scale", options.scale));
+  return options;
+}
+
+}  // namespace
+
+void PictureOptions::declare(Flags& flags) {
+  flags.reals({"--mean", "M[,M,M]", "A picture's values are (pixel - mean) * scale (default: 0)"}, mean);
+  flags.reals(
+      {"--scale", "S[,S,S]", "See --mean (default: 1/255; with neither, 8-bit inputs take plain pixels)"},
+      scale);
+  flags.choice({"--channel-order", "rgb|bgr", "The order of the model's channels (default: rgb)"},
+               {"rgb", "bgr"}, channel_order);
+}
+
+bool is_picture(std::span<const std::byte> file) {
+  return as_text(file).starts_with("\x89PNG") || as_text(file).starts_with("\xff\xd8\xff");
+}
+
+Result<Tensor> picture_to_input(std::span<const std::byte> file, const TensorInfo& input,
+                                const PictureOptions& options) {
+  LINNET_ASSIGN(const Picture picture, decode(file));
+  LINNET_ASSIGN(ImageOptions image_options, normalisation(input, options));
+  image_options.quarter_turns = exif_quarter_turns(file);
+  const bool sideways = image_options.quarter_turns % 2 != 0;
+  LINNET_ASSIGN(const Target target, choose_target(input, sideways ? picture.width : picture.height,
+                                                   sideways ? picture.height : picture.width));
+  image_options.channels_first = target.channels_first;
+
+  const DataType type = is_float(input.type) ? DataType::kFloat32 : input.type;
+  LINNET_ASSIGN(Tensor tensor, Tensor::zeros(type, target.input_shape));
+  LINNET_TRY(image_to_tensor(picture.image(), image_options, {type, tensor.bytes(), target.image_shape}));
+  if (type == input.type) return tensor;
+  return converted(tensor, input.type);
+}
+
+}  // namespace linnet::cli
