@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 
 from compare.cases import Case
-from compare.entrants import Conditions, LinnetEntrant, PeerEntrant
+from compare.entrants import Conditions, Entrant, LinnetEntrant, PeerEntrant
 from compare.peers import Peer
 from compare.results import LINNET, Measurement, Metric, Row, RuntimeFailedError, best_of
 
 # After a round, a runtime's set-up drops out if it took this many times as long as its fastest one.
-CLEARLY_SLOWER = 1.15
+CLEARLY_SLOWER = 1.3
 
 
 class _Side:
     """One runtime's entrants, and what they have measured so far."""
 
-    def __init__(self, entrants: Sequence[LinnetEntrant | PeerEntrant], metric: Metric) -> None:
+    def __init__(self, entrants: Sequence[Entrant], metric: Metric, reserves: Sequence[Entrant] = ()) -> None:
         self._metric = metric
-        self._rounds: dict[LinnetEntrant | PeerEntrant, list[Measurement]] = {entrant: [] for entrant in entrants}
+        self._reserves = list(reserves)
+        self._rounds: dict[Entrant, list[Measurement]] = {entrant: [] for entrant in entrants}
         self.failures: list[str] = []
 
     def play_round(self) -> None:
@@ -29,6 +30,9 @@ class _Side:
         if best := self.best():
             limit = CLEARLY_SLOWER * self._metric(best)
             self._rounds = {key: each for key, each in self._rounds.items() if self._metric(best_of(each)) <= limit}
+        elif self._reserves:
+            self._rounds[self._reserves.pop(0)] = []
+            self.play_round()
 
     def best(self) -> Measurement | None:
         return min(map(best_of, self._rounds.values()), key=self._metric, default=None)
@@ -36,7 +40,11 @@ class _Side:
 
 def _peer_side(peer: Peer, twins: Sequence[Case], conditions: Conditions, metric: Metric) -> _Side:
     readable = [case for case in twins if case.format in peer.formats]
-    side = _Side([PeerEntrant(peer, way, case, conditions) for case in readable for way in peer.variants], metric)
+
+    def entrants(variants: Sequence[str]) -> list[Entrant]:
+        return [PeerEntrant(peer, variant, case, conditions) for case in readable for variant in variants]
+
+    side = _Side(entrants(peer.variants), metric, entrants(peer.reserves))
     if not readable:
         side.failures.append(f"does not read {twins[0].format}")
     return side
@@ -64,6 +72,6 @@ def contest(
             if best := side.best():
                 row.measurements[title] = best
             else:
-                row.failures[title] = side.failures[0]
+                row.failures[title] = "; ".join(dict.fromkeys(side.failures))
         rows.append(row)
     return rows

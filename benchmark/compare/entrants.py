@@ -19,7 +19,7 @@ import numpy as np
 from compare.cases import Case
 from compare.peers import Peer
 from compare.results import Measurement, RuntimeFailedError
-from compare.worker import MIN_RUNS
+from compare.worker import MIN_RUNS, last_line
 
 TIME_LIMIT_S = 120
 
@@ -52,8 +52,7 @@ def _run(command: list[str], environment: dict[str, str] | None = None) -> subpr
 
 
 def _failure(done: subprocess.CompletedProcess[str]) -> RuntimeFailedError:
-    last_line = done.stderr.strip().rpartition("\n")[2]
-    return RuntimeFailedError(f"ended with status {done.returncode}. {last_line}".strip())
+    return RuntimeFailedError(f"ended with status {done.returncode}. {last_line(done.stderr)}".strip())
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,3 +140,6 @@ class LinnetEntrant:
         timing, _ = self._bench(max(MIN_RUNS, round(self.conditions.seconds * 1e3 / brief["min_ms"])))
         first_result = timing["load_ms"] + timing["first_run_ms"]
         return Measurement(timing["median_ms"], timing["min_ms"], first_result, peak - idle_peak, "lnn")
+
+
+Entrant = LinnetEntrant | PeerEntrant

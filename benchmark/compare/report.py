@@ -8,7 +8,7 @@ from tabulate import tabulate
 
 from compare.results import Metric, Row, geometric_mean
 
-REASON_WIDTH = 160
+REASON_WIDTH = 200
 
 
 def _speedups(rows: Sequence[Row], metric: Metric) -> dict[str, list[float | None]]:

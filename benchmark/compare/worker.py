@@ -21,6 +21,11 @@ MIN_RUNS = 5
 TOLERANCE_SLACK = 4.0
 
 
+def last_line(text: str) -> str:
+    """Where a runtime's message has many lines, the last one gives the cause."""
+    return text.strip().rpartition("\n")[2]
+
+
 def _memory_mib(field: str) -> float:
     (kibibytes,) = re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
     return int(kibibytes) / 1024
@@ -65,7 +70,7 @@ def main() -> None:
     try:
         reply = _serve(request)
     except Exception as error:  # each peer raises its own kinds, and every one belongs in the report
-        reply = {"failure": " ".join(str(error).split()) or type(error).__name__}
+        reply = {"failure": last_line(str(error)) or type(error).__name__}
     reply_file.write_text(json.dumps(reply))
 
 

@@ -31,12 +31,14 @@ class Peer:
     formats: tuple[str, ...]
     # Ways to set the peer up. Each is tried on each model, and the fastest counts.
     variants: tuple[str, ...] = ("default",)
+    # Slower ways, tried only when those all fail.
+    reserves: tuple[str, ...] = ()
     # For each instruction set that the peer can be limited to, the environment that does so.
     isa_caps: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 LITERT = Peer("litert", "LiteRT", "ai-edge-litert", ("tflite",), variants=("xnnpack", "ynnpack"))
-ONNX_RUNTIME = Peer("onnxruntime", "ONNX Runtime", "onnxruntime", ("onnx",))
+ONNX_RUNTIME = Peer("onnxruntime", "ONNX Runtime", "onnxruntime", ("onnx",), reserves=("unsaturated",))
 OPENVINO = Peer(
     "openvino",
     "OpenVINO",
