@@ -6,7 +6,13 @@ option(LINNET_BUILD_CLI "Build the linnet command" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_BUILD_TESTS "Build the tests" OFF)
 option(LINNET_BUILD_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(LINNET_BUILD_EXAMPLES "Build the examples" OFF)
+option(LINNET_BUILD_PYTHON "Build the Python module, as pip does" OFF)
+option(LINNET_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The type of build" FORCE)
+endif()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
@@ -15,8 +21,19 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 include(cmake/targets.cmake)
 include(cmake/schemas.cmake)
 include(cmake/kernels.cmake)
+if(BUILD_SHARED_LIBS)
+  include(cmake/shared.cmake)
+endif()
 
 add_subdirectory(source)
+
+if(LINNET_BUILD_PYTHON)
+  add_subdirectory(source/python)
+endif()
+
+if(LINNET_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(LINNET_BUILD_TESTS)
   enable_testing()

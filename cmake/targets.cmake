@@ -26,3 +26,32 @@ function(linnet_add_folders target)
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   target_sources(${target} PRIVATE ${sources})
 endfunction()
+
+# Adds the static library linnet_<name>, which users know as linnet::<name>.
+#
+# The libraries reach into each other's internals, which no shared object exports. So with
+# BUILD_SHARED_LIBS they are all linked into one liblinnet, and every linnet::<name> stands for that.
+# Targets of this project that use internals link linnet_<name> in either case.
+function(linnet_add_library name)
+  set(library linnet_${name})
+  add_library(${library} STATIC)
+  linnet_configure(${library})
+  set_property(GLOBAL APPEND PROPERTY LINNET_LIBRARIES ${library})
+  if(BUILD_SHARED_LIBS)
+    target_sources(linnet_shared PRIVATE $<TARGET_OBJECTS:${library}>)
+    target_link_libraries(linnet_shared PRIVATE ${library})
+    set(public linnet_shared_${name})
+    add_library(${public} INTERFACE)
+    target_link_libraries(${public} INTERFACE linnet_shared)
+  else()
+    set(public ${library})
+    target_link_libraries(${library} INTERFACE "$<$<LINK_LANGUAGE:C>:${LINNET_CXX_LIBRARIES}>")
+  endif()
+  add_library(linnet::${name} ALIAS ${public})
+  set_target_properties(${public} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY LINNET_PUBLIC_TARGETS ${public})
+endfunction()
+
+# What a C program must add when it links C++ code statically.
+set(LINNET_CXX_LIBRARIES ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+list(FILTER LINNET_CXX_LIBRARIES INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")

@@ -1,9 +1,7 @@
 find_package(Threads REQUIRED)
 find_path(LINNET_EIGEN_INCLUDE_DIR Eigen/Core PATH_SUFFIXES eigen3 REQUIRED)
 
-add_library(linnet_runtime)
-add_library(linnet::runtime ALIAS linnet_runtime)
-linnet_configure(linnet_runtime)
+linnet_add_library(runtime)
 linnet_add_folders(linnet_runtime
   base graph geometry format ops backend backend/reference plan session
   backend/cpu backend/cpu/vector backend/cpu/dense backend/cpu/integer)
@@ -16,13 +14,11 @@ target_link_libraries(linnet_runtime PRIVATE Threads::Threads)
 add_dependencies(linnet_runtime linnet_schemas)
 
 if(LINNET_BUILD_CONVERT)
-  add_library(linnet_convert)
-  add_library(linnet::convert ALIAS linnet_convert)
-  linnet_configure(linnet_convert)
+  linnet_add_library(convert)
   linnet_add_folders(linnet_convert
     convert convert/builder convert/tflite convert/onnx convert/simplify convert/quantize)
   target_compile_options(linnet_convert PRIVATE -fno-rtti)
-  target_link_libraries(linnet_convert PUBLIC linnet::runtime)
+  target_link_libraries(linnet_convert PUBLIC linnet_runtime)
   add_dependencies(linnet_convert linnet_schemas)
 endif()
 

@@ -11,7 +11,7 @@ linnet_configure(linnet_cli)
 linnet_add_folders(linnet_cli . io support)
 set_target_properties(linnet_cli PROPERTIES OUTPUT_NAME linnet)
 target_include_directories(linnet_cli SYSTEM PRIVATE ${include_dirs})
-target_link_libraries(linnet_cli PRIVATE linnet::convert)
+target_link_libraries(linnet_cli PRIVATE linnet_convert)
 set_property(SOURCE main.cpp PROPERTY COMPILE_DEFINITIONS LINNET_VERSION="${PROJECT_VERSION}")
 
 # Optimising these takes far longer than all the runs that it would speed up.
