@@ -1,0 +1,115 @@
+// A TFLite model as plain data: what the translation reads.
+//
+// The importer fills it from a file and the delegate from the interpreter's C structs, so both translate
+// every operator with the same code. Nothing here is trusted: the translation checks each index.
+#pragma once
+
+#include <array>
+
+#include "base/status.h"
+#include "graph/graph.h"
+
+namespace linnet::tflite {
+
+// Stands for an optional operand that is left out.
+inline constexpr int32_t kNoTensor = -1;
+
+struct Tensor {
+  // The name, the type, the stored shape and, for a constant, the dense elements.
+  Value value{};
+  // State that a recurrent operator updates in place.
+  bool is_variable = false;
+  // Why it cannot be used, if it cannot. That is an error only for the nodes that do use it.
+  Status usable{};
+};
+
+// The file format and the C structs number these alike.
+enum class Activation : int8_t { kNone, kRelu, kReluMinus1To1, kRelu6, kTanh, kSignBit, kSigmoid };
+enum class Combiner : int8_t { kSum, kMean, kSquareRoot };
+
+struct SliceMasks {
+  // One bit for each entry of the `begin` operand.
+  int32_t begin = 0;
+  int32_t end = 0;
+  int32_t ellipsis = 0;
+  int32_t new_axis = 0;
+  int32_t shrink = 0;
+  bool end_is_offset = false;
+};
+
+// The options of every operator. Each reads only its own.
+struct Options {
+  Activation activation = Activation::kNone;
+
+  // Windows. The lists have one entry per spatial axis, outermost first.
+  bool same_padding = false;
+  std::vector<int64_t> strides{};
+  std::vector<int64_t> dilations{};
+  std::vector<int64_t> window{};
+
+  int32_t axis = 0;
+  // How many batch axes a gather has, or which is the batch axis of REVERSE_SEQUENCE.
+  int32_t batch_axis = 0;
+  // A block's side, a normalization's radius, SVDF's rank or FAKE_QUANT's bits.
+  int32_t size = 0;
+  // RESHAPE's shape or SQUEEZE's axes.
+  std::vector<int64_t> list{};
+  // BUCKETIZE's boundaries, or FAKE_QUANT's least and greatest value.
+  std::vector<float> bounds{};
+  float alpha = 0;
+  float beta = 0;
+  float bias = 0;
+  SliceMasks masks{};
+  Combiner combiner = Combiner::kSum;
+
+  bool keep_axes = false;
+  bool shuffled_weights = false;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  bool align_corners = false;
+  bool half_pixel_centers = false;
+  bool symmetric = false;
+  bool exclusive = false;
+  bool reverse = false;
+  bool approximate = false;
+  bool narrow_range = false;
+
+  // Recurrent layers.
+  float cell_clip = 0;
+  float projection_clip = 0;
+  bool time_major = false;
+  bool merge_outputs = false;
+  bool basic_kernel = false;
+  bool diagonal_recurrence = false;
+
+  // (then, else), (condition, body), or first the only one.
+  std::array<int32_t, 2> subgraphs{-1, -1};
+  // A custom operator's options, or a resource variable's container and name.
+  std::string bytes{};
+};
+
+struct Operator {
+  // A builtin's name, such as "CONV_2D", or a custom code.
+  std::string type{};
+  bool custom = false;
+  // Positions in the subgraph's tensors.
+  std::vector<int32_t> inputs{};
+  std::vector<int32_t> outputs{};
+  Options options{};
+};
+
+struct Subgraph {
+  std::vector<Tensor> tensors{};
+  std::vector<Operator> operators{};
+  std::vector<int32_t> inputs{};
+  std::vector<int32_t> outputs{};
+};
+
+// The name of a builtin operator's code, even of one that is newer than Linnet.
+std::string builtin_name(int32_t code);
+
+// Gives `tensor` the scales and zero points that TFLite stores for it, or marks it as unusable if they are
+// invalid. Its type and shape must be set.
+void set_quantization(Tensor& tensor, Quantization stored);
+
+}  // namespace linnet::tflite

@@ -1,0 +1,271 @@
+#include "convert/tflite/file_reader.h"
+
+#include <algorithm>
+
+#include "base/data_types.h"
+
+namespace linnet::tflite {
+namespace {
+
+constexpr uint32_t kFormatVersion = 3;
+constexpr size_t kCopiesAllowed = 16;
+constexpr size_t kLeastAllowance = size_t{1} << 20;
+constexpr flatbuffers::uoffset_t kMaxTableDepth = 16;
+// An offset of 1 is what a writer puts down before it knows the real one.
+constexpr uint64_t kFirstRealOffset = 2;
+
+Result<DataType> data_type(file::TensorType type) {
+  using enum file::TensorType;
+  switch (type) {
+    case FLOAT32: return DataType::kFloat32;
+    case FLOAT16: return DataType::kFloat16;
+    case BFLOAT16: return DataType::kBFloat16;
+    case FLOAT64: return DataType::kFloat64;
+    case INT4: return DataType::kInt4;
+    case UINT4: return DataType::kUInt4;
+    case INT8: return DataType::kInt8;
+    case UINT8: return DataType::kUInt8;
+    case INT16: return DataType::kInt16;
+    case UINT16: return DataType::kUInt16;
+    case INT32: return DataType::kInt32;
+    case UINT32: return DataType::kUInt32;
+    case INT64: return DataType::kInt64;
+    case UINT64: return DataType::kUInt64;
+    case BOOL: return DataType::kBool;
+    case COMPLEX64: return DataType::kComplex64;
+    default:
+      return fail(ErrorCode::kUnsupported, "its type, {} ({}), is not supported",
+                  file::EnumNameTensorType(type), static_cast<int>(type));
+  }
+}
+
+Result<const Value*> constant_at(const Subgraph& subgraph, int32_t index) {
+  if (index >= 0 && index < std::ssize(subgraph.tensors)) {
+    const Tensor& tensor = subgraph.tensors[index];
+    if (tensor.usable && tensor.value.constant && tensor.value.type.data != DataType::kComplex64) {
+      return &tensor.value;
+    }
+  }
+  return fail(ErrorCode::kInvalidModel, "its blocks are described by tensor {}, which is no constant", index);
+}
+
+// Whether a tensor with no sizes is a scalar, or may have any rank. Old converters do not say.
+bool states_ranks(const file::Subgraph& subgraph) {
+  return std::any_of(subgraph.tensors()->begin(), subgraph.tensors()->end(),
+                     [](const file::Tensor* tensor) { return tensor->has_rank(); });
+}
+
+}  // namespace
+
+FileReader::FileReader(const SharedBytes& bytes)
+    : bytes_(bytes), allowance_(bytes.size() * kCopiesAllowed + kLeastAllowance) {}
+
+Result<FileReader> FileReader::open(const SharedBytes& bytes) {
+  // The tables of a larger file lie in its first 2 GiB, and each takes at least one offset.
+  const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), size, kMaxTableDepth,
+                                 static_cast<flatbuffers::uoffset_t>(size / sizeof(flatbuffers::uoffset_t)));
+  if (!file::VerifyModelBuffer(verifier)) {
+    return fail(ErrorCode::kInvalidModel, "the TFLite file is damaged or cut short");
+  }
+  FileReader reader(bytes);
+  if (reader.model().version() != kFormatVersion) {
+    return fail(ErrorCode::kUnsupported, "the TFLite file has format version {}, but only {} is supported",
+                reader.model().version(), kFormatVersion);
+  }
+  return reader;
+}
+
+bool FileReader::spend(size_t bytes) {
+  overspent_ = overspent_ || bytes > allowance_;
+  if (!overspent_) allowance_ -= bytes;
+  return !overspent_;
+}
+
+Status FileReader::status() const {
+  if (!overspent_) return {};
+  return fail(ErrorCode::kInvalidModel, "the TFLite file's tables repeat far more data than it holds");
+}
+
+std::string FileReader::text(const flatbuffers::String* string) {
+  return string != nullptr && spend(string->size()) ? string->str() : "";
+}
+
+std::string FileReader::text(std::span<const std::byte> bytes) {
+  if (bytes.empty() || !spend(bytes.size())) return {};
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+Result<SharedBytes> FileReader::range(uint64_t offset, uint64_t size) const {
+  if (offset > bytes_.size() || size > bytes_.size() - offset) {
+    return fail(ErrorCode::kInvalidModel, "its data lies past the end of the file, which may be cut short");
+  }
+  return bytes_.share(bytes_.span().subspan(offset, size));
+}
+
+Result<SharedBytes> FileReader::buffer(uint32_t index) const {
+  if (index == 0) return SharedBytes();
+  if (index >= size_of(model().buffers())) {
+    return fail(ErrorCode::kInvalidModel, "buffer {} does not exist", index);
+  }
+  const file::Buffer& stored = *model().buffers()->Get(index);
+  if (stored.offset() >= kFirstRealOffset) return range(stored.offset(), stored.size());
+  if (stored.data() == nullptr) return SharedBytes();
+  return bytes_.share(std::as_bytes(std::span(stored.data()->data(), stored.data()->size())));
+}
+
+Status FileReader::read_elements(const file::Tensor& stored, Value& value) {
+  if (stored.external_buffer() != 0) {
+    return fail(ErrorCode::kUnsupported, "its data is in another file, which is not supported");
+  }
+  LINNET_ASSIGN(const SharedBytes data, buffer(stored.buffer()));
+  if (stored.sparsity() != nullptr) {
+    LINNET_ASSIGN(value.constant, densify(*stored.sparsity(), value, data, *this));
+    return {};
+  }
+  if (data.size() == 0 || stored.is_variable()) return {};
+  const size_t needed = byte_size(value.type.data, value.shape->element_count());
+  if (data.size() < needed) {
+    return fail(ErrorCode::kInvalidModel, "{} {} takes {} bytes, but its buffer holds {}", value.type.data,
+                *value.shape, needed, data.size());
+  }
+  value.constant = data.share(data.span().first(needed));
+  return {};
+}
+
+Status FileReader::read_value(const file::Tensor& stored, Value& value) {
+  LINNET_ASSIGN(value.type.data, data_type(stored.type()));
+  const std::vector<int64_t> sizes = numbers<int64_t>(stored.shape());
+  if (sizes.size() > kMaxRank) {
+    return fail(ErrorCode::kUnsupported, "it has {} axes, but the most is {}", sizes.size(), kMaxRank);
+  }
+  value.shape = Shape(sizes);
+  if (value.shape->valid()) {
+    LINNET_TRY(read_elements(stored, value));
+  } else if (std::ranges::count(sizes, kAnySize) == 0 || stored.is_variable()) {
+    return fail(ErrorCode::kInvalidModel, "{} is not a possible shape", sizes);
+  }
+  if (value.constant || stored.is_variable()) return {};
+
+  const bool has_signature = size_of(stored.shape_signature()) == sizes.size();
+  const std::vector<int64_t> signature = has_signature ? numbers<int64_t>(stored.shape_signature()) : sizes;
+  for (size_t axis = 0; axis < signature.size(); ++axis) {
+    if (signature[axis] < 0 || sizes[axis] < 0) (*value.shape)[static_cast<int>(axis)] = kAnySize;
+  }
+  return {};
+}
+
+Result<Quantization> FileReader::read_quantization(const file::Quantization& stored, const Value& value,
+                                                   const Subgraph& subgraph) {
+  if (stored.details_type() == file::QuantizationDetails::NONE) {
+    return Quantization{numbers<float>(stored.scales()), numbers<int32_t>(stored.zero_points()),
+                        stored.axis()};
+  }
+  const file::Blockwise* blocks = stored.details_as_Blockwise();
+  if (blocks == nullptr || blocks->block_size() <= 0 || value.shape->rank() == 0) {
+    return fail(ErrorCode::kUnsupported, "its kind of quantization is not supported");
+  }
+  Quantization quantization{.axis = value.shape->rank() - 1, .block_size = blocks->block_size()};
+  const auto append = [&](int32_t tensor, auto& list, auto load) -> Status {
+    LINNET_ASSIGN(const Value* source, constant_at(subgraph, tensor));
+    if (!spend(source->constant->size())) return status();
+    for (int64_t index = 0; index < source->shape->element_count(); ++index) {
+      list.push_back(load(source->type.data, source->constant->data(), index));
+    }
+    return {};
+  };
+  LINNET_TRY(append(blocks->scales(), quantization.scales, load_real));
+  if (blocks->zero_points() != kNoTensor) {
+    LINNET_TRY(append(blocks->zero_points(), quantization.zero_points, load_integer));
+  }
+  return quantization;
+}
+
+Result<Operator> FileReader::read_operator(const file::Operator& stored) {
+  if (stored.code_index() >= size_of(model().codes())) {
+    return fail(ErrorCode::kInvalidModel, "operator code {} does not exist", stored.code_index());
+  }
+  const file::OperatorCode& codes = *model().codes()->Get(stored.code_index());
+  const int32_t code = std::max<int32_t>(codes.short_code(), static_cast<int32_t>(codes.code()));
+
+  Operator result{.custom = code == static_cast<int32_t>(file::Builtin::CUSTOM),
+                  .inputs = numbers<int32_t>(stored.inputs()),
+                  .outputs = numbers<int32_t>(stored.outputs()),
+                  .options = read_options(stored, *this)};
+  result.type = result.custom ? text(codes.custom_code()) : builtin_name(code);
+  if (!result.custom) return result;
+
+  if (stored.custom_options_offset() >= kFirstRealOffset) {
+    LINNET_ASSIGN(const SharedBytes bytes,
+                  range(stored.custom_options_offset(), stored.custom_options_size()));
+    result.options.bytes = text(bytes.span());
+  } else if (const auto* bytes = stored.custom_options()) {
+    result.options.bytes = text(std::as_bytes(std::span(bytes->data(), bytes->size())));
+  }
+  return result;
+}
+
+Result<Subgraph> FileReader::read_subgraph(const file::Subgraph& stored) {
+  Subgraph subgraph{.tensors = std::vector<Tensor>(size_of(stored.tensors())),
+                    .inputs = numbers<int32_t>(stored.inputs()),
+                    .outputs = numbers<int32_t>(stored.outputs())};
+  for (size_t index = 0; index < subgraph.tensors.size(); ++index) {
+    const file::Tensor& source = *stored.tensors()->Get(index);
+    Tensor& tensor = subgraph.tensors[index];
+    tensor.value.name = text(source.name());
+    if (tensor.value.name.empty()) tensor.value.name = message("tensor_{}", index);
+    tensor.is_variable = source.is_variable();
+    tensor.usable = read_value(source, tensor.value);
+  }
+
+  // Blockwise scales are other tensors, so this waits until all are read.
+  const bool ranks_stated = !subgraph.tensors.empty() && states_ranks(stored);
+  for (size_t index = 0; index < subgraph.tensors.size(); ++index) {
+    const file::Tensor& source = *stored.tensors()->Get(index);
+    Tensor& tensor = subgraph.tensors[index];
+    if (!tensor.usable) continue;
+    if (source.quantization() != nullptr) {
+      Result<Quantization> quantization = read_quantization(*source.quantization(), tensor.value, subgraph);
+      if (quantization) {
+        set_quantization(tensor, *std::move(quantization));
+      } else {
+        tensor.usable = quantization.error();
+      }
+    }
+    const bool has_elements = tensor.value.constant || tensor.is_variable;
+    if (ranks_stated && !has_elements && !source.has_rank() && tensor.value.shape->rank() == 0) {
+      tensor.value.shape.reset();
+    }
+  }
+
+  for (size_t index = 0; index < size_of(stored.operators()); ++index) {
+    Result<Operator> read = read_operator(*stored.operators()->Get(index));
+    if (!read) return at(message("operator {}", index), read.error());
+    subgraph.operators.push_back(*std::move(read));
+  }
+  return subgraph;
+}
+
+Result<std::vector<Subgraph>> FileReader::subgraphs() {
+  std::vector<Subgraph> result;
+  for (size_t index = 0; index < size_of(model().subgraphs()); ++index) {
+    LINNET_ASSIGN(result.emplace_back(), read_subgraph(*model().subgraphs()->Get(index)));
+    LINNET_TRY(status());
+  }
+  return result;
+}
+
+Result<std::vector<MetadataEntry>> FileReader::metadata() {
+  std::vector<MetadataEntry> entries;
+  for (size_t index = 0; index < size_of(model().metadata()); ++index) {
+    const file::Metadata& stored = *model().metadata()->Get(index);
+    std::string key = text(stored.name());
+    const Result<SharedBytes> bytes = buffer(stored.buffer());
+    if (!bytes) return at(message("metadata {}", Quoted{key}), bytes.error());
+    entries.push_back({std::move(key), text(bytes->span())});
+  }
+  LINNET_TRY(status());
+  return entries;
+}
+
+}  // namespace linnet::tflite

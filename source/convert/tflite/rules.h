@@ -1,0 +1,33 @@
+// The tables that say how each TFLite operator is translated.
+#pragma once
+
+#include "convert/tflite/source_node.h"
+
+namespace linnet::tflite {
+
+struct Rule {
+  // A builtin operator's name, or a custom code.
+  std::string_view type;
+  // Adds the nodes, and sets every output. Several rules share a function, and differ in `target`.
+  void (*translate)(SourceNode& node, std::string_view target);
+  // The Linnet operator that does the work.
+  std::string_view target{};
+  bool custom = false;
+};
+
+// Each is defined in the file of its name.
+std::span<const Rule> arithmetic_rules();
+std::span<const Rule> control_rules();
+std::span<const Rule> detection_rules();
+std::span<const Rule> indexing_rules();
+std::span<const Rule> layer_rules();
+std::span<const Rule> movement_rules();
+std::span<const Rule> recurrent_rules();
+
+// For an operator that has the same operands as `target`, and no options.
+void direct(SourceNode& node, std::string_view target);
+
+// Translates the node by its rule. A custom operator that has none stays custom.
+void apply_rule(SourceNode& node);
+
+}  // namespace linnet::tflite

@@ -1,0 +1,92 @@
+// The state of a translation: the module as a whole, and one subgraph's tensors within one graph.
+//
+// A subgraph is translated into whichever graph needs it, as often as it is needed: a WHILE's condition goes
+// both before the loop and at the end of its body. Resource handles never become values. Each is followed
+// from its VAR_HANDLE to the variable that it names, through any calls.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/function_ref.h"
+#include "convert/graph_builder.h"
+#include "convert/tflite/description.h"
+
+namespace linnet::tflite {
+
+// What a tensor stands for: a value, or the variable that a resource handle names.
+struct Operand {
+  bool is_handle() const { return variable >= 0; }
+
+  ValueId value = kNoValue;
+  int32_t variable = -1;
+};
+
+class Translation {
+ public:
+  explicit Translation(std::span<const Subgraph> subgraphs);
+
+  Module& module() { return module_; }
+  Result<const Subgraph*> subgraph(int32_t index) const;
+
+  // Adds the graph that `build` makes, and returns its position.
+  int32_t add_graph(FunctionRef<void(GraphBuilder&)> build);
+  // Translates a subgraph into `builder`'s graph and returns its outputs.
+  Result<std::vector<Operand>> call(int32_t index, std::span<const Operand> arguments, GraphBuilder& builder);
+
+  // The variable of that name, or for that variable tensor, which is added if it is new.
+  int32_t named_variable(const std::string& name);
+  Result<int32_t> tensor_variable(const Tensor& tensor);
+
+  // Notes a fault, and goes on to find the others.
+  void report(const Error& error);
+  // All the faults, as one error.
+  Status status() const;
+
+ private:
+  std::span<const Subgraph> subgraphs_;
+  Module module_;
+  std::map<std::string, int32_t> named_variables_;
+  std::unordered_map<const Tensor*, int32_t> tensor_variables_;
+  std::vector<Error> faults_;
+  std::unordered_set<std::string> fault_messages_;
+  int depth_ = 0;
+  // How many more tensors and operands may be visited: calls that repeat and nest multiply the work.
+  int64_t work_left_ = 0;
+};
+
+class Scope {
+ public:
+  Scope(Translation& translation, const Subgraph& subgraph, GraphBuilder& builder)
+      : translation_(translation),
+        subgraph_(subgraph),
+        builder_(builder),
+        operands_(subgraph.tensors.size()) {}
+
+  Translation& translation() { return translation_; }
+  GraphBuilder& builder() { return builder_; }
+
+  // Fails if there is no such tensor or it cannot be used.
+  Result<const Tensor*> tensor(int32_t index) const;
+  // Makes a constant or reads a variable tensor when it is first asked for.
+  Result<Operand> operand(int32_t index);
+  void bind(int32_t index, Operand operand);
+
+  // Notes that `value` only widens `constant`, so that a layer can take its weights as they are stored.
+  void set_stored_form(ValueId value, ValueId constant) { stored_forms_[value] = constant; }
+  ValueId stored_form(ValueId value) const;
+
+  void translate(const Operator& op);
+
+ private:
+  bool exists(int32_t index) const { return index >= 0 && index < std::ssize(operands_); }
+
+  Translation& translation_;
+  const Subgraph& subgraph_;
+  GraphBuilder& builder_;
+  std::vector<std::optional<Operand>> operands_;
+  std::unordered_map<ValueId, ValueId> stored_forms_;
+};
+
+}  // namespace linnet::tflite

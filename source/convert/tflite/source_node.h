@@ -1,0 +1,69 @@
+// One TFLite operator, as the rule that translates it sees it.
+//
+// Asking for an operand that is missing or unusable records an error and gives a stand-in, so a rule reads
+// as a formula and never checks.
+#pragma once
+
+#include "convert/tflite/formula.h"
+#include "convert/tflite/scope.h"
+
+namespace linnet::tflite {
+
+class SourceNode : public Formula {
+ public:
+  SourceNode(Scope& scope, const Operator& source)
+      : Formula(scope.builder()),
+        scope_(scope),
+        source_(source),
+        first_value_(builder().graph().values.size()) {}
+
+  const Operator& source() const { return source_; }
+  const Options& options() const { return source_.options; }
+  Scope& scope() { return scope_; }
+  Translation& translation() { return scope_.translation(); }
+
+  template <typename... Arguments>
+  void refuse(ErrorCode code, const char* pattern, const Arguments&... arguments) {
+    builder().set_error(fail(code, pattern, arguments...));
+  }
+
+  int input_count() const { return static_cast<int>(source_.inputs.size()); }
+  bool has_input(int index) const { return index < input_count() && source_.inputs[index] != kNoTensor; }
+  Operand operand(int index);
+  ValueId input(int index);
+  ValueId optional_input(int index) { return has_input(index) ? input(index) : kNoValue; }
+  std::vector<ValueId> inputs();
+  // An input as it is stored, if all that stands between is a DEQUANTIZE.
+  ValueId weights(int index) { return scope_.stored_form(input(index)); }
+  // What the file says of an input's shape, which may be nothing.
+  std::optional<Shape> stored_shape(int index);
+  // The length of a list, which the file must state, and which is at most `limit`.
+  int stored_length(int index, int limit);
+  // The one element of an input that must be a constant.
+  double constant_scalar(int index);
+
+  int output_count() const { return static_cast<int>(source_.outputs.size()); }
+  ValueType output_type(int index = 0);
+  // Makes `x` that output. If the types differ, arithmetic is rounded to the output's type, and quantized
+  // elements that were only moved keep their bits.
+  void set_output(ValueId x, int index = 0);
+  // Makes the outputs of one new node this node's own.
+  void set_outputs(std::string_view name, std::vector<ValueId> inputs, Attributes attributes);
+  // Stores `x` in an input that is a variable tensor.
+  void set_state(int index, ValueId x);
+
+  // The fused activation: as the attributes of a Conv or MatMul, or applied to `x`.
+  Attributes activation_attributes();
+  ValueId activate(ValueId x);
+
+ private:
+  const Tensor* tensor(std::span<const int32_t> operands, int index, const char* kind);
+  ValueId stand_in() { return builder().add_value({}); }
+
+  Scope& scope_;
+  const Operator& source_;
+  // Values from this one on were made for this node.
+  size_t first_value_;
+};
+
+}  // namespace linnet::tflite
