@@ -1,0 +1,147 @@
+// If, Loop and Scan. What their graphs read from outside becomes further arguments of the node.
+#include "convert/onnx/node_context.h"
+#include "convert/onnx/operators.h"
+
+namespace linnet::onnx {
+namespace {
+
+// Translates one of the node's graphs into `draft`. There are always `result_count` results.
+std::vector<Term> translate_graph(NodeContext& node, std::string_view attribute, Draft& draft,
+                                  const std::vector<Term>& arguments, size_t result_count) {
+  const GraphProto& graph = node.get_graph(attribute);
+  const size_t input_count = true_inputs(graph).size();
+  if (input_count != arguments.size() || graph.outputs.size() != result_count) {
+    node.refuse(ErrorCode::kOperandCount, "{} has {} inputs and {} outputs, but needs {} and {}", attribute,
+                input_count, graph.outputs.size(), arguments.size(), result_count);
+    return std::vector<Term>(result_count, draft.add({}));
+  }
+  std::vector<Scope::Binding> bindings;
+  bindings.reserve(arguments.size());
+  for (const Term& argument : arguments) bindings.push_back({draft.capture(argument), node.reads_guess()});
+  std::vector<Term> results = Scope(node.scope(), draft).translate(graph, bindings);
+  draft.set_node_name(node.name());
+  return results;
+}
+
+Term if_else(NodeContext& node) {
+  const Term condition = node.input(0);
+  const auto translate_branch = [&](std::string_view attribute, Draft& draft) {
+    std::vector<ValueType> types;
+    for (const Term& result : translate_graph(node, attribute, draft, {}, node.output_count())) {
+      draft.builder().output(result.id());
+      types.push_back(result.value().type);
+    }
+    return types;
+  };
+  // Both branches take whatever either reads, in one order.
+  Draft then_branch(&node.draft());
+  Draft else_branch(&node.draft());
+  const std::vector<ValueType> types = translate_branch("then_branch", then_branch);
+  for (const Term& read : then_branch.captured()) else_branch.capture(read);
+  if (translate_branch("else_branch", else_branch) != types) {
+    return node.refuse(ErrorCode::kType, "its branches give results of different types");
+  }
+  std::vector<Term> inputs{condition};
+  for (const Term& read : else_branch.captured()) {
+    then_branch.capture(read);
+    inputs.push_back(read);
+  }
+  return node.set_outputs(op_with_types(node.draft(), "If", types, inputs,
+                                        {{"then", then_branch.finish()}, {"else", else_branch.finish()}}));
+}
+
+std::vector<Term> inputs_between(NodeContext& node, size_t first, size_t last) {
+  std::vector<Term> inputs;
+  for (size_t index = first; index < last; ++index) inputs.push_back(node.input(index));
+  return inputs;
+}
+
+Term general_loop(NodeContext& node) {
+  const std::vector<Term> carried = inputs_between(node, 2, node.input_count());
+  if (node.output_count() < carried.size()) {
+    return node.refuse(ErrorCode::kOperandCount, "carries {} values but has {} outputs", carried.size(),
+                       node.output_count());
+  }
+  return node.set_outputs(loop(
+      node.draft(), node.optional_input(0), node.optional_input(1), carried, [&](const LoopState& state) {
+        std::vector<Term> arguments{state.iteration, state.condition};
+        arguments.insert(arguments.end(), state.carried.begin(), state.carried.end());
+        return translate_graph(node, "body", state.iteration.draft(), arguments, node.output_count() + 1);
+      }));
+}
+
+int64_t entry_or_zero(const std::vector<int64_t>& values, size_t index) {
+  return index < values.size() ? values[index] : 0;
+}
+
+Term reversed(Term x, int64_t axis) { return slice(x, axis, -1, -kToEnd, -1); }
+
+// `inputs` holds `state_count` states and then at least one sequence.
+std::vector<Term> scan_once(NodeContext& node, Draft& draft, const std::vector<Term>& inputs,
+                            size_t state_count, const std::vector<int64_t>& input_directions) {
+  const std::vector<int64_t> input_axes = node.get_ints("scan_input_axes");
+  const std::vector<Term> states(inputs.begin(), inputs.begin() + static_cast<ptrdiff_t>(state_count));
+  const Term steps = as_scalar(size_of(inputs[state_count], entry_or_zero(input_axes, 0)));
+  std::vector<Term> results = loop(draft, steps, {}, states, [&](const LoopState& state) {
+    std::vector<Term> arguments = state.carried;
+    for (size_t index = 0; state_count + index < inputs.size(); ++index) {
+      const Term step = entry_or_zero(input_directions, index) != 0 ? -1 - state.iteration : state.iteration;
+      arguments.push_back(gather(inputs[state_count + index], step, entry_or_zero(input_axes, index)));
+    }
+    std::vector<Term> next =
+        translate_graph(node, "body", state.iteration.draft(), arguments, node.output_count());
+    next.insert(next.begin(), state.condition);
+    return next;
+  });
+
+  const std::vector<int64_t> output_axes = node.get_ints("scan_output_axes");
+  const std::vector<int64_t> output_directions = node.get_ints("scan_output_directions");
+  for (size_t index = 0; state_count + index < results.size(); ++index) {
+    Term& stack = results[state_count + index];
+    if (entry_or_zero(output_directions, index) != 0) stack = reversed(stack, 0);
+    stack = with_first_axis_moved(stack, entry_or_zero(output_axes, index));
+  }
+  return results;
+}
+
+// In opset 8 every operand has a batch axis first, and each entry is scanned by itself.
+std::vector<Term> scan_batches(NodeContext& node, const std::vector<Term>& inputs, size_t state_count) {
+  if (node.optional_input(0)) return {node.refuse(ErrorCode::kUnsupported, "sequence_lens is not supported")};
+  return loop(node.draft(), as_scalar(size_of(inputs.front(), 0)), {}, {}, [&](const LoopState& batch) {
+    std::vector<Term> entries;
+    entries.reserve(inputs.size());
+    for (const Term& input : inputs) entries.push_back(gather(input, batch.iteration));
+    std::vector<Term> results =
+        scan_once(node, batch.iteration.draft(), entries, state_count, node.get_ints("directions"));
+    results.insert(results.begin(), batch.condition);
+    return results;
+  });
+}
+
+Term scan(NodeContext& node) {
+  constexpr int kUnbatchedOpset = 9;
+  const bool batched = node.opset() < kUnbatchedOpset;
+  const std::vector<Term> inputs = inputs_between(node, batched ? 1 : 0, node.input_count());
+  const int64_t sequences = node.get_int("num_scan_inputs");
+  if (sequences < 1 || sequences > std::ssize(inputs) || inputs.size() - sequences > node.output_count()) {
+    return node.refuse(ErrorCode::kAttribute,
+                       "num_scan_inputs is {}, which does not fit {} inputs and {} outputs", sequences,
+                       inputs.size(), node.output_count());
+  }
+  const size_t state_count = inputs.size() - sequences;
+  return node.set_outputs(
+      batched ? scan_batches(node, inputs, state_count)
+              : scan_once(node, node.draft(), inputs, state_count, node.get_ints("scan_input_directions")));
+}
+
+constexpr Operator kOperators[] = {
+    {"If", if_else},
+    {"Loop", general_loop},
+    {"Scan", scan, "Not opset 8's `sequence_lens`."},
+};
+
+}  // namespace
+
+std::span<const Operator> control_flow_operators() { return kOperators; }
+
+}  // namespace linnet::onnx

@@ -1,0 +1,246 @@
+// Arithmetic, logic, casts and activations.
+#include "base/data_types.h"
+#include "convert/onnx/node_context.h"
+#include "convert/onnx/operators.h"
+
+namespace linnet::onnx {
+namespace {
+
+Term fold(std::string_view name, const std::vector<Term>& terms) {
+  Term result = terms.front();
+  for (size_t index = 1; index < terms.size(); ++index) result = op(name, {result, terms[index]});
+  return result;
+}
+
+Term sum(NodeContext& node) { return fold("Add", node.inputs()); }
+Term mean(NodeContext& node) { return sum(node) / static_cast<double>(node.input_count()); }
+Term min_or_max(NodeContext& node) { return fold(node.proto().op_type, node.inputs()); }
+
+Term bitwise(NodeContext& node) {
+  return op(node.proto().op_type.substr(std::string_view("Bitwise").size()), node.inputs());
+}
+
+Term bit_shift(NodeContext& node) {
+  return op(node.get_choice("direction", {"LEFT", "RIGHT"}) == 0 ? "ShiftLeft" : "ShiftRight", node.inputs());
+}
+
+Term mod(NodeContext& node) { return op(node.get_flag("fmod") ? "Mod" : "FloorMod", node.inputs()); }
+
+// The exponent may have another type than the base.
+Term power(NodeContext& node) {
+  const Term base = node.input(0);
+  const Term exponent = node.input(1);
+  if (is_float(exponent.data_type()) && !is_float(base.data_type())) {
+    return cast(op("Pow", {cast(base, DataType::kFloat64), cast(exponent, DataType::kFloat64)}),
+                base.data_type());
+  }
+  if (base.data_type() == exponent.data_type()) return op("Pow", {base, exponent});
+  const Term wide = node.wide_input(0);
+  return op("Pow", {wide, cast(exponent, wide.data_type())});
+}
+
+Term greater(NodeContext& node) { return node.input(0) > node.input(1); }
+Term greater_or_equal(NodeContext& node) { return node.input(0) >= node.input(1); }
+Term less_or_equal(NodeContext& node) { return node.input(0) <= node.input(1); }
+Term is_nan(NodeContext& node) { return op("NotEqual", {node.input(0), node.input(0)}); }
+
+Term is_inf(NodeContext& node) {
+  const Term x = node.input(0);
+  const bool positive = node.get_flag("detect_positive", true);
+  const bool negative = node.get_flag("detect_negative", true);
+  if (positive && negative) return equal(op("Abs", {x}), kInfinity);
+  if (positive || negative) return equal(x, positive ? kInfinity : -kInfinity);
+  return x < x;
+}
+
+Term select(NodeContext& node) { return op("Select", node.inputs()); }
+
+Term cast_to(NodeContext& node) { return cast(node.input(0), node.get_type("to")); }
+Term cast_like(NodeContext& node) { return cast(node.input(0), node.input(1).data_type()); }
+
+Term bit_cast(NodeContext& node) {
+  const Term x = node.input(0);
+  const DataType type = node.get_type("to");
+  if (bit_width(type) != bit_width(x.data_type())) {
+    return node.refuse(ErrorCode::kType, "{} and {} differ in width", x.data_type(), type);
+  }
+  return op("Bitcast", {x}, {}, ValueType{type});
+}
+
+// tanh(x / 2) (e^x + 1) equals e^x - 1, and loses nothing near 0.
+Term expm1(NodeContext& node) {
+  const Term x = node.wide_input(0);
+  const Term half = x * 0.5;
+  return where(equal(1 + x, 1), x, op("Tanh", {half}) * (op("Exp", {x}) + 1));
+}
+
+// The quotient makes up for what rounding 1 + x lost.
+Term log1p(NodeContext& node) {
+  const Term x = node.wide_input(0);
+  const Term sum = x + 1;
+  return where(binary("Or", equal(sum, 1), equal(x, kInfinity)), x, op("Log", {sum}) * (x / (sum - 1)));
+}
+
+Term relu(NodeContext& node) {
+  const Term x = node.input(0);
+  return is_float(x.data_type()) ? op("Clamp", {x}, {{"alpha", 0.0}}) : max(x, 0);
+}
+
+Term clip(NodeContext& node) {
+  Term x = node.input(0);
+  if (node.has("min") || node.has("max")) {
+    return op("Clamp", {x},
+              {{"alpha", node.get_float("min", -kInfinity)}, {"beta", node.get_float("max", kInfinity)}});
+  }
+  const Term low = node.optional_input(1);
+  const Term high = node.optional_input(2);
+  const std::optional<double> known_low = low ? low.known_number() : -kInfinity;
+  const std::optional<double> known_high = high ? high.known_number() : kInfinity;
+  // Clamp's bounds are float32.
+  if (is_float(x.data_type()) && x.data_type() != DataType::kFloat64 && known_low && known_high &&
+      *known_low <= *known_high) {
+    return op("Clamp", {x}, {{"alpha", *known_low}, {"beta", *known_high}});
+  }
+  if (low) x = max(x, as_scalar(low));
+  return high ? min(x, as_scalar(high)) : x;
+}
+
+Term leaky_relu(NodeContext& node) {
+  return op("LeakyRelu", node.inputs(), {{"alpha", node.get_float("alpha", 0.01F)}});
+}
+
+Term elu(NodeContext& node) { return op("Elu", node.inputs(), {{"alpha", node.get_float("alpha", 1)}}); }
+
+Term selu(NodeContext& node) {
+  const Term curve = op("Elu", {node.wide_input(0)}, {{"alpha", node.get_float("alpha", 1.67326319F)}});
+  return curve * node.get_float("gamma", 1.05070102F);
+}
+
+Term celu(NodeContext& node) {
+  const Term x = node.wide_input(0);
+  const double alpha = node.get_float("alpha", 1);
+  if (alpha > 0) return op("Elu", {x / alpha}) * alpha;
+  return max(x, 0) + min((op("Exp", {x / alpha}) - 1) * alpha, 0);
+}
+
+Term hard_sigmoid(NodeContext& node) {
+  return op("HardSigmoid", node.inputs(),
+            {{"alpha", node.get_float("alpha", 0.2F)}, {"beta", node.get_float("beta", 0.5F)}});
+}
+
+Term thresholded_relu(NodeContext& node) {
+  const Term x = node.wide_input(0);
+  return where(x > node.get_float("alpha", 1), x, 0);
+}
+
+Term softsign(NodeContext& node) {
+  const Term x = node.wide_input(0);
+  return x / (op("Abs", {x}) + 1);
+}
+
+Term mish(NodeContext& node) {
+  const Term x = node.wide_input(0);
+  return x * op("Tanh", {op("Softplus", {x})});
+}
+
+Term shrink(NodeContext& node) {
+  const DataType type = node.input(0).data_type();
+  const Term x = is_float(type) ? node.wide_input(0) : cast(node.input(0), DataType::kFloat64);
+  const double bias = node.get_float("bias", 0);
+  const double limit = node.get_float("lambd", 0.5F);
+  return cast(where(x < -limit, x + bias, where(x > limit, x - bias, 0)), type);
+}
+
+Term gelu_of(NodeContext& node, Term x) {
+  return op(node.get_choice("approximate", {"none", "tanh"}) == 0 ? "Gelu" : "GeluTanh", {x});
+}
+
+Term swish_of(NodeContext& node, Term x) { return op("Swish", {x}, {{"alpha", node.get_float("alpha", 1)}}); }
+
+Term gelu(NodeContext& node) { return gelu_of(node, node.input(0)); }
+Term swish(NodeContext& node) { return swish_of(node, node.input(0)); }
+Term geglu(NodeContext& node) { return gelu_of(node, node.wide_input(0)) * node.input(1); }
+Term swiglu(NodeContext& node) { return swish_of(node, node.wide_input(0)) * node.input(1); }
+
+constexpr Operator kOperators[] = {
+    {"Abs", same_operator},
+    {"Acos", same_operator},
+    {"Acosh", same_operator},
+    {"Add", same_operator},
+    {"And", same_operator},
+    {"Asin", same_operator},
+    {"Asinh", same_operator},
+    {"Atan", same_operator},
+    {"Atanh", same_operator},
+    {"BitCast", bit_cast},
+    {"BitShift", bit_shift},
+    {"BitwiseAnd", bitwise},
+    {"BitwiseNot", bitwise},
+    {"BitwiseOr", bitwise},
+    {"BitwiseXor", bitwise},
+    {"Cast", cast_to},
+    {"CastLike", cast_like},
+    {"Ceil", same_operator},
+    {"Celu", celu},
+    {"Clip", clip},
+    {"Cos", same_operator},
+    {"Cosh", same_operator},
+    {"Div", same_operator},
+    {"Elu", elu},
+    {"Equal", same_operator},
+    {"Erf", same_operator},
+    {"Exp", same_operator},
+    {"Expm1", expm1},
+    {"Floor", same_operator},
+    {"GeGLU", geglu},
+    {"Gelu", gelu},
+    {"Greater", greater},
+    {"GreaterOrEqual", greater_or_equal},
+    {"HardSigmoid", hard_sigmoid},
+    {"HardSwish", same_operator},
+    {"IsInf", is_inf},
+    {"IsNaN", is_nan},
+    {"LeakyRelu", leaky_relu},
+    {"Less", same_operator},
+    {"LessOrEqual", less_or_equal},
+    {"Log", same_operator},
+    {"Log1p", log1p},
+    {"Max", min_or_max},
+    {"Mean", mean},
+    {"Min", min_or_max},
+    {"Mish", mish},
+    {"Mod", mod},
+    {"Mul", same_operator},
+    {"Neg", same_operator},
+    {"Not", same_operator},
+    {"Or", same_operator},
+    {"PRelu", same_operator},
+    {"Pow", power},
+    {"Reciprocal", same_operator},
+    {"Relu", relu},
+    {"Round", same_operator},
+    {"Selu", selu},
+    {"Shrink", shrink},
+    {"Sigmoid", same_operator},
+    {"Sign", same_operator},
+    {"Sin", same_operator},
+    {"Sinh", same_operator},
+    {"Softplus", same_operator},
+    {"Softsign", softsign},
+    {"Sqrt", same_operator},
+    {"Sub", same_operator},
+    {"Sum", sum},
+    {"SwiGLU", swiglu},
+    {"Swish", swish},
+    {"Tan", same_operator},
+    {"Tanh", same_operator},
+    {"ThresholdedRelu", thresholded_relu},
+    {"Where", select},
+    {"Xor", same_operator},
+};
+
+}  // namespace
+
+std::span<const Operator> elementwise_operators() { return kOperators; }
+
+}  // namespace linnet::onnx

@@ -1,0 +1,144 @@
+#include "convert/onnx/formulas.h"
+
+namespace linnet::onnx {
+namespace {
+
+Term integers(Term anchor, const std::vector<int64_t>& values) {
+  return {anchor.draft(), anchor.draft().builder().integers(values)};
+}
+
+Term integer(Term anchor, int64_t value) { return {anchor.draft(), anchor.draft().builder().integer(value)}; }
+
+}  // namespace
+
+Term list(Term anchor, const Entries& entries) {
+  std::vector<Term> parts;
+  std::vector<int64_t> numbers;
+  for (const Entry& entry : entries) {
+    if (!entry.term) {
+      numbers.push_back(entry.number);
+      continue;
+    }
+    if (!numbers.empty()) parts.push_back(integers(anchor, std::exchange(numbers, {})));
+    parts.push_back(entry.term);
+  }
+  if (!numbers.empty() || parts.empty()) parts.push_back(integers(anchor, numbers));
+  return concat(parts, 0);
+}
+
+Term repeated(int64_t value, Term count) { return op("Broadcast", {integer(count, value), count}); }
+
+Term shape_of(Term x) { return op("Shape", {x}); }
+
+Term sizes_of(Term x, int64_t start, int64_t end) {
+  return op("Shape", {x}, {{"start", start}, {"end", end}});
+}
+
+Term size_of(Term x, int64_t axis) {
+  return sizes_of(x, axis, axis == -1 || axis == kToEnd ? kToEnd : axis + 1);
+}
+
+Term rank_of(Term x) {
+  const std::optional<int> rank = x.known_rank();
+  return rank ? integers(x, {*rank}) : shape_of(shape_of(x));
+}
+
+Term position_of(Term x, int64_t axis) {
+  return axis < 0 ? rank_of(x) + integers(x, {axis}) : integers(x, {axis});
+}
+
+Term axes_from(Term x, int64_t first) {
+  const std::optional<int> rank = x.known_rank();
+  if (!rank || first < -*rank) return range(position_of(x, first), rank_of(x));
+  std::vector<int64_t> axes;
+  for (int64_t axis = first < 0 ? first + *rank : first; axis < *rank; ++axis) axes.push_back(axis);
+  return integers(x, axes);
+}
+
+Term product(Term sizes) { return reduce("ReduceProduct", sizes, {}); }
+
+Term reshape(Term x, const Entries& shape) { return op("Reshape", {x, list(x, shape)}); }
+
+Term as_scalar(Term x) { return x.known_rank() == 0 ? x : reshape(x, {}); }
+
+Term flattened(Term x) { return x.known_rank() == 1 ? x : reshape(x, {-1}); }
+
+Term unsqueeze(Term x, const Entries& axes) { return op("Unsqueeze", {x, list(x, axes)}); }
+
+Term transpose(Term x, const Entries& order) { return op("Transpose", {x, list(x, order)}); }
+
+Term with_first_axis_moved(Term x, int64_t axis) {
+  if (axis == 0) return x;
+  const Term split = position_of(x, axis) + 1;
+  return transpose(x, {range(integers(x, {1}), split), 0, range(split, rank_of(x))});
+}
+
+Term slice(Term x, int64_t axis, const Entry& start, const Entry& end, int64_t step) {
+  return op("Slice", {x, list(x, {start}), list(x, {end}), integers(x, {axis}), integers(x, {step})});
+}
+
+Term concat(const std::vector<Term>& parts, int64_t axis) {
+  return parts.size() == 1 ? parts.front() : op("Concat", parts, {{"axis", axis}});
+}
+
+Term gather(Term x, Term indices, int64_t axis) { return op("Gather", {x, indices}, {{"axis", axis}}); }
+
+Term gather(Term x, int64_t index, int64_t axis) { return gather(x, integer(x, index), axis); }
+
+Term filled(Term model, double value, Term shape) {
+  return op("Broadcast", {number_like(model, value), shape});
+}
+
+Term range(Term start, Term limit) {
+  return op("Range", {as_scalar(start), as_scalar(limit), integer(limit, 1)});
+}
+
+Term iota(Term count) { return range(integer(count, 0), count); }
+
+Term along_axis(Term vector, Term x, int64_t axis) {
+  return reshape(vector, {-1, repeated(1, rank_of(x) - position_of(x, axis) - 1)});
+}
+
+Term diagonal_numbers(Term x) { return iota(size_of(x, -1)) - unsqueeze(iota(size_of(x, -2)), {1}); }
+
+Term coordinates(Term sizes) {
+  return binary("Mod", unsqueeze(iota(product(sizes)), {1}) / strides_of(sizes), sizes);
+}
+
+Term strides_of(Term sizes) {
+  return op("CumProduct", {sizes, integer(sizes, 0)}, {{"exclusive", 1}, {"reverse", 1}});
+}
+
+Term reduce(std::string_view name, Term x, Term axes) { return op(name, {x, axes}, {{"keep_axes", 1}}); }
+
+Term one_hot(Term indices, Term depth, int64_t axis) {
+  const Term spread = unsqueeze(indices, {axis});
+  return equal(spread, along_axis(iota(depth), spread, axis));
+}
+
+Term widened(Term x) {
+  const bool narrow = x.data_type() == DataType::kFloat16 || x.data_type() == DataType::kBFloat16;
+  return narrow ? cast(x, DataType::kFloat32) : x;
+}
+
+std::vector<Term> loop(Draft& draft, Term limit, Term condition, const std::vector<Term>& carried,
+                       FunctionRef<std::vector<Term>(const LoopState&)> body) {
+  Draft inner(&draft);
+  LoopState state{inner.input("", {DataType::kInt64}), inner.input("", {DataType::kBool})};
+  for (const Term& start : carried) state.carried.push_back(inner.input("", start.value().type));
+
+  std::vector<ValueType> result_types;
+  const std::vector<Term> results = body(state);
+  for (size_t index = 0; index < results.size(); ++index) {
+    inner.builder().output(inner.capture(results[index]).id());
+    if (index > 0) result_types.push_back(results[index].value().type);
+  }
+
+  std::vector<Term> inputs{limit, condition};
+  inputs.insert(inputs.end(), carried.begin(), carried.end());
+  inputs.insert(inputs.end(), inner.captured().begin(), inner.captured().end());
+  return op_with_types(draft, "Loop", result_types, inputs,
+                       {{"body", inner.finish()}, {"carried", carried.size()}});
+}
+
+}  // namespace linnet::onnx

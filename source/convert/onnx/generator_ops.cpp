@@ -1,0 +1,77 @@
+// Operators that make a tensor from attributes and shapes: constants, ranges and random draws.
+#include "convert/onnx/node_context.h"
+#include "convert/onnx/operators.h"
+
+namespace linnet::onnx {
+namespace {
+
+Term constant(NodeContext& node) {
+  if (node.has("value")) return node.get_tensor("value");
+  if (node.has("sparse_value")) return node.get_tensor("sparse_value");
+  if (node.has("value_int")) return node.integer(node.get_int("value_int"));
+  if (node.has("value_ints")) return node.integers(node.get_ints("value_ints"));
+  if (node.has("value_float")) return node.scalar(DataType::kFloat32, node.get_float("value_float"));
+  if (node.has("value_floats")) return node.floats(node.get_floats("value_floats"));
+  return node.refuse(ErrorCode::kUnsupported, "only constants of numbers are supported");
+}
+
+Term constant_of_shape(NodeContext& node) {
+  const Term value = node.has("value") ? node.get_tensor("value") : node.scalar(DataType::kFloat32, 0);
+  return op("Broadcast", {as_scalar(value), node.input(0)});
+}
+
+Term eye_like(NodeContext& node) {
+  const Term x = node.input(0);
+  return cast(equal(diagonal_numbers(x), node.integer(node.get_int("k", 0))),
+              node.get_type("dtype", x.data_type()));
+}
+
+Term range_of(NodeContext& node) {
+  return op("Range", {node.wide_input(0), node.wide_input(1), node.wide_input(2)});
+}
+
+Term draw(NodeContext& node, Term shape, bool normal) {
+  Attributes attributes{{"normal", normal}};
+  if (node.has("seed")) attributes.set({"seed", node.get_float("seed")});
+  return op("Random", {shape}, std::move(attributes));
+}
+
+// The operators whose names end in "Like" take their shape and default type from an input.
+Term random(NodeContext& node) {
+  const std::string_view op_type = node.proto().op_type;
+  const bool like = op_type.ends_with("Like");
+  const bool normal = op_type.starts_with("RandomNormal");
+  const Term shape = like ? shape_of(node.input(0)) : node.integers(node.get_ints("shape"));
+  const double start = node.get_float(normal ? "mean" : "low", 0);
+  const double spread = normal ? node.get_float("scale", 1) : node.get_float("high", 1) - start;
+  return cast(draw(node, shape, normal) * spread + start,
+              node.get_type("dtype", like ? node.input(0).data_type() : DataType::kFloat32));
+}
+
+Term bernoulli(NodeContext& node) {
+  const Term chance = node.input(0);
+  return cast(draw(node, shape_of(chance), false) < cast(chance, DataType::kFloat32),
+              node.get_type("dtype", chance.data_type()));
+}
+
+// The class with the largest log-probability plus Gumbel noise is a fair draw.
+Term multinomial(NodeContext& node) {
+  const Term logits = cast(node.input(0), DataType::kFloat32);
+  const Term shape = list(logits, {size_of(logits, 0), node.get_int("sample_size", 1), size_of(logits, 1)});
+  const Term noise = op("Log", {op("Neg", {op("Log", {draw(node, shape, false)})})});
+  const Term classes = op("ArgMax", {unsqueeze(logits, {1}) - noise, node.integer(-1)});
+  return cast(classes, node.get_type("dtype", DataType::kInt32));
+}
+
+constexpr Operator kOperators[] = {
+    {"Bernoulli", bernoulli},     {"Constant", constant},       {"ConstantOfShape", constant_of_shape},
+    {"EyeLike", eye_like},        {"Multinomial", multinomial}, {"RandomNormal", random},
+    {"RandomNormalLike", random}, {"RandomUniform", random},    {"RandomUniformLike", random},
+    {"Range", range_of},
+};
+
+}  // namespace
+
+std::span<const Operator> generator_operators() { return kOperators; }
+
+}  // namespace linnet::onnx

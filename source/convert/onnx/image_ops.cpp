@@ -1,0 +1,181 @@
+// Resampling, and the operators of detection models.
+#include <algorithm>
+
+#include "convert/onnx/node_context.h"
+#include "convert/onnx/operators.h"
+
+namespace linnet::onnx {
+namespace {
+
+// Upsample, and Resize in opset 10: coordinates are asymmetric, and the nearest element is the one below
+// on an axis that grows and the one above on an axis that shrinks.
+Term upsample(NodeContext& node) {
+  const Term x = node.input(0);
+  const Term scales = node.has("scales") ? node.floats(node.get_floats("scales")) : node.input(1);
+  const bool nearest = node.get_choice("mode", {"nearest", "linear", "bilinear"}) == 0;
+  const auto resized = [&](Term from, Term factors, std::string_view rounding) {
+    return op(
+        "Resize", {from, {}, factors},
+        {{"mode", nearest ? "nearest" : "linear"}, {"coordinates", "asymmetric"}, {"rounding", rounding}});
+  };
+  const std::optional<std::vector<double>> known = scales.known_elements();
+  const bool only_grows = node.proto().op_type == "Upsample" ||
+                          (known && std::ranges::all_of(*known, [](double scale) { return scale >= 1; }));
+  if (!nearest || only_grows) return resized(x, scales, "floor");
+  return resized(resized(x, min(scales, 1), "ceil"), max(scales, 1), "floor");
+}
+
+Term resize(NodeContext& node) {
+  constexpr int kCoordinatesOpset = 11;
+  if (node.opset() < kCoordinatesOpset) return upsample(node);
+  const std::string_view coordinates = node.get_string("coordinate_transformation_mode", "half_pixel");
+  Attributes attributes{{"mode", node.get_string("mode", "nearest")},
+                        {"coordinates", coordinates},
+                        {"rounding", node.get_string("nearest_mode", "round_prefer_floor")},
+                        {"cubic_a", node.get_float("cubic_coeff_a", -0.75F)},
+                        {"exclude_outside", node.get_flag("exclude_outside")},
+                        {"antialias", node.get_flag("antialias")},
+                        {"outside", node.get_float("extrapolation_value", 0)},
+                        {"aspect", node.get_string("keep_aspect_ratio_policy", "stretch")}};
+  if (node.has("axes")) attributes.set({"axes", node.get_ints("axes")});
+  const Term region = coordinates == "tf_crop_and_resize" ? node.optional_input(1) : Term{};
+  return op("Resize", {node.input(0), node.optional_input(3), node.optional_input(2), region},
+            std::move(attributes));
+}
+
+// Sample takes positions in elements, with the axes in the tensor's order. ONNX's run from -1 to 1, with
+// the last axis first.
+Term grid_sample(NodeContext& node) {
+  constexpr std::string_view kModes[] = {"linear", "linear", "nearest", "cubic", "cubic"};
+  const Term x = node.input(0);
+  const bool corners = node.get_flag("align_corners");
+  const DataType type = x.data_type() == DataType::kFloat64 ? DataType::kFloat64 : DataType::kFloat32;
+  const Term grid = slice(cast(node.input(1), type), -1, -1, -kToEnd, -1);
+  const Term sizes = cast(sizes_of(x, 2), type);
+  const Term positions = corners ? (grid + 1) / 2 * (sizes - 1) : ((grid + 1) * sizes - 1) / 2;
+  const size_t padding = node.get_choice("padding_mode", {"zeros", "border", "reflection"});
+  const std::string_view outside[] = {"constant", "edge", corners ? "reflect" : "symmetric"};
+  const Term samples =
+      op("Sample", {cast(x, type), positions},
+         {{"mode", kModes[node.get_choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"})]},
+          {"outside", outside[padding]}});
+  return cast(samples, x.data_type());
+}
+
+Term affine_grid(NodeContext& node) {
+  const Term theta = node.wide_input(0);
+  const Term sizes = slice(node.input(1), 0, 2, kToEnd);
+  const Term cells = cast(coordinates(sizes), theta.data_type());
+  const Term lengths = cast(sizes, theta.data_type());
+  const Term points =
+      node.get_flag("align_corners") ? cells * 2 / max(lengths - 1, 1) - 1 : (cells * 2 + 1) / lengths - 1;
+  const Term homogeneous =
+      concat({slice(points, 1, -1, -kToEnd, -1), filled(theta, 1, list(theta, {product(sizes), 1}))}, 1);
+  return reshape(op("MatMul", {homogeneous, theta}, {{"transpose_b", 1}}),
+                 {size_of(theta, 0), sizes, shape_of(sizes)});
+}
+
+// A kernel sliding over an image, for the operators that address each of its taps.
+struct Sliding {
+  // How many places it has along each axis.
+  Term places;
+  // [taps, places, axes]: the cell of the image under each tap, which may lie in the padding.
+  Term cells;
+};
+
+Sliding slide(NodeContext& node, Term image, Term kernel) {
+  const auto setting = [&](std::string_view name) {
+    return node.has(name) ? node.integers(node.get_ints(name)) : node.integer(1);
+  };
+  const Term pads = node.has("pads") ? reshape(setting("pads"), {2, -1}) : node.integers({0, 0});
+  const Term reach = (kernel - 1) * setting("dilations") + 1;
+  const Term places = (image + gather(pads, 0) + gather(pads, 1) - reach) / setting("strides") + 1;
+  const Term taps = unsqueeze(coordinates(kernel) * setting("dilations"), {1});
+  return {places, taps + coordinates(places) * setting("strides") - gather(pads, 0)};
+}
+
+// What falls in the padding is added to one more cell, which is then cut off.
+Term col2im(NodeContext& node) {
+  const Term columns = node.input(0);
+  const Term image = node.input(1);
+  const Term kernel = node.input(2);
+  const Term cells = slide(node, image, kernel).cells;
+  const Term last_axis = node.integers({-1});
+  const Term area = product(image);
+  const Term inside = reduce("ReduceMin", binary("And", cells >= 0, cells < image), last_axis);
+  const Term targets =
+      flattened(where(inside, reduce("ReduceSum", cells * strides_of(image), last_axis), area));
+
+  const Term planes = list(columns, {size_of(columns, 0), size_of(columns, 1) / product(kernel)});
+  const Term updates = reshape(columns, {planes, shape_of(targets)});
+  const Term sums = op("ScatterElements",
+                       {filled(columns, 0, list(columns, {planes, area + 1})),
+                        op("Broadcast", {targets, shape_of(updates)}), updates},
+                       {{"axis", 2}, {"combine", "Add"}});
+  return reshape(slice(sums, 2, 0, -1), {planes, image});
+}
+
+// Samples the input under each shifted tap, which leaves a matrix product.
+Term deform_conv(NodeContext& node) {
+  enum Input { kX, kWeights, kOffsets, kBias, kMask };
+  const Term x = node.wide_input(kX);
+  const Term weights = node.input(kWeights);
+  const int64_t groups = node.get_int("group", 1);
+  const Term batch = size_of(x, 0);
+  const Term image = sizes_of(x, 2);
+  const Term kernel = sizes_of(weights, 2);
+  const Sliding sliding = slide(node, image, kernel);
+  const Term taps = product(kernel);
+  const Term places = product(sliding.places);
+  const Term images = batch * node.integer(node.get_int("offset_group", 1));
+
+  const Term offsets =
+      transpose(reshape(node.wide_input(kOffsets), {images, taps, shape_of(image), places}), {0, 1, 3, 2});
+  Term samples =
+      op("Sample", {reshape(x, {images, -1, image}), offsets + cast(sliding.cells, x.data_type())});
+  if (node.optional_input(kMask)) samples = samples * reshape(node.input(kMask), {images, 1, taps, places});
+  const Term filters = reshape(weights, {groups, -1, size_of(weights, 1) * taps});
+  const Term sums =
+      op("MatMul", {filters, reshape(samples, {batch, groups, -1, places})}, {}, x.value().type);
+  const Term y = reshape(sums, {batch, size_of(weights, 0), sliding.places});
+  return node.optional_input(kBias) ? y + along_axis(node.input(kBias), y, 1) : y;
+}
+
+Term roi_align(NodeContext& node) {
+  constexpr int kHalfPixelOpset = 16;
+  const bool half_pixel =
+      node.opset() >= kHalfPixelOpset &&
+      node.get_choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0;
+  return op("RoiAlign", node.inputs(),
+            {{"size", std::vector{node.get_int("output_height", 1), node.get_int("output_width", 1)}},
+             {"scale", node.get_float("spatial_scale", 1)},
+             {"samples", node.get_int("sampling_ratio", 0)},
+             {"half_pixel", half_pixel},
+             {"max", node.get_choice("mode", {"avg", "max"})}});
+}
+
+Term non_max_suppression(NodeContext& node) {
+  const Term limit = node.optional_input(2) ? node.input(2) : node.integer(0);
+  const Term overlap = node.optional_input(3) ? node.input(3) : node.scalar(DataType::kFloat32, 0);
+  const std::vector<Term> found = op_with_outputs(
+      "NonMaxSuppression", 2, {node.input(0), node.input(1), limit, overlap, node.optional_input(4)},
+      {{"centered", node.get_flag("center_point_box")}});
+  return slice(found[0], 0, 0, found[1]);
+}
+
+constexpr Operator kOperators[] = {
+    {"AffineGrid", affine_grid},
+    {"Col2Im", col2im},
+    {"DeformConv", deform_conv},
+    {"GridSample", grid_sample},
+    {"NonMaxSuppression", non_max_suppression},
+    {"Resize", resize},
+    {"RoiAlign", roi_align},
+    {"Upsample", upsample},
+};
+
+}  // namespace
+
+std::span<const Operator> image_operators() { return kOperators; }
+
+}  // namespace linnet::onnx

@@ -1,0 +1,100 @@
+#include "convert/onnx/import_onnx.h"
+
+#include <algorithm>
+#include <new>
+
+#include "convert/onnx/operators.h"
+#include "convert/onnx/scope.h"
+
+namespace linnet {
+namespace onnx {
+namespace {
+
+std::optional<Shape> declared_shape(const ValueInfoProto& info) {
+  if (!info.dims || info.dims->size() > kMaxRank) return std::nullopt;
+  return Shape(*info.dims);
+}
+
+Result<DataType> input_type(const ValueInfoProto& info) {
+  if (info.data_type == 0)
+    return fail(ErrorCode::kUnsupported, "only tensors are supported, not sequences or maps");
+  if (info.dims && info.dims->size() > kMaxRank) {
+    return fail(ErrorCode::kUnsupported, "it has {} axes, but the most is {}", info.dims->size(), kMaxRank);
+  }
+  return data_type_of(info.data_type);
+}
+
+std::vector<Scope::Binding> add_inputs(const GraphProto& graph, Draft& draft, Import& import) {
+  std::vector<Scope::Binding> inputs;
+  for (const ValueInfoProto* info : true_inputs(graph)) {
+    const Result<DataType> type = input_type(*info);
+    if (!type) import.faults.push_back(at(message("input {}", Quoted{info->name}), type.error()));
+    const Term input = draft.input(std::string(info->name), {type ? *type : DataType::kFloat32});
+    input.value().shape = declared_shape(*info);
+    draft.shapes().set(input.id(), declared_shape(*info));
+    inputs.push_back({input, !type});
+  }
+  return inputs;
+}
+
+void add_output(const ValueInfoProto& info, Term output) {
+  if (output.value().name != info.name) {
+    output = op("Identity", {output});
+    output.value().name = info.name;
+  }
+  if (!output.value().shape) output.value().shape = declared_shape(info);
+  output.draft().builder().output(output.id());
+}
+
+Error all_faults(const std::vector<Error>& faults) {
+  if (faults.size() == 1) return faults.front();
+  std::string text = message("{} parts of the model cannot be translated:", faults.size());
+  for (const Error& fault : faults) text += "\n  " + fault.message();
+  return {faults.front().code(), std::move(text)};
+}
+
+Result<Module> translate_model(const SharedBytes& file, const std::string& folder) {
+  LINNET_ASSIGN(const ModelProto model, parse_model(file.span()));
+  if (!model.graph) return fail(ErrorCode::kInvalidModel, "the ONNX file has no graph; it may be cut short");
+  if (model.opset > kNewestOpset) {
+    return fail(ErrorCode::kUnsupported, "opset {} is newer than {}, the newest that this release reads",
+                model.opset, kNewestOpset);
+  }
+  if (model.opset == 0 && std::ranges::count(model.graph->nodes, "", &NodeProto::domain) != 0) {
+    return fail(ErrorCode::kInvalidModel, "the ONNX file names no opset; it may be cut short");
+  }
+  Import import{TensorReader(file, folder)};
+  for (const FunctionProto& function : model.functions) {
+    import.functions[{function.domain, function.name, function.overload}] = &function;
+  }
+
+  Module module;
+  module.graphs.emplace_back();
+  Draft draft(module);
+  const std::vector<Scope::Binding> inputs = add_inputs(*model.graph, draft, import);
+  const std::vector<Term> outputs = Scope(import, draft, model.opset).translate(*model.graph, inputs);
+  if (!import.faults.empty()) return all_faults(import.faults);
+  for (size_t index = 0; index < outputs.size(); ++index)
+    add_output(model.graph->outputs[index], outputs[index]);
+  LINNET_TRY(draft.builder().take_status());
+
+  module.graphs.front() = std::move(draft.builder().graph());
+  for (const auto& [key, value] : model.metadata)
+    module.metadata.push_back({std::string(key), std::string(value)});
+  return module;
+}
+
+}  // namespace
+}  // namespace onnx
+
+bool is_onnx(std::span<const std::byte> bytes) { return onnx::starts_like_model(bytes); }
+
+Result<Module> import_onnx(const SharedBytes& file, const std::string& folder) {
+  try {
+    return onnx::translate_model(file, folder);
+  } catch (const std::bad_alloc&) {
+    return fail(ErrorCode::kOutOfMemory, "there is not enough memory to read the ONNX file");
+  }
+}
+
+}  // namespace linnet

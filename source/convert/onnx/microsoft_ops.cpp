@@ -1,0 +1,217 @@
+// The com.microsoft operators that ONNX Runtime's quantizers write, and its fused activations.
+#include "base/arithmetic.h"
+#include "base/data_types.h"
+#include "convert/onnx/layers.h"
+#include "convert/onnx/operators.h"
+#include "convert/onnx/quantized.h"
+#include "convert/onnx/recurrent.h"
+
+namespace linnet::onnx {
+namespace {
+
+// A quantized operand is three inputs: its integers, scale and zero point.
+constexpr size_t kTriple = 3;
+
+// The result of a node with `operands` quantized operands, which its own scaling follows.
+Term qlinear(NodeContext& node, size_t operands, FunctionRef<Term(const ValueType& type)> compute) {
+  return quantized_result(node, scaling_at(node, operands * kTriple), node.input(0).data_type(), compute);
+}
+
+// Linnet's operator whose name follows "QLinear".
+Term qlinear_elementwise(NodeContext& node, size_t operands, const Attributes& attributes = {}) {
+  std::vector<Term> inputs;
+  inputs.reserve(operands);
+  for (size_t index = 0; index < operands; ++index) inputs.push_back(real_input(node, index * kTriple));
+  const std::string_view name = node.proto().op_type.substr(std::string_view("QLinear").size());
+  return qlinear(node, operands, [&](const ValueType& type) { return op(name, inputs, attributes, type); });
+}
+
+Term qlinear_binary(NodeContext& node) { return qlinear_elementwise(node, 2); }
+Term qlinear_sigmoid(NodeContext& node) { return qlinear_elementwise(node, 1); }
+
+Term qlinear_leaky_relu(NodeContext& node) {
+  return qlinear_elementwise(node, 1, {{"alpha", node.get_float("alpha", 0.01F)}});
+}
+
+Term qlinear_average_pool(NodeContext& node) {
+  const Term x = real_input(node, 0);
+  return qlinear(node, 1, [&](const ValueType& type) {
+    return average_pool(node, x, !node.get_flag("channels_last"), type);
+  });
+}
+
+Term qlinear_global_average_pool(NodeContext& node) {
+  const Term x = real_input(node, 0);
+  const Term axes = node.get_flag("channels_last") ? axes_from(x, 2) - 1 : axes_from(x, 2);
+  return qlinear(
+      node, 1, [&](const ValueType& type) { return op("ReduceMean", {x, axes}, {{"keep_axes", 1}}, type); });
+}
+
+Term qlinear_softmax(NodeContext& node) {
+  const Term x = real_input(node, 0);
+  return qlinear(node, 1, [&](const ValueType& type) {
+    return as_softmax_does(node, x, node.get_int("opset"), [&](Term rows, int64_t axis) {
+      return op("Softmax", {rows}, {{"axis", axis}}, type);
+    });
+  });
+}
+
+Term qlinear_concat(NodeContext& node) {
+  constexpr size_t kFirstPart = 2;
+  std::vector<Term> parts{real_input(node, kFirstPart)};
+  for (size_t first = kFirstPart + kTriple; first < node.input_count(); first += kTriple) {
+    parts.push_back(real_input(node, first));
+  }
+  return quantized_result(
+      node, scaling_at(node, 0), node.input(kFirstPart).data_type(),
+      [&](const ValueType& type) { return op("Concat", parts, {{"axis", node.get_int("axis")}}, type); });
+}
+
+Term qlinear_where(NodeContext& node) {
+  const std::vector<Term> inputs{node.input(0), real_input(node, 1), real_input(node, 1 + kTriple)};
+  return quantized_result(node, scaling_at(node, 1 + 2 * kTriple), node.input(1).data_type(),
+                          [&](const ValueType& type) { return op("Select", inputs, {}, type); });
+}
+
+Term qgemm(NodeContext& node) {
+  enum Input { kA, kAScale, kB = 3, kBScale, kBias = 6, kResultScale };
+  const Term a = real_input(node, kA);
+  const Term b = real_input(node, kB, node.get_flag("transB") ? 0 : 1);
+  const Term bias = real_bias(node.optional_input(kBias), node.input(kAScale), node.input(kBScale));
+  if (bias) node.draft().shapes().set(bias.id(), node.input(kBias).known_shape());
+  // The bias joins the integer sums, so alpha scales it too.
+  const auto compute = [&](const ValueType& type) {
+    return gemm(node, a, b, bias, node.get_float("alpha", 1), type);
+  };
+  if (!node.optional_input(kResultScale)) return compute({DataType::kFloat32});
+  const Scaling scaling = scaling_at(node, kResultScale);
+  return quantized_result(node, scaling,
+                          (scaling.zero_point ? scaling.zero_point : node.input(kA)).data_type(), compute);
+}
+
+Term matmul_integer_to_float(NodeContext& node) {
+  enum Input { kA, kB, kAScale, kBScale, kAZero, kBZero, kBias };
+  const Term a = real_valued(node, node.input(kA), {node.input(kAScale), node.optional_input(kAZero), -1});
+  const Term b = real_valued(node, node.input(kB), {node.input(kBScale), node.optional_input(kBZero), -1});
+  return op("MatMul", {a, b, node.optional_input(kBias)}, {}, node.input(kAScale).value().type);
+}
+
+Term dynamic_quantize_matmul(NodeContext& node) {
+  const Term a = node.input(0);
+  const Scaling scaling = dynamic_scaling(a);
+  const Term rounded =
+      (quantization_levels(a, scaling, DataType::kUInt8) - scaling.zero_point) * scaling.scale;
+  return op("MatMul", {rounded, real_input(node, 1, -1), node.optional_input(1 + kTriple)});
+}
+
+// The weights are [directions, inputs, gates * hidden], with a scale for each direction or for each of its
+// columns. The activations stay float32, where ONNX Runtime rounds them to 8 bits.
+Term dynamic_quantize_lstm(NodeContext& node) {
+  constexpr size_t kWeightScale = 8;
+  const auto weights = [&](size_t index, size_t scale_index) {
+    const Term stored = node.input(index);
+    const auto per_column = [&](Term values) { return reshape(values, {size_of(stored, 0), 1, -1}); };
+    const Scaling scaling{per_column(node.input(scale_index)), per_column(node.input(scale_index + 1))};
+    return transpose(real_valued(node, stored, scaling), {0, 2, 1});
+  };
+  return recurrent_layer(node, RecurrentCell::kLstm, weights(1, kWeightScale), weights(2, kWeightScale + 2));
+}
+
+// The zero points of `rows` rows of `blocks` blocks. Packed ones start each row on a new byte.
+std::optional<std::vector<int32_t>> block_zero_points(Term packed, DataType type, int64_t rows,
+                                                      int64_t blocks) {
+  if (!packed) return std::vector<int32_t>(rows * blocks, static_cast<int32_t>(highest_value(type) / 2 + 1));
+  const size_t row_bytes = byte_size(type, blocks);
+  if (!packed.is_constant() || packed.data_type() != DataType::kUInt8 ||
+      packed.value().constant->size() != rows * row_bytes) {
+    return std::nullopt;
+  }
+  std::vector<int32_t> zero_points;
+  for (int64_t row = 0; row < rows; ++row) {
+    const std::byte* data = packed.value().constant->data() + row * row_bytes;
+    for (int64_t block = 0; block < blocks; ++block) {
+      zero_points.push_back(static_cast<int32_t>(load_integer(type, data, block)));
+    }
+  }
+  return zero_points;
+}
+
+// The weights are [N, K], in blocks along K, which is padded to whole blocks.
+Term matmul_n_bits(NodeContext& node) {
+  enum Input { kA, kWeights, kScales, kZeroPoints, kGroupIndices, kBias };
+  const int64_t bits = node.get_int("bits", 4);
+  const int64_t depth = node.get_int("K");
+  const int64_t columns = node.get_int("N");
+  const int64_t block_size = node.get_int("block_size");
+  if (!Shape{depth, columns, block_size}.valid() || depth * columns * block_size == 0) {
+    return node.refuse(ErrorCode::kAttribute, "K, N and block_size are {}",
+                       Shape{depth, columns, block_size});
+  }
+  const DataType type = bits == bit_width(DataType::kUInt8) ? DataType::kUInt8 : DataType::kUInt4;
+  const std::optional<std::vector<double>> scales = node.input(kScales).known_elements();
+  Value weights = node.input(kWeights).value();
+  if (bits != bit_width(type) || !scales || !weights.constant || node.optional_input(kGroupIndices)) {
+    return node.refuse(ErrorCode::kUnsupported,
+                       "only constant weights of 4 or 8 bits, without g_idx, are supported");
+  }
+  const int64_t blocks = divide_up(depth, block_size);
+  weights.type = {type};
+  weights.shape = Shape{columns, blocks * block_size};
+  if (std::ssize(*scales) != columns * blocks ||
+      weights.constant->size() != byte_size(type, columns * blocks * block_size)) {
+    return node.refuse(ErrorCode::kShape, "its weights or scales do not fit {} columns of {} blocks", columns,
+                       blocks);
+  }
+  std::optional<std::vector<int32_t>> zero_points =
+      block_zero_points(node.optional_input(kZeroPoints), type, columns, blocks);
+  if (!zero_points)
+    return node.refuse(ErrorCode::kUnsupported, "zero points must be packed constants, one per block");
+
+  const std::string scale_name = node.input(kScales).value().name;
+  const Term b = quantized_constant(
+      node, std::move(weights), {{scales->begin(), scales->end()}, *std::move(zero_points), 1, block_size},
+      scale_name);
+  Term a = node.input(kA);
+  if (const int64_t padding = blocks * block_size - depth; padding != 0) {
+    a = op("Pad", {a, node.integers({0, padding}), {}, node.integers({-1})});
+  }
+  return op("MatMul", {a, b, node.optional_input(kBias)}, {{"transpose_b", 1}});
+}
+
+Term biased_input(NodeContext& node) {
+  return node.optional_input(1) ? node.wide_input(0) + node.input(1) : node.input(0);
+}
+
+Term exact_gelu(NodeContext& node) { return op("Gelu", {biased_input(node)}); }
+Term fast_gelu(NodeContext& node) { return op("GeluTanh", {biased_input(node)}); }
+Term quick_gelu(NodeContext& node) {
+  return op("Swish", node.inputs(), {{"alpha", node.get_float("alpha", 1.702F)}});
+}
+
+constexpr Operator kOperators[] = {
+    {"com.microsoft.BiasGelu", exact_gelu},
+    {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm, "Activations stay float32."},
+    {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul},
+    {"com.microsoft.FastGelu", fast_gelu},
+    {"com.microsoft.Gelu", exact_gelu},
+    {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
+    {"com.microsoft.MatMulNBits", matmul_n_bits,
+     "Constant weights of 4 or 8 bits, integer zero points, no `g_idx`."},
+    {"com.microsoft.QGemm", qgemm},
+    {"com.microsoft.QLinearAdd", qlinear_binary},
+    {"com.microsoft.QLinearAveragePool", qlinear_average_pool},
+    {"com.microsoft.QLinearConcat", qlinear_concat},
+    {"com.microsoft.QLinearGlobalAveragePool", qlinear_global_average_pool},
+    {"com.microsoft.QLinearLeakyRelu", qlinear_leaky_relu},
+    {"com.microsoft.QLinearMul", qlinear_binary},
+    {"com.microsoft.QLinearSigmoid", qlinear_sigmoid},
+    {"com.microsoft.QLinearSoftmax", qlinear_softmax},
+    {"com.microsoft.QLinearWhere", qlinear_where},
+    {"com.microsoft.QuickGelu", quick_gelu},
+};
+
+}  // namespace
+
+std::span<const Operator> microsoft_operators() { return kOperators; }
+
+}  // namespace linnet::onnx

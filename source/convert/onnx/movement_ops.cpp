@@ -1,0 +1,119 @@
+// Operators that rearrange elements, or describe a tensor.
+#include "convert/onnx/node_context.h"
+#include "convert/onnx/operators.h"
+
+namespace linnet::onnx {
+namespace {
+
+Term identity(NodeContext& node) { return node.input(0); }
+
+Term dropout(NodeContext& node) {
+  const Term x = node.input(0);
+  const Term training = node.optional_input(2);
+  if (training && training.known_number() != 0) {
+    return node.refuse(ErrorCode::kUnsupported, "training mode is not supported");
+  }
+  if (node.wants_output(1)) {
+    constexpr int kBoolMaskOpset = 10;
+    const DataType mask_type = node.opset() < kBoolMaskOpset ? x.data_type() : DataType::kBool;
+    node.set_output(1, op("Broadcast", {node.scalar(mask_type, 1), shape_of(x)}));
+  }
+  return x;
+}
+
+// An optional tensor is either there for the whole life of the model, or a name that is left out.
+Term optional_has_element(NodeContext& node) {
+  return node.scalar(DataType::kBool, node.optional_input(0) ? 1 : 0);
+}
+
+Term shape(NodeContext& node) {
+  if (!node.has("start") && !node.has("end")) return shape_of(node.input(0));
+  return sizes_of(node.input(0), node.get_int("start", 0), node.get_int("end", kToEnd));
+}
+
+Term size(NodeContext& node) { return as_scalar(product(shape_of(node.input(0)))); }
+
+Term reshape_to(NodeContext& node) {
+  return op("Reshape", node.inputs(), {{"copy_zeros", !node.get_flag("allowzero")}});
+}
+
+Term flatten(NodeContext& node) { return op("Flatten", node.inputs(), {{"axis", node.get_int("axis", 1)}}); }
+
+Term squeeze_or_unsqueeze(NodeContext& node) {
+  return op(node.proto().op_type, {node.input(0), node.attribute_or_input("axes", 1)});
+}
+
+Term permute(NodeContext& node) {
+  return op("Transpose", {node.input(0), node.attribute_or_input("perm", 1)});
+}
+
+Term expand(NodeContext& node) { return op("Broadcast", node.inputs()); }
+
+Term strided_slice(NodeContext& node) {
+  return op("Slice", {node.input(0), node.attribute_or_input("starts", 1), node.attribute_or_input("ends", 2),
+                      node.attribute_or_input("axes", 3), node.optional_input(4)});
+}
+
+Term split(NodeContext& node) {
+  const auto parts = static_cast<int>(node.output_count());
+  if (node.get_int("num_outputs", parts) != parts) {
+    return node.refuse(ErrorCode::kAttribute, "num_outputs is not {}, the number of its outputs", parts);
+  }
+  return node.set_outputs(op_with_outputs("Split", parts,
+                                          {node.input(0), node.attribute_or_input("split", 1)},
+                                          {{"axis", node.get_int("axis", 0)}}));
+}
+
+Term concatenate(NodeContext& node) { return op("Concat", node.inputs(), {{"axis", node.get_int("axis")}}); }
+
+Term pad(NodeContext& node) {
+  const Term x = node.input(0);
+  const Term value = node.has("value") ? number_like(x, node.get_float("value")) : node.optional_input(2);
+  return op("Pad", {x, node.attribute_or_input("pads", 1), value, node.optional_input(3)},
+            {{"mode", node.get_string("mode", "constant")}});
+}
+
+Term center_crop_pad(NodeContext& node) {
+  const Term x = node.input(0);
+  const Term axes = node.has("axes") ? node.integers(node.get_ints("axes")) : axes_from(x, 0);
+  const Term growth = cast(node.input(1), DataType::kInt64) - gather(shape_of(x), axes);
+  const Term before = growth / 2;
+  return op("Pad", {x, list(x, {before, growth - before}), {}, axes});
+}
+
+Term depth_and_space(NodeContext& node) {
+  return op(node.proto().op_type, node.inputs(),
+            {{"block", node.get_int("blocksize")},
+             {"channels_first", 1},
+             {"channel_major", node.get_choice("mode", {"DCR", "CRD"})}});
+}
+
+constexpr Operator kOperators[] = {
+    {"CenterCropPad", center_crop_pad},
+    {"Concat", concatenate},
+    {"DepthToSpace", depth_and_space},
+    {"Dropout", dropout, "`training_mode` must be a constant false."},
+    {"Expand", expand},
+    {"Flatten", flatten},
+    {"Identity", identity},
+    {"Optional", identity, "Must hold a tensor."},
+    {"OptionalGetElement", identity},
+    {"OptionalHasElement", optional_has_element, "A model's optional inputs must all be given."},
+    {"Pad", pad},
+    {"Reshape", reshape_to},
+    {"Shape", shape},
+    {"Size", size},
+    {"Slice", strided_slice},
+    {"SpaceToDepth", depth_and_space},
+    {"Split", split},
+    {"Squeeze", squeeze_or_unsqueeze},
+    {"Tile", same_operator},
+    {"Transpose", permute},
+    {"Unsqueeze", squeeze_or_unsqueeze},
+};
+
+}  // namespace
+
+std::span<const Operator> movement_operators() { return kOperators; }
+
+}  // namespace linnet::onnx

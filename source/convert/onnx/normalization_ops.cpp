@@ -1,0 +1,133 @@
+// Batch, layer, group and the other norms.
+#include "convert/onnx/node_context.h"
+#include "convert/onnx/operators.h"
+
+namespace linnet::onnx {
+namespace {
+
+double epsilon_of(NodeContext& node) { return node.get_float("epsilon", 1e-5F); }
+
+struct Moments {
+  Term mean;
+  Term variance;
+};
+
+Moments moments(Term x, Term axes) {
+  const Term mean = reduce("ReduceMean", x, axes);
+  return {mean, reduce("ReduceMean", op("Square", {x - mean}), axes)};
+}
+
+// The statistics of the batch itself, which also move the running ones that the node returns.
+Moments training_moments(NodeContext& node, Term x, const Moments& running) {
+  const Moments kept = moments(x, list(x, {0, axes_from(x, 2)}));
+  const Moments batch{flattened(kept.mean), flattened(kept.variance)};
+  const double momentum = node.get_float("momentum", 0.9F);
+  const auto moved = [&](Term old, Term now) {
+    return cast(old * momentum + now * (1 - momentum), node.input(3).data_type());
+  };
+  node.set_output(1, moved(running.mean, batch.mean));
+  node.set_output(2, moved(running.variance, batch.variance));
+  return batch;
+}
+
+Term batch_normalization(NodeContext& node) {
+  const Term x = node.input(0);
+  const DataType type = x.data_type() == DataType::kFloat64 ? DataType::kFloat64 : DataType::kFloat32;
+  const auto parameter = [&](size_t index) { return cast(node.input(index), type); };
+  Moments statistics{parameter(3), parameter(4)};
+  if (node.get_flag("training_mode")) statistics = training_moments(node, cast(x, type), statistics);
+
+  const Term scale = parameter(1) / op("Sqrt", {statistics.variance + epsilon_of(node)});
+  const Term shift = parameter(2) - statistics.mean * scale;
+  if (!node.get_flag("spatial", true)) return node.wide_input(0) * scale + shift;
+  return op("ChannelAffine", {x, scale, shift}, {{"axis", 1}});
+}
+
+Term instance_normalization(NodeContext& node) {
+  return op("GroupNorm", node.inputs(), {{"epsilon", epsilon_of(node)}});
+}
+
+Term group_normalization(NodeContext& node) {
+  constexpr int kPerChannelOpset = 21;
+  const Term x = node.input(0);
+  const int64_t groups = node.get_int("num_groups");
+  const auto per_channel = [&](Term values) {
+    if (node.opset() >= kPerChannelOpset) return values;
+    return flattened(op("Broadcast", {unsqueeze(values, {1}), size_of(x, 1) / node.integer(groups)}));
+  };
+  return op("GroupNorm", {x, per_channel(node.input(1)), per_channel(node.input(2))},
+            {{"groups", groups}, {"epsilon", epsilon_of(node)}});
+}
+
+Term layer_normalization(NodeContext& node) {
+  const Term x = node.input(0);
+  const int64_t axis = node.get_int("axis", -1);
+  if (node.wants_output(1) || node.wants_output(2)) {
+    const DataType type = node.get_type("stash_type", DataType::kFloat32);
+    const Moments statistics = moments(widened(x), axes_from(x, axis));
+    node.set_output(1, cast(statistics.mean, type));
+    node.set_output(2, cast(op("Rsqrt", {statistics.variance + epsilon_of(node)}), type));
+  }
+  return op("LayerNorm", {x, node.input(1), node.optional_input(2)},
+            {{"axis", axis}, {"epsilon", epsilon_of(node)}});
+}
+
+// The result has the type of the scale.
+Term rms_normalization(NodeContext& node) {
+  const Term scale = node.input(1);
+  Term x = node.input(0);
+  if (x.data_type() == DataType::kFloat64 || scale.data_type() == DataType::kFloat64)
+    x = cast(x, scale.data_type());
+  return op("RmsNorm", {x, scale}, {{"axis", node.get_int("axis", -1)}, {"epsilon", epsilon_of(node)}},
+            scale.value().type);
+}
+
+Term mean_variance_normalization(NodeContext& node) {
+  const Term x = node.wide_input(0);
+  const std::vector<int64_t> axes = node.has("axes") ? node.get_ints("axes") : std::vector<int64_t>{0, 2, 3};
+  const Moments statistics = moments(x, axes.empty() ? Term{} : node.integers(axes));
+  return (x - statistics.mean) / (op("Sqrt", {statistics.variance}) + node.get_float("epsilon", 1e-9F));
+}
+
+Term lp_normalization(NodeContext& node) {
+  const Term x = node.wide_input(0);
+  const int64_t p = node.get_int("p", 2);
+  if (p != 1 && p != 2) return node.refuse(ErrorCode::kAttribute, "p is {}, but must be 1 or 2", p);
+  const Term sum =
+      reduce("ReduceSum", op(p == 1 ? "Abs" : "Square", {x}), node.integers({node.get_int("axis", -1)}));
+  const Term norm = p == 1 ? sum : op("Sqrt", {sum});
+  return x / where(equal(norm, 0), 1, norm);
+}
+
+// The mean square of neighbouring channels is a pool over [N, channels, everything else], channels-last.
+Term local_response_normalization(NodeContext& node) {
+  const Term x = node.wide_input(0);
+  const int64_t size = node.get_int("size");
+  if (size < 1) return node.refuse(ErrorCode::kAttribute, "size is {}, but must be positive", size);
+  const Term squares = reshape(op("Square", {x}), {sizes_of(x, 0, 2), product(sizes_of(x, 2))});
+  const Term means = op(
+      "AveragePool", {squares},
+      {{"size", std::vector{size}}, {"pads", std::vector{(size - 1) / 2, size / 2}}, {"count_padding", 1}});
+  const Term base =
+      reshape(means, {shape_of(x)}) * node.get_float("alpha", 1e-4F) + node.get_float("bias", 1);
+  return x / binary("Pow", base, node.get_float("beta", 0.75F));
+}
+
+constexpr Operator kOperators[] = {
+    {"BatchNormalization", batch_normalization},
+    {"GroupNormalization", group_normalization},
+    {"InstanceNormalization", instance_normalization},
+    {"LRN", local_response_normalization},
+    {"LayerNormalization", layer_normalization},
+    {"LpNormalization", lp_normalization},
+    {"MeanVarianceNormalization", mean_variance_normalization},
+    {"RMSNormalization", rms_normalization},
+    {"SimplifiedLayerNormalization", rms_normalization,
+     "ONNX Runtime's name for RMSNormalization. One output."},
+};
+
+}  // namespace
+
+std::span<const Operator> normalization_operators() { return kOperators; }
+
+}  // namespace linnet::onnx

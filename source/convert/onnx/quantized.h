@@ -1,0 +1,45 @@
+// Between ONNX's plain integers, which travel beside their scales, and Linnet's quantized types.
+//
+// A type can carry a scale that is constant and, unless the tensor is itself a constant, the only one. Then
+// a Bitcast says all there is to say, and simplify cancels neighbouring ones. Any other scale is applied by
+// elementwise nodes, around an operator that runs in float32.
+#pragma once
+
+#include "convert/onnx/node_context.h"
+
+namespace linnet::onnx {
+
+struct Scaling {
+  Term scale;
+  // Absent if 0.
+  Term zero_point;
+  // These matter only if there are many scales.
+  int64_t axis = 1;
+  int64_t block_size = 0;
+};
+
+// The node's input `first` and, if it is there, the next.
+Scaling scaling_at(NodeContext& node, size_t first, int64_t axis = 1);
+
+// The real numbers that plain integers stand for, as a quantized or float32 term.
+Term real_valued(NodeContext& node, Term integers, const Scaling& scaling);
+// Likewise for the node's input `first`, whose scale and zero point follow it.
+Term real_input(NodeContext& node, size_t first, int64_t axis = 1);
+// An int32 bias in units of the product of two scales, as float32. It may be absent.
+Term real_bias(Term bias, Term input_scale, Term weight_scale);
+
+// Plain integers of `type` for the real numbers that `compute` gives in the type that it is asked for.
+Term quantized_result(NodeContext& node, const Scaling& scaling, DataType type,
+                      FunctionRef<Term(const ValueType& type)> compute);
+
+// A constant with its scales. A scale that is zero or negative is refused, except in blocks: quantizers
+// give a block the sign of its largest weight, so such blocks are rewritten to stand for the same numbers.
+Term quantized_constant(NodeContext& node, Value constant, Quantization quantization,
+                        std::string_view scale_name);
+
+// As DynamicQuantizeLinear chooses it, for uint8.
+Scaling dynamic_scaling(Term x);
+// round(x / scale) + zero_point, saturated to the range of `type`, but still as floats.
+Term quantization_levels(Term x, const Scaling& scaling, DataType type);
+
+}  // namespace linnet::onnx

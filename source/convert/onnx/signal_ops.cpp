@@ -1,0 +1,82 @@
+// Fourier transforms, windows and the mel filter bank.
+#include <numbers>
+
+#include "convert/onnx/node_context.h"
+#include "convert/onnx/operators.h"
+
+namespace linnet::onnx {
+namespace {
+
+Term dft(NodeContext& node) {
+  constexpr int kAxisInputOpset = 20;
+  Term axis = node.optional_input(2);
+  if (!axis) axis = node.integer(node.opset() < kAxisInputOpset ? node.get_int("axis", 1) : -2);
+  return op("Dft", {node.input(0), node.optional_input(1), axis},
+            {{"inverse", node.get_flag("inverse")}, {"one_sided", node.get_flag("onesided")}});
+}
+
+Term stft(NodeContext& node) {
+  const Term given = node.wide_input(0);
+  // PyTorch leaves out the last axis of a real signal.
+  const Term signal = reshape(given, {sizes_of(given, 0, 2), product(sizes_of(given, 2))});
+  const Term step = cast(node.input(1), DataType::kInt64);
+  const Term window = node.optional_input(2);
+  const Term length = node.optional_input(3) ? cast(node.input(3), DataType::kInt64)
+                                             : size_of(window ? window : signal, window ? 0 : 1);
+  const Term starts = iota(binary("FloorDiv", size_of(signal, 1) - length, step) + 1) * step;
+  Term frames = gather(signal, unsqueeze(starts, {1}) + iota(length), 1);
+  if (window) frames = frames * unsqueeze(window, {1});
+  return op("Dft", {frames, {}, node.integer(2)}, {{"one_sided", node.get_flag("onesided", true)}});
+}
+
+// a0 - a1 cos(x) + a2 cos(2 x), over one turn.
+Term cosine_window(NodeContext& node, double a0, double a1, double a2 = 0) {
+  const Term size = cast(node.input(0), DataType::kInt64);
+  const Term period = cast(node.get_flag("periodic", true) ? size : size - 1, DataType::kFloat32);
+  const Term angles = cast(iota(size), DataType::kFloat32) * (2 * std::numbers::pi / period);
+  const Term window = a0 - a1 * op("Cos", {angles}) + a2 * op("Cos", {angles * 2});
+  return cast(window, node.get_type("output_datatype", DataType::kFloat32));
+}
+
+Term hann_window(NodeContext& node) { return cosine_window(node, 0.5, 0.5); }
+Term blackman_window(NodeContext& node) { return cosine_window(node, 0.42, 0.5, 0.08); }
+
+Term hamming_window(NodeContext& node) {
+  constexpr int kCoefficientsOpset = 29;
+  if (node.opset() < kCoefficientsOpset) return cosine_window(node, 25.0 / 46, 21.0 / 46);
+  return cosine_window(node, node.get_float("alpha", 0.54F), node.get_float("beta", 0.46F));
+}
+
+// Triangles between edges that are evenly spaced in mels, which are a multiple of log(1 + hertz / 700).
+Term mel_weight_matrix(NodeContext& node) {
+  constexpr double kCornerHertz = 700;
+  const auto real = [](Term x) { return cast(x, DataType::kFloat64); };
+  const auto mels = [&](Term hertz) { return op("Log", {real(hertz) / kCornerHertz + 1}); };
+  const Term edge_count = cast(node.input(0), DataType::kInt64) + 2;
+  const Term length = cast(node.input(1), DataType::kInt64);
+  const Term lowest = mels(node.input(3));
+  const Term step = (mels(node.input(4)) - lowest) / real(edge_count);
+  const Term hertz = (op("Exp", {real(iota(edge_count)) * step + lowest}) - 1) * kCornerHertz;
+  const Term edges = op("Floor", {real(length + 1) * hertz / real(node.input(2))});
+
+  const Term bins = unsqueeze(real(iota(length / 2 + 1)), {1});
+  const Term left = slice(edges, 0, 0, -2);
+  const Term center = slice(edges, 0, 1, -1);
+  const Term right = slice(edges, 0, 2, kToEnd);
+  const Term slopes =
+      where(bins < center, (bins - left) / (center - left), (right - bins) / (right - center));
+  return cast(where(equal(bins, center), 1, max(slopes, 0)),
+              node.get_type("output_datatype", DataType::kFloat32));
+}
+
+constexpr Operator kOperators[] = {
+    {"BlackmanWindow", blackman_window},    {"DFT", dft},
+    {"HammingWindow", hamming_window},      {"HannWindow", hann_window},
+    {"MelWeightMatrix", mel_weight_matrix}, {"STFT", stft},
+};
+
+}  // namespace
+
+std::span<const Operator> signal_operators() { return kOperators; }
+
+}  // namespace linnet::onnx

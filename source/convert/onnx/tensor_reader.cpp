@@ -1,0 +1,196 @@
+#include "convert/onnx/tensor_reader.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <filesystem>
+
+#include "base/data_types.h"
+#include "base/file.h"
+
+namespace linnet::onnx {
+namespace {
+
+struct TypeCode {
+  std::string_view name;
+  std::optional<DataType> type{};
+};
+
+// Indexed by code. The names of those that Linnet has are to_string's.
+constexpr TypeCode kTypeCodes[] = {
+    {"undefined"},
+    {"", DataType::kFloat32},
+    {"", DataType::kUInt8},
+    {"", DataType::kInt8},
+    {"", DataType::kUInt16},
+    {"", DataType::kInt16},
+    {"", DataType::kInt32},
+    {"", DataType::kInt64},
+    {"string"},
+    {"", DataType::kBool},
+    {"", DataType::kFloat16},
+    {"", DataType::kFloat64},
+    {"", DataType::kUInt32},
+    {"", DataType::kUInt64},
+    {"", DataType::kComplex64},
+    {"complex128"},
+    {"", DataType::kBFloat16},
+    {"float8e4m3fn"},
+    {"float8e4m3fnuz"},
+    {"float8e5m2"},
+    {"float8e5m2fnuz"},
+    {"", DataType::kUInt4},
+    {"", DataType::kInt4},
+    {"float4e2m1"},
+    {"float8e8m0"},
+    {"uint2"},
+    {"int2"},
+    {"float6e2m3"},
+    {"float6e3m2"},
+};
+
+Result<Shape> tensor_shape(const std::vector<int64_t>& dims) {
+  const Shape shape(dims);
+  if (!shape.valid()) return fail(ErrorCode::kShape, "{} is not a shape that a tensor can have", dims);
+  return shape;
+}
+
+// A word holds one element, two 4-bit ones, or half of a complex one.
+Result<SharedBytes> bytes_of_words(const std::vector<int64_t>& words, DataType type) {
+  const size_t width = type == DataType::kComplex64 ? sizeof(float) : byte_size(type, 1);
+  LINNET_ASSIGN(Allocation memory, Allocation::create(words.size() * width));
+  for (size_t i = 0; i < words.size(); ++i) std::memcpy(memory.data() + i * width, &words[i], width);
+  return SharedBytes(std::move(memory));
+}
+
+Result<SharedBytes> aligned(SharedBytes bytes, DataType type) {
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % alignment_of(type) == 0) return bytes;
+  LINNET_ASSIGN(SharedBytes copy, SharedBytes::copy_of(bytes.span()));
+  release_mapped_pages(bytes.span());
+  return copy;
+}
+
+Result<uint64_t> parse_size(const StringPair& entry) {
+  uint64_t size = 0;
+  const char* end = entry.value.data() + entry.value.size();
+  const auto [stop, problem] = std::from_chars(entry.value.data(), end, size);
+  if (problem != std::errc{} || stop != end) {
+    return fail(ErrorCode::kInvalidModel, "the {} of its external data, {}, is not a number of bytes",
+                entry.key, Quoted{entry.value});
+  }
+  return size;
+}
+
+// Where a sparse tensor's entry lies. Indices are [entries] positions or [entries, rank] coordinates.
+std::optional<int64_t> sparse_position(const Value& indices, int64_t entry, const Shape& shape) {
+  const Shape extents = indices.shape->rank() == 1 ? Shape{shape.element_count()} : shape;
+  int64_t position = 0;
+  for (int axis = 0; axis < extents.rank(); ++axis) {
+    const int64_t index =
+        load_integer(indices.type.data, indices.constant->data(), entry * extents.rank() + axis);
+    if (index < 0 || index >= extents[axis]) return std::nullopt;
+    position = position * extents[axis] + index;
+  }
+  return position;
+}
+
+}  // namespace
+
+Result<DataType> data_type_of(int64_t code) {
+  if (code <= 0 || code >= std::ssize(kTypeCodes)) {
+    return fail(ErrorCode::kUnsupported, "{} is not the code of a known element type", code);
+  }
+  if (!kTypeCodes[code].type) {
+    return fail(ErrorCode::kUnsupported, "tensors of {} are not supported", kTypeCodes[code].name);
+  }
+  return *kTypeCodes[code].type;
+}
+
+Result<Value> TensorReader::read(const TensorProto& tensor) {
+  LINNET_ASSIGN(const DataType type, data_type_of(tensor.data_type));
+  LINNET_ASSIGN(const Shape shape, tensor_shape(tensor.dims));
+  const size_t size = byte_size(type, shape.element_count());
+  LINNET_ASSIGN(SharedBytes bytes, stored_bytes(tensor, type, size));
+  if (bytes.size() != size) {
+    return fail(ErrorCode::kInvalidModel, "{} {} needs {} bytes, but has {}", type, shape, size,
+                bytes.size());
+  }
+  LINNET_ASSIGN(bytes, aligned(std::move(bytes), type));
+  return Value{.type = {type}, .shape = shape, .constant = std::move(bytes)};
+}
+
+Result<Value> TensorReader::read(const SparseTensorProto& tensor) {
+  LINNET_ASSIGN(const Value values, read(tensor.values));
+  LINNET_ASSIGN(const Value indices, read(tensor.indices));
+  LINNET_ASSIGN(const Shape shape, tensor_shape(tensor.dims));
+  const DataType type = values.type.data;
+  const int64_t entries = values.shape->element_count();
+  if (!is_integer(indices.type.data) ||
+      (indices.shape != Shape{entries} && indices.shape != Shape{entries, shape.rank()})) {
+    return fail(ErrorCode::kInvalidModel, "sparse indices {} {} do not fit {} values in {}",
+                indices.type.data, *indices.shape, entries, shape);
+  }
+  const size_t width = byte_size(type, 1);
+  if (byte_size(type, 2) == width) return fail(ErrorCode::kUnsupported, "sparse {} is not supported", type);
+
+  LINNET_ASSIGN(Allocation dense, Allocation::zeros(byte_size(type, shape.element_count())));
+  for (int64_t entry = 0; entry < entries; ++entry) {
+    const std::optional<int64_t> position = sparse_position(indices, entry, shape);
+    if (!position) return fail(ErrorCode::kInvalidModel, "sparse entry {} lies outside {}", entry, shape);
+    std::memcpy(dense.data() + *position * width, values.constant->data() + entry * width, width);
+  }
+  return Value{.type = {type}, .shape = shape, .constant = SharedBytes(std::move(dense))};
+}
+
+Result<SharedBytes> TensorReader::stored_bytes(const TensorProto& tensor, DataType type,
+                                               size_t expected_size) {
+  if (tensor.is_external) return external_bytes(tensor, expected_size);
+  if (tensor.raw.empty()) return bytes_of_words(tensor.words, type);
+  return file_.share(std::as_bytes(std::span(tensor.raw)));
+}
+
+Result<SharedBytes> TensorReader::external_bytes(const TensorProto& tensor, size_t expected_size) {
+  std::string_view location;
+  uint64_t offset = 0;
+  uint64_t length = expected_size;
+  for (const StringPair& entry : tensor.external_data) {
+    if (entry.key == "location") {
+      location = entry.value;
+    } else if (entry.key == "offset") {
+      LINNET_ASSIGN(offset, parse_size(entry));
+    } else if (entry.key == "length") {
+      LINNET_ASSIGN(length, parse_size(entry));
+    }
+  }
+  LINNET_ASSIGN(const SharedBytes file, external_file(location));
+  if (offset > file.size() || length > file.size() - offset) {
+    return fail(ErrorCode::kInvalidModel, "external data {} has {} bytes, too few for {} at offset {}",
+                Quoted{location}, file.size(), length, offset);
+  }
+  return file.share(file.span().subspan(offset, length));
+}
+
+Result<SharedBytes> TensorReader::external_file(std::string_view location) {
+  namespace fs = std::filesystem;
+  if (const auto found = external_files_.find(location); found != external_files_.end()) return found->second;
+
+  const Error outside =
+      fail(ErrorCode::kInvalidModel, "external data {} is not inside the model's folder", Quoted{location});
+  // The spelling is checked first, so that an error never tells what exists elsewhere.
+  const fs::path relative = fs::path(location).lexically_normal();
+  if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." ||
+      location.find('\0') != std::string_view::npos) {
+    return outside;
+  }
+  std::error_code problem;
+  const fs::path folder = fs::canonical(folder_.empty() ? "." : folder_, problem);
+  const fs::path path = problem ? folder : fs::canonical(folder / relative, problem);
+  if (problem) return fail(ErrorCode::kIo, "external data {}: {}", Quoted{location}, problem.message());
+  if (std::ranges::mismatch(folder, path).in1 != folder.end()) return outside;
+
+  LINNET_ASSIGN(const SharedBytes file, map_file(path.string()));
+  external_files_.emplace(location, file);
+  return file;
+}
+
+}  // namespace linnet::onnx

@@ -1,0 +1,36 @@
+// Turns the tensors of an ONNX file into constants.
+//
+// Elements stay where they are mapped whenever they are aligned. A model names its own external data, so
+// those files are opened only if, with every link followed, they lie inside the model's folder.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "convert/onnx/proto.h"
+#include "graph/graph.h"
+
+namespace linnet::onnx {
+
+// The type that one of TensorProto's type codes stands for.
+Result<DataType> data_type_of(int64_t code);
+
+class TensorReader {
+ public:
+  TensorReader(SharedBytes file, std::string folder) : file_(std::move(file)), folder_(std::move(folder)) {}
+
+  // A constant without a name.
+  Result<Value> read(const TensorProto& tensor);
+  Result<Value> read(const SparseTensorProto& tensor);
+
+ private:
+  Result<SharedBytes> stored_bytes(const TensorProto& tensor, DataType type, size_t expected_size);
+  Result<SharedBytes> external_bytes(const TensorProto& tensor, size_t expected_size);
+  Result<SharedBytes> external_file(std::string_view location);
+
+  SharedBytes file_;
+  std::string folder_;
+  std::map<std::string_view, SharedBytes> external_files_;
+};
+
+}  // namespace linnet::onnx

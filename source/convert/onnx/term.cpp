@@ -1,0 +1,127 @@
+#include "convert/onnx/term.h"
+
+#include "base/data_types.h"
+
+namespace linnet::onnx {
+namespace {
+
+Draft& innermost_draft(const std::vector<Term>& terms) {
+  Draft* innermost = nullptr;
+  for (const Term& term : terms) {
+    if (term && (innermost == nullptr || term.draft().depth() > innermost->depth()))
+      innermost = &term.draft();
+  }
+  return *innermost;
+}
+
+std::vector<ValueId> ids_in(Draft& draft, const std::vector<Term>& terms) {
+  std::vector<ValueId> ids;
+  ids.reserve(terms.size());
+  for (const Term& term : terms) ids.push_back(term ? draft.capture(term).id() : kNoValue);
+  while (!ids.empty() && ids.back() == kNoValue) ids.pop_back();
+  return ids;
+}
+
+std::vector<Term> terms_in(Draft& draft, const std::vector<ValueId>& ids) {
+  std::vector<Term> terms;
+  terms.reserve(ids.size());
+  for (const ValueId id : ids) terms.emplace_back(draft, id);
+  return terms;
+}
+
+}  // namespace
+
+Value& Term::value() const { return draft_->builder().value(id_); }
+
+std::optional<Shape> Term::known_shape() const { return draft_->shapes().of(id_); }
+
+std::optional<int> Term::known_rank() const {
+  const std::optional<Shape> shape = known_shape();
+  if (!shape) return std::nullopt;
+  return shape->rank();
+}
+
+std::optional<std::vector<double>> Term::known_elements() const {
+  if (!is_constant() || data_type() == DataType::kComplex64) return std::nullopt;
+  const Value& constant = value();
+  std::vector<double> elements(constant.shape->element_count());
+  for (int64_t i = 0; i < std::ssize(elements); ++i) {
+    elements[i] = load_real(constant.type.data, constant.constant->data(), i);
+  }
+  return elements;
+}
+
+std::optional<double> Term::known_number() const {
+  if (!is_constant() || value().shape->element_count() != 1) return std::nullopt;
+  const std::optional<std::vector<double>> elements = known_elements();
+  if (!elements) return std::nullopt;
+  return elements->front();
+}
+
+Draft::Draft(Draft* outer) : module_(outer->module_), outer_(outer), depth_(outer->depth_ + 1) {
+  set_node_name(outer->node_name_);
+}
+
+void Draft::set_node_name(std::string name) {
+  node_name_ = name;
+  builder_.set_node_name(std::move(name));
+}
+
+Term Draft::input(std::string name, ValueType type) {
+  return {*this, builder_.input(std::move(name), std::move(type), std::nullopt)};
+}
+
+Term Draft::capture(Term term) {
+  if (&term.draft() == this) return term;
+  const Term outer = outer_->capture(term);
+  const auto [entry, is_new] = inner_ids_.try_emplace(outer.id());
+  if (is_new && outer.is_constant()) {
+    entry->second = add(outer.value()).id();
+  } else if (is_new) {
+    entry->second = input(outer.value().name, outer.value().type).id();
+    shapes_.set(entry->second, outer.known_shape());
+    captured_.push_back(outer);
+  }
+  return {*this, entry->second};
+}
+
+int64_t Draft::finish() {
+  if (!builder_.status()) outer_->builder_.set_error(builder_.take_status().error());
+  module_.graphs.push_back(std::move(graph_));
+  return std::ssize(module_.graphs) - 1;
+}
+
+Term op(std::string_view name, const std::vector<Term>& inputs, Attributes attributes,
+        std::optional<ValueType> type) {
+  Draft& draft = innermost_draft(inputs);
+  return {draft, draft.builder().op(name, ids_in(draft, inputs), std::move(attributes), std::move(type))};
+}
+
+std::vector<Term> op_with_outputs(std::string_view name, int count, const std::vector<Term>& inputs,
+                                  Attributes attributes) {
+  Draft& draft = innermost_draft(inputs);
+  return terms_in(draft,
+                  draft.builder().op_with_outputs(name, count, ids_in(draft, inputs), std::move(attributes)));
+}
+
+std::vector<Term> op_with_types(Draft& draft, std::string_view name, const std::vector<ValueType>& types,
+                                const std::vector<Term>& inputs, Attributes attributes) {
+  std::vector<ValueId> outputs;
+  outputs.reserve(types.size());
+  for (const ValueType& type : types) outputs.push_back(draft.add({.type = type}).id());
+  draft.builder().add_node(name, ids_in(draft, inputs), outputs, std::move(attributes));
+  return terms_in(draft, outputs);
+}
+
+Term cast(Term x, const ValueType& type) { return {x.draft(), x.draft().builder().cast(x.id(), type)}; }
+
+Term number_like(Term model, double value) {
+  const DataType type = model.value().type.quantized() ? DataType::kFloat32 : model.data_type();
+  return {model.draft(), model.draft().builder().scalar(type, value)};
+}
+
+Term binary(std::string_view name, const Operand& a, const Operand& b) {
+  return op(name, {a.beside(b), b.beside(a)});
+}
+
+}  // namespace linnet::onnx
