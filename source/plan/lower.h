@@ -1,0 +1,39 @@
+// Works out the shapes of a stage's nodes and lowers them to commands, folding constants on the way.
+#pragma once
+
+#include <linnet/session.h>
+
+#include "backend/weight_cache.h"
+#include "plan/stages.h"
+
+namespace linnet {
+
+// Lowers nodes of one graph, one at a time, into a list.
+class Lowering {
+ public:
+  // `views` has a place for each of the graph's values. Only those of lowered nodes are touched.
+  Lowering(const Graph& graph, std::span<View> views, CommandList& list, const SessionOptions& options,
+           WeightCache& cache)
+      : graph_(graph), views_(views), list_(list), options_(options), cache_(cache) {}
+
+  // Gives a constant of the graph its view.
+  void add_constant(ValueId value);
+  // Gives the node's outputs their views. Errors name the node.
+  Status lower(const Stage::Member& member);
+
+  // Lowers a whole stage for these inputs, of which only those needed to plan must have their elements.
+  // The stage's inputs become the list's first buffers. Returns the dense views of its outputs.
+  Result<std::vector<View>> lower(const Stage& stage, std::span<const TensorView> inputs);
+
+ private:
+  Status lower_unnamed(const Stage::Member& member);
+  Status check_known_inputs(const Node& node, const OpDef& op) const;
+
+  const Graph& graph_;
+  std::span<View> views_;
+  CommandList& list_;
+  const SessionOptions& options_;
+  WeightCache& cache_;
+};
+
+}  // namespace linnet

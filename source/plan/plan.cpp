@@ -1,0 +1,130 @@
+#include "plan/plan.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "plan/copies.h"
+#include "plan/lower.h"
+
+namespace linnet {
+namespace {
+
+template <typename T>
+void add_once(std::vector<T>& list, const T& item) {
+  if (std::ranges::find(list, item) == list.end()) list.push_back(item);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Plan>> Plan::create(const Graph& graph, const Stage& stage,
+                                           std::span<const TensorView> inputs, std::span<View> views,
+                                           const PlanEnvironment& environment) {
+  std::unique_ptr<Plan> plan(new Plan(graph, environment));
+  CommandList& list = plan->list_;
+  list.commands().reserve(stage.members.size() + stage.outputs.size());
+  LINNET_ASSIGN(plan->outputs_,
+                Lowering(graph, views, list, environment.options, environment.weights).lower(stage, inputs));
+  remove_dead_commands(list);
+  remove_copies(list);
+  LINNET_TRY(plan->check_buffer_sizes());
+  LINNET_ASSIGN(plan->steps_, place_and_compile(list, graph, environment.backends));
+  LINNET_ASSIGN(plan->layout_, lay_out_arena(list.buffers(), plan->steps_));
+  plan->keep_constants_that_steps_read();
+  if (environment.options.profile) plan->timings_.resize(plan->steps_.size());
+  return plan;
+}
+
+// Backends build tables in proportion to their tensors, so a tensor that could never be allocated is
+// refused before they see it.
+Status Plan::check_buffer_sizes() const {
+  constexpr size_t kSurelyAvailable = size_t{64} << 20;
+  size_t available = kSurelyAvailable;
+  for (const Command& command : list_.commands()) {
+    for (const View& output : command.outputs) {
+      if (!output.present() || list_.buffer(output).bytes <= available) continue;
+      available = list_.buffer(output).bytes;
+      MemoryBudget whole_limit(environment_.options.memory_limit);
+      if (const auto trial = Allocation::create(available, &whole_limit); !trial) {
+        return at(message("{}: result {}", describe_origin(command, graph_), output.shape), trial.error());
+      }
+    }
+  }
+  return {};
+}
+
+void Plan::keep_constants_that_steps_read() {
+  std::vector<Buffer>& buffers = list_.buffers();
+  addresses_.resize(buffers.size());
+  for (const PlacedStep& placed : steps_) {
+    for (const BufferId id : placed.step->reads) {
+      if (id != kNoBuffer) addresses_[id] = const_cast<std::byte*>(buffers[id].data.data());
+    }
+  }
+  for (size_t id = 0; id < buffers.size(); ++id) {
+    if (addresses_[id] == nullptr) buffers[id].data = {};
+  }
+}
+
+void Plan::move_to(std::byte* arena) {
+  for (size_t id = 0; id < addresses_.size(); ++id) {
+    if (list_.buffers()[id].kind == Buffer::Kind::kTemporary)
+      addresses_[id] = arena + layout_.buffer_offsets[id];
+  }
+  arena_ = arena;
+}
+
+Status Plan::run_timed(size_t position, const RunContext& context) {
+  const auto start = std::chrono::steady_clock::now();
+  Status status = steps_[position].step->run(context);
+  timings_[position].seconds +=
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  ++timings_[position].calls;
+  return status;
+}
+
+Status Plan::run(std::byte* arena) {
+  if (arena != arena_) move_to(arena);
+  RunContext context{addresses_.data(), nullptr, environment_.pool};
+  for (size_t position = 0; position < steps_.size(); ++position) {
+    if (environment_.cancelled.load(std::memory_order_relaxed))
+      return fail(ErrorCode::kCancelled, "the run was cancelled");
+    Step& step = *steps_[position].step;
+    context.scratch = arena + layout_.scratch_offsets[position];
+    const Status status = timings_.empty() ? step.run(context) : run_timed(position, context);
+    if (!status) [[unlikely]] {
+      return at(step.commands.empty() ? "" : describe_origin(list_.commands()[step.commands.front()], graph_),
+                status.error());
+    }
+  }
+  return {};
+}
+
+void Plan::append_steps(std::vector<StepInfo>& infos) const {
+  std::vector<std::vector<size_t>> writers(addresses_.size());
+  for (size_t position = 0; position < steps_.size(); ++position) {
+    const auto& [step, backend, refusals] = steps_[position];
+    StepInfo info{.backend = std::string(backend), .kernel = step->kernel, .refusals = refusals};
+    for (const int32_t index : step->commands) {
+      const Command& command = list_.commands()[index];
+      info.commands.push_back(describe(command));
+      info.multiply_adds += multiply_adds(command);
+      if (command.node < 0) continue;
+      const std::string& node = graph_.nodes[command.node].name;
+      if (info.nodes.empty() || info.nodes.back() != node) info.nodes.push_back(node);
+    }
+    for (const BufferId id : step->reads) {
+      if (id == kNoBuffer) continue;
+      for (const size_t writer : writers[id]) add_once(info.depends_on, writer);
+    }
+    for (const BufferId id : step->writes) {
+      if (id != kNoBuffer) writers[id].push_back(infos.size());
+    }
+    if (!timings_.empty()) {
+      info.calls = timings_[position].calls;
+      info.seconds = timings_[position].seconds;
+    }
+    infos.push_back(std::move(info));
+  }
+}
+
+}  // namespace linnet

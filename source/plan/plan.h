@@ -1,0 +1,70 @@
+// A plan: the steps that compute one stage for one set of input shapes, and where their memory lies.
+//
+//   stage + input shapes -> lower and fold -> remove copies -> place -> compile and fuse -> lay out memory
+#pragma once
+
+#include <atomic>
+
+#include "plan/arena.h"
+#include "plan/stages.h"
+
+namespace linnet {
+
+// What a session lends its plans. All of it outlives them.
+struct PlanEnvironment {
+  const SessionOptions& options;
+  std::span<const SessionBackend> backends;
+  WeightCache& weights;
+  MemoryBudget& budget;
+  ThreadPool& pool;
+  const std::atomic<bool>& cancelled;
+};
+
+class Plan {
+ public:
+  // `views` is working space, with a place for each of the graph's values.
+  static Result<std::unique_ptr<Plan>> create(const Graph& graph, const Stage& stage,
+                                              std::span<const TensorView> inputs, std::span<View> views,
+                                              const PlanEnvironment& environment);
+
+  size_t arena_bytes() const { return layout_.bytes; }
+  const View& output(size_t index) const { return outputs_[index]; }
+
+  // Say where the stage's inputs and outputs are for the next run.
+  void bind_input(size_t index, const std::byte* data) {
+    if (list_.buffers()[index].kind == Buffer::Kind::kInput) addresses_[index] = const_cast<std::byte*>(data);
+  }
+  void bind_output(size_t index, std::byte* data) { addresses_[outputs_[index].buffer] = data; }
+
+  // `arena` has arena_bytes() bytes. Errors name the node.
+  Status run(std::byte* arena);
+
+  void append_steps(std::vector<StepInfo>& infos) const;
+
+ private:
+  struct Timing {
+    uint64_t calls = 0;
+    double seconds = 0;
+  };
+
+  Plan(const Graph& graph, const PlanEnvironment& environment)
+      : graph_(graph), environment_(environment), list_(&environment.budget) {}
+
+  Status check_buffer_sizes() const;
+  void keep_constants_that_steps_read();
+  void move_to(std::byte* arena);
+  Status run_timed(size_t position, const RunContext& context);
+
+  const Graph& graph_;
+  const PlanEnvironment& environment_;
+  CommandList list_;
+  std::vector<View> outputs_;
+  std::vector<PlacedStep> steps_;
+  std::vector<Timing> timings_;
+  ArenaLayout layout_;
+  // Where each buffer starts, with the arena at `arena_`.
+  std::vector<std::byte*> addresses_;
+  std::byte* arena_ = nullptr;
+};
+
+}  // namespace linnet

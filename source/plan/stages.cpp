@@ -1,0 +1,112 @@
+#include "plan/stages.h"
+
+#include "ops/signature.h"
+
+namespace linnet {
+namespace {
+
+constexpr int kNoStage = -1;
+
+class StageCutter {
+ public:
+  explicit StageCutter(const Graph& graph)
+      : graph_(graph),
+        made_in_(graph.values.size(), kNoStage),
+        known_(graph.values.size()),
+        listed_in_(graph.values.size(), kNoStage),
+        needed_in_(graph.values.size(), kNoStage),
+        leaves_(graph.values.size()) {
+    for (size_t id = 0; id < graph.values.size(); ++id) known_[id] = graph.values[id].constant.has_value();
+  }
+
+  std::vector<Stage> cut(std::span<const ValueId> outputs) && {
+    for (int32_t node = 0; node < std::ssize(graph_.nodes); ++node) add(node);
+    for (const ValueId output : outputs) leaves_[output] = true;
+    for (int stage = last_stage(); stage >= 0; --stage) {
+      mark_needed(stage);
+      list_operands(stage);
+    }
+    return std::move(stages_);
+  }
+
+ private:
+  int last_stage() const { return static_cast<int>(stages_.size()) - 1; }
+
+  template <typename Visitor>
+  void for_each_input(const Stage::Member& member, const Visitor& visit) const {
+    const std::vector<ValueId>& inputs = graph_.nodes[member.node].inputs;
+    for (int index = 0; index < std::ssize(inputs); ++index) {
+      if (inputs[index] != kNoValue) visit(inputs[index], input_use(*member.op, index));
+    }
+  }
+
+  void add(int32_t position) {
+    const Node& node = graph_.nodes[position];
+    const Stage::Member member{position, find_op(node.op)};
+    const bool control = member.op->lower == nullptr;
+    bool cut = control || stages_.empty() || stages_.back().is_control();
+    bool results_known = !control && node.op != "Custom";
+    for_each_input(member, [&](ValueId input, InputUse use) {
+      if (use == InputUse::kElements) {
+        cut |= !known_[input] && made_in_[input] == last_stage();
+        known_[input] = true;
+      }
+      results_known &= use == InputUse::kShape || known_[input];
+    });
+    if (cut) stages_.emplace_back();
+    stages_.back().members.push_back(member);
+    for (const ValueId output : node.outputs) {
+      if (output == kNoValue) continue;
+      made_in_[output] = last_stage();
+      known_[output] = results_known;
+    }
+  }
+
+  void mark_needed(int stage) {
+    std::vector<Stage::Member>& members = stages_[stage].members;
+    for (auto member = members.rbegin(); member != members.rend(); ++member) {
+      for (const ValueId output : graph_.nodes[member->node].outputs) {
+        member->needed_to_plan |= output != kNoValue && needed_in_[output] == stage;
+      }
+      for_each_input(*member, [&](ValueId input, InputUse use) {
+        if (use == InputUse::kElements || (use == InputUse::kData && member->needed_to_plan)) {
+          needed_in_[input] = stage;
+        }
+      });
+    }
+  }
+
+  // Later stages must have been listed, so that it is known which values leave this one.
+  void list_operands(int position) {
+    Stage& stage = stages_[position];
+    for (const Stage::Member& member : stage.members) {
+      for_each_input(member, [&](ValueId input, InputUse) {
+        if (made_in_[input] == position || std::exchange(listed_in_[input], position) == position) return;
+        if (graph_.values[input].constant) return stage.constants.push_back(input);
+        stage.inputs.push_back({input, needed_in_[input] == position});
+        leaves_[input] = true;
+      });
+      for (const ValueId output : graph_.nodes[member.node].outputs) {
+        if (output != kNoValue && leaves_[output]) stage.outputs.push_back(output);
+      }
+    }
+  }
+
+  const Graph& graph_;
+  std::vector<Stage> stages_;
+  // For each value: the stage that makes it, whether planning can know its elements, the latest stage
+  // seen to read it or to need its elements, and whether anything outside its stage reads it.
+  std::vector<int> made_in_;
+  std::vector<bool> known_;
+  std::vector<int> listed_in_;
+  std::vector<int> needed_in_;
+  std::vector<bool> leaves_;
+};
+
+}  // namespace
+
+std::vector<Stage> cut_into_stages(const Graph& graph, std::span<const ValueId> outputs) {
+  return StageCutter(graph).cut(outputs);
+}
+
+}  // namespace linnet

@@ -1,0 +1,207 @@
+#include "session/control_flow.h"
+
+#include <algorithm>
+
+#include "base/data_types.h"
+
+namespace linnet {
+namespace {
+
+Result<int64_t> single_integer(const TensorView& tensor, std::string_view role) {
+  if (tensor.shape().element_count() == 1) return load_integer(tensor.type(), tensor.bytes().data(), 0);
+  return fail(ErrorCode::kShape, "its {} must have one element, but is {}", role, tensor.shape());
+}
+
+// A node's slots, and the part of running it that is the same for all.
+class ControlStage : public StageRunner {
+ public:
+  ControlStage(GraphRunner& runner, const Node& node) : execution_(runner.execution()), node_(node) {
+    for (const ValueId input : node.inputs) inputs_.push_back(runner.slot(input));
+    for (const ValueId output : node.outputs) outputs_.push_back(runner.slot(output));
+    homes_.resize(outputs_.size());
+  }
+
+  Status run() final {
+    for (size_t i = 0; i < outputs_.size(); ++i)
+      homes_[i] = outputs_[i] != nullptr ? outputs_[i]->home : nullptr;
+    if (const Status status = fill_homes(); !status) return at(describe(node_), status.error());
+    for (Slot* output : outputs_) {
+      if (output != nullptr) output->tensor = output->home->tensor();
+    }
+    return {};
+  }
+
+ protected:
+  virtual Status fill_homes() = 0;
+
+  Execution& execution_;
+  const Node& node_;
+  std::vector<Slot*> inputs_;
+  std::vector<Slot*> outputs_;
+  // Where each output goes in this run; null if it is not wanted.
+  std::vector<Storage*> homes_;
+};
+
+class IfStage final : public ControlStage {
+ public:
+  IfStage(GraphRunner& runner, const Node& node)
+      : ControlStage(runner, node),
+        then_(node.attributes.get_int("then")),
+        else_(node.attributes.get_int("else")),
+        arguments_(inputs_.size() - 1) {}
+
+  void append_steps(std::vector<StepInfo>& steps) const override {
+    if (taken_ != nullptr) taken_->append_steps(steps);
+  }
+
+ private:
+  Status fill_homes() override {
+    LINNET_ASSIGN(const int64_t condition, single_integer(inputs_[0]->tensor, "condition"));
+    for (size_t i = 0; i < arguments_.size(); ++i) arguments_[i] = inputs_[i + 1]->tensor;
+    taken_ = &execution_.runner(condition != 0 ? then_ : else_);
+    return taken_->run(arguments_, homes_);
+  }
+
+  int64_t then_;
+  int64_t else_;
+  std::vector<TensorView> arguments_;
+  GraphRunner* taken_ = nullptr;
+};
+
+class LoopStage final : public ControlStage {
+ public:
+  LoopStage(GraphRunner& runner, const Node& node)
+      : ControlStage(runner, node),
+        body_(execution_.runner(node.attributes.get_int("body"))),
+        carried_(node.attributes.get_int("carried")),
+        arguments_(body_.graph().inputs.size()) {
+    inputs_.resize(arguments_.size());
+    for (Results& results : results_) {
+      for (size_t i = 0; i <= outputs_.size(); ++i)
+        results.storages.emplace_back(execution_.environment.budget);
+      for (Storage& storage : results.storages) results.pointers.push_back(&storage);
+    }
+  }
+
+  void append_steps(std::vector<StepInfo>& steps) const override { body_.append_steps(steps); }
+
+ private:
+  // Positions among both the node's inputs and the body's.
+  enum Argument { kCounter, kCondition, kFirstCarried };
+
+  // The body's condition and values. Iterations alternate between two sets, reading one and writing the
+  // other.
+  struct Results {
+    std::vector<Storage> storages;
+    std::vector<Storage*> pointers;
+  };
+
+  Result<int64_t> input_or(Argument input, std::string_view role, int64_t fallback) const {
+    return inputs_[input] != nullptr ? single_integer(inputs_[input]->tensor, role) : fallback;
+  }
+
+  Status fill_homes() override {
+    LINNET_ASSIGN(const int64_t limit, input_or(kCounter, "limit", INT64_MAX));
+    LINNET_ASSIGN(int64_t condition, input_or(kCondition, "condition", 1));
+    int64_t iteration = 0;
+    const bool always = true;
+    arguments_[kCounter] = {std::span(&iteration, 1), {}};
+    arguments_[kCondition] = {std::span(&always, 1), {}};
+    for (size_t i = kFirstCarried; i < arguments_.size(); ++i) arguments_[i] = inputs_[i]->tensor;
+
+    for (; iteration < limit && condition != 0; ++iteration) {
+      if (execution_.environment.cancelled.load(std::memory_order_relaxed)) {
+        return fail(ErrorCode::kCancelled, "the run was cancelled");
+      }
+      const Results& results = results_[iteration % 2];
+      LINNET_TRY(body_.run(arguments_, results.pointers));
+      LINNET_TRY(take_values(std::span(results.storages).subspan(1), iteration));
+      if (inputs_[kCondition] != nullptr) {
+        LINNET_ASSIGN(condition, single_integer(results.storages.front().tensor(), "body's condition"));
+      }
+    }
+    return finish(iteration);
+  }
+
+  Status take_values(std::span<const Storage> values, int64_t iteration) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (i < carried_) {
+        arguments_[kFirstCarried + i] = values[i].tensor();
+      } else if (homes_[i] != nullptr) {
+        LINNET_TRY(homes_[i]->stack(values[i].tensor(), iteration));
+      }
+    }
+    return {};
+  }
+
+  Status finish(int64_t iterations) {
+    for (size_t i = 0; i < homes_.size(); ++i) {
+      if (homes_[i] == nullptr) continue;
+      if (i < carried_) {
+        LINNET_TRY(homes_[i]->assign(arguments_[kFirstCarried + i]));
+      } else if (iterations == 0) {
+        // With nothing stacked, only the body's declaration can say what the other axes would have been.
+        const Value& declared = body_.graph().values[body_.graph().outputs[i + 1]];
+        Shape shape{0};
+        for (const int64_t size : declared.shape.value_or(Shape()))
+          shape.push_back(std::max<int64_t>(size, 0));
+        LINNET_TRY(homes_[i]->resize(declared.type.data, shape));
+      }
+    }
+    return {};
+  }
+
+  GraphRunner& body_;
+  size_t carried_;
+  std::vector<TensorView> arguments_;
+  std::array<Results, 2> results_;
+};
+
+class ReadVariableStage final : public ControlStage {
+ public:
+  using ControlStage::ControlStage;
+
+  Result<bool> prepare() override { return static_cast<bool>(run()); }
+
+ private:
+  // The value is copied, because it may still be in use when the variable is next written.
+  Status fill_homes() override {
+    const VariableState& state = execution_.variables[variable_];
+    if (state.written) return homes_[0]->assign(state.storage.tensor());
+    const Value& initial = execution_.module.variables[variable_].initial;
+    if (!initial.constant) {
+      return fail(ErrorCode::kInvalidModel, "variable {} is read before it is written", Quoted{initial.name});
+    }
+    return homes_[0]->assign({initial.type.data, initial.constant->span(), *initial.shape});
+  }
+
+  int64_t variable_ = node_.attributes.get_int("variable");
+};
+
+class WriteVariableStage final : public ControlStage {
+ public:
+  using ControlStage::ControlStage;
+
+  Result<bool> prepare() override { return true; }
+
+ private:
+  Status fill_homes() override {
+    state_.written = false;
+    LINNET_TRY(state_.storage.assign(inputs_[0]->tensor));
+    state_.written = true;
+    return {};
+  }
+
+  VariableState& state_ = execution_.variables[node_.attributes.get_int("variable")];
+};
+
+}  // namespace
+
+std::unique_ptr<StageRunner> make_control_stage(GraphRunner& runner, const Node& node) {
+  if (node.op == "If") return std::make_unique<IfStage>(runner, node);
+  if (node.op == "Loop") return std::make_unique<LoopStage>(runner, node);
+  if (node.op == "ReadVariable") return std::make_unique<ReadVariableStage>(runner, node);
+  return std::make_unique<WriteVariableStage>(runner, node);
+}
+
+}  // namespace linnet
