@@ -141,6 +141,7 @@ void resize(SourceNode& node, std::string_view mode) {
                           {{"axes", std::vector<int64_t>{1, 2}},
                            {"mode", mode},
                            {"coordinates", coordinates},
+                           {"multiply", 1},
                            {"rounding", options.align_corners ? "round_prefer_ceil" : "floor"}}));
 }
 
