@@ -3,7 +3,7 @@ find_path(LINNET_EIGEN_INCLUDE_DIR Eigen/Core PATH_SUFFIXES eigen3 REQUIRED)
 
 linnet_add_library(runtime)
 linnet_add_folders(linnet_runtime
-  base graph geometry format ops backend backend/reference plan session
+  base graph geometry format ops backend backend/reference plan session c_api
   backend/cpu backend/cpu/vector backend/cpu/dense backend/cpu/integer)
 linnet_add_kernels(linnet_runtime backend/cpu/kernels/vector ${LINNET_FLOAT_ISAS})
 linnet_add_kernels(linnet_runtime backend/cpu/kernels/dense ${LINNET_FLOAT_ISAS})
@@ -16,7 +16,7 @@ add_dependencies(linnet_runtime linnet_schemas)
 if(LINNET_BUILD_CONVERT)
   linnet_add_library(convert)
   linnet_add_folders(linnet_convert
-    convert convert/builder convert/tflite convert/onnx convert/simplify convert/quantize)
+    convert convert/builder convert/tflite convert/onnx convert/simplify convert/quantize c_api/convert)
   target_compile_options(linnet_convert PRIVATE -fno-rtti)
   target_link_libraries(linnet_convert PUBLIC linnet_runtime)
   add_dependencies(linnet_convert linnet_schemas)

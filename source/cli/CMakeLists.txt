@@ -8,7 +8,7 @@ endforeach()
 
 add_executable(linnet_cli)
 linnet_configure(linnet_cli)
-linnet_add_folders(linnet_cli . io support)
+linnet_add_folders(linnet_cli . io support verify)
 set_target_properties(linnet_cli PROPERTIES OUTPUT_NAME linnet)
 target_include_directories(linnet_cli SYSTEM PRIVATE ${include_dirs})
 target_link_libraries(linnet_cli PRIVATE linnet_convert)

@@ -2,66 +2,16 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 
 #include "base/status.h"
+#include "cli/assignments.h"
 #include "cli/io/input_file.h"
 #include "cli/io/tensors.h"
-#include "cli/support/console.h"
 
 namespace linnet::cli {
 namespace {
 
 using Infos = std::span<const TensorInfo>;
-// What the arguments of one flag give to each of the model's inputs.
-using Assignments = std::vector<std::optional<std::string>>;
-
-std::string list_inputs(Infos inputs) {
-  std::vector<std::string> entries;
-  for (const TensorInfo& input : inputs)
-    entries.push_back(message("{} ({})", Quoted{input.name}, describe_type(input)));
-  return inputs.empty() ? "the model takes no inputs" : "the model takes " + joined(entries);
-}
-
-// Names and paths may both hold '=', so the longest name that fits wins.
-std::optional<size_t> named_input(std::string_view argument, Infos inputs) {
-  std::optional<size_t> best;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const std::string& name = inputs[i].name;
-    if (argument.starts_with(name + '=') && (!best || name.size() > inputs[*best].name.size())) best = i;
-  }
-  return best;
-}
-
-// Matches arguments of the form [NAME=]VALUE to inputs. Those without a name take the rest in order.
-Result<Assignments> assign(const std::vector<std::string>& arguments, Infos inputs) {
-  Assignments values(inputs.size());
-  std::vector<std::string> unnamed;
-  for (const std::string& argument : arguments) {
-    std::error_code ignored;
-    if (const std::optional<size_t> index = named_input(argument, inputs)) {
-      const std::string& name = inputs[*index].name;
-      if (values[*index]) return fail(ErrorCode::kInvalidArgument, "input {} is given twice", Quoted{name});
-      values[*index] = argument.substr(name.size() + 1);
-    } else if (const size_t equals = argument.find('=');
-               equals != std::string::npos && !std::filesystem::exists(argument, ignored)) {
-      return fail(ErrorCode::kInvalidArgument, "there is no input named {}; {}",
-                  Quoted{argument.substr(0, equals)}, list_inputs(inputs));
-    } else {
-      unnamed.push_back(argument);
-    }
-  }
-  auto next = values.begin();
-  for (const std::string& argument : unnamed) {
-    next = std::find(next, values.end(), std::nullopt);
-    if (next == values.end()) {
-      return fail(ErrorCode::kOperandCount, "{} inputs are too many; {}", arguments.size(),
-                  list_inputs(inputs));
-    }
-    *next = argument;
-  }
-  return values;
-}
 
 // Reads "1x3x224x224". No text is the shape of a scalar.
 std::optional<Shape> parse_shape(std::string_view text) {
@@ -120,7 +70,7 @@ void InputFlags::declare_shapes(Flags& flags) {
 }
 
 Result<std::vector<InputShape>> InputFlags::shapes(Infos inputs) const {
-  LINNET_ASSIGN(const Assignments texts, assign(shapes_, inputs));
+  LINNET_ASSIGN(const Assignments texts, assign(shapes_, inputs, "input"));
   std::vector<InputShape> shapes;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!texts[i]) continue;
@@ -132,7 +82,7 @@ Result<std::vector<InputShape>> InputFlags::shapes(Infos inputs) const {
 }
 
 Result<InputSet> InputFlags::load(Infos inputs) const {
-  LINNET_ASSIGN(const Assignments paths, assign(files_, inputs));
+  LINNET_ASSIGN(const Assignments paths, assign(files_, inputs, "input"));
   LINNET_ASSIGN(const std::vector<InputShape> given_shapes, shapes(inputs));
   InputSet set;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -147,7 +97,7 @@ Result<InputSet> InputFlags::load(Infos inputs) const {
       set.add(input.name, *std::move(tensor));
     } else {
       return fail(ErrorCode::kOperandCount, "input {} needs an --input; {}", Quoted{input.name},
-                  list_inputs(inputs));
+                  list_tensors(inputs, "input"));
     }
   }
   return set;

@@ -22,5 +22,6 @@ std::unique_ptr<Subcommand> make_convert();
 std::unique_ptr<Subcommand> make_run();
 std::unique_ptr<Subcommand> make_bench();
 std::unique_ptr<Subcommand> make_inspect();
+std::unique_ptr<Subcommand> make_verify();
 
 }  // namespace linnet::cli

@@ -23,7 +23,7 @@ Result<Tensor> seeded_tensor(const TensorInfo& info, const Shape& shape, uint32_
 // The real numbers that a tensor's elements stand for. A complex element counts as two.
 class RealValues {
  public:
-  // Both must outlive this.
+  // Borrows the elements.
   RealValues(const TensorView& tensor, const Quantization& quantization);
 
   int64_t size() const { return size_; }

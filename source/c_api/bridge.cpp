@@ -1,0 +1,121 @@
+#include "c_api/bridge.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "base/data_types.h"
+
+namespace linnet::c_api {
+namespace {
+
+static_assert(LINNET_CANCELLED == static_cast<int>(ErrorCode::kCancelled));
+static_assert(LINNET_COMPLEX64 + 1 == kDataTypeCount);
+static_assert(LINNET_MAX_RANK == kMaxRank && LINNET_ANY == kAnySize);
+
+thread_local std::string last_error;
+
+}  // namespace
+
+linnet_status report(linnet_status status, std::string text) {
+  last_error = std::move(text);
+  return status;
+}
+
+linnet_status call(const char* function, std::initializer_list<const void*> required,
+                   FunctionRef<Status()> body) {
+  if (std::ranges::count(required, nullptr) > 0) {
+    return report(LINNET_INVALID_ARGUMENT, message("{}: an argument is null", function));
+  }
+  const Status status = body();
+  if (status) return LINNET_OK;
+  return report(static_cast<linnet_status>(status.error().code()),
+                message("{}: {}", function, status.error().message()));
+}
+
+Status check_struct_size(const void* object, size_t given, size_t known) {
+  // No struct will grow this far, so a larger size was never set.
+  constexpr size_t kLargestStruct = 1024;
+  if (given < known || given > kLargestStruct) {
+    return fail(ErrorCode::kInvalidArgument,
+                "a struct's size is {} where {} is expected; start it with LINNET_INIT", given, known);
+  }
+  const auto* bytes = static_cast<const uint8_t*>(object);
+  if (std::all_of(bytes + known, bytes + given, [](uint8_t byte) { return byte == 0; })) return {};
+  return fail(ErrorCode::kUnsupported, "a struct sets fields that this release of Linnet does not know");
+}
+
+Status check_array(const void* data, size_t count, std::string_view what) {
+  // Also catches a negative number that has become a size_t.
+  if ((data != nullptr || count == 0) && count <= static_cast<size_t>(kMaxElements)) return {};
+  return fail(ErrorCode::kInvalidArgument, "{} cannot be {} with a count of {}", what,
+              data == nullptr ? "null" : "an array", count);
+}
+
+Status check_index(size_t index, size_t count) {
+  if (index < count) return {};
+  return fail(ErrorCode::kInvalidArgument, "index {} is out of range: there are {}", index, count);
+}
+
+Result<DataType> from_c(linnet_type type) {
+  if (type >= 0 && type < kDataTypeCount) return static_cast<DataType>(type);
+  return fail(ErrorCode::kType, "{} is not a linnet_type", type);
+}
+
+Result<Shape> from_c(const linnet_shape& shape) {
+  if (shape.rank >= 0 && shape.rank <= kMaxRank) return Shape(std::span(shape.sizes, shape.rank));
+  return fail(ErrorCode::kShape, "a rank of {} is not between 0 and {}", shape.rank, kMaxRank);
+}
+
+Result<TensorView> from_c(const linnet_tensor& tensor) {
+  LINNET_ASSIGN(const DataType type, from_c(tensor.type));
+  LINNET_ASSIGN(const Shape shape, from_c(tensor.shape));
+  LINNET_ASSIGN(const auto bytes,
+                array(static_cast<const std::byte*>(tensor.data), tensor.bytes, "a tensor's data"));
+  return TensorView(type, bytes, shape);
+}
+
+linnet_shape to_c(const Shape& shape) {
+  linnet_shape result{.rank = shape.rank()};
+  std::ranges::copy(shape, result.sizes);
+  return result;
+}
+
+linnet_tensor to_c(const TensorView& tensor) {
+  return {static_cast<linnet_type>(tensor.type()), to_c(tensor.shape()), tensor.bytes().data(),
+          tensor.bytes().size()};
+}
+
+Status hand_over(Result<Model> result, linnet_model** model) {
+  if (!result) return std::move(result).error();
+  *model = new linnet_model{*std::move(result)};
+  return {};
+}
+
+Status hand_over(Result<Backend> result, linnet_backend** backend) {
+  if (!result) return std::move(result).error();
+  *backend = new linnet_backend{*std::move(result)};
+  return {};
+}
+
+Status store_count(size_t value, size_t* count) {
+  *count = value;
+  return {};
+}
+
+Status store_info(std::span<const TensorInfo> infos, size_t index, linnet_tensor_info* info) {
+  LINNET_TRY(check_struct(info));
+  LINNET_TRY(check_index(index, infos.size()));
+  const auto& [name, type, shape, quantization] = infos[index];
+  const bool quantized = !quantization.scales.empty();
+  *info = {.size = info->size,
+           .name = name.c_str(),
+           .type = static_cast<linnet_type>(type),
+           .shape = shape ? to_c(*shape) : linnet_shape{.rank = LINNET_ANY},
+           .scale = quantized ? quantization.scales[0] : 0,
+           .zero_point = quantized ? quantization.zero_points[0] : 0};
+  return {};
+}
+
+}  // namespace linnet::c_api
+
+const char* linnet_last_error() { return linnet::c_api::last_error.c_str(); }

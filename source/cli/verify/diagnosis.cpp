@@ -1,0 +1,168 @@
+#include "cli/verify/diagnosis.h"
+
+#include <algorithm>
+
+#include "base/data_types.h"
+#include "base/status.h"
+#include "cli/verify/probe.h"
+
+namespace linnet::cli {
+namespace {
+
+struct NodeDifference {
+  const Node* node;
+  const Value* result;
+  Difference difference;
+};
+
+bool all_acceptable(const std::vector<Difference>& differences) {
+  return std::ranges::all_of(differences, &Difference::acceptable);
+}
+
+// Whether the least change to the node's input can make its result jump.
+bool jumps(const NodeDifference& entry) {
+  constexpr std::string_view kStepFunctions[] = {"Round", "Floor", "Ceil", "Sign", "FloorDiv"};
+  return !is_float(entry.result->type.data) || std::ranges::count(kStepFunctions, entry.node->op) > 0;
+}
+
+std::string describe_result(const NodeDifference& entry) {
+  if (entry.result->name.empty() || entry.result->name == entry.node->name)
+    return entry.difference.describe();
+  return message("tensor {}: {}", Quoted{entry.result->name}, entry.difference.describe());
+}
+
+// Such as ` in cpu's "direct 3x3"`: the step that does the node's work.
+std::string describe_step(const Session& session, const Node& node) {
+  for (const StepInfo& step : session.steps()) {
+    if (std::ranges::count(step.nodes, node.name) > 0)
+      return message(" in {}'s {}", step.backend, Quoted{step.kernel});
+  }
+  return {};
+}
+
+class Examiner {
+ public:
+  Examiner(const Model& model, const SessionOptions& options, std::span<const Input> inputs, double tolerance)
+      : probe_(model, options.signature, inputs), options_(options), tolerance_(tolerance) {}
+
+  Result<Diagnosis> examine() {
+    const SessionOptions reference_options{
+        .threads = 1, .backends = {Backend::reference()}, .custom_operators = options_.custom_operators};
+    const size_t all_nodes = probe_.graph().nodes.size();
+    LINNET_ASSIGN(const Observation fused, probe_.observe(options_, 0));
+    LINNET_ASSIGN(const Observation unfused, probe_.observe(options_, all_nodes));
+    LINNET_ASSIGN(const Observation reference, probe_.observe(reference_options, all_nodes));
+    diagnosis_.outputs = compare_outputs(fused, reference);
+
+    // A node that is far off can hand the next one an index or a size that fails the replay.
+    const Result<Observation> replayed = probe_.replay(reference_options, unfused);
+    judge_nodes(compare_nodes(unfused, replayed ? *replayed : reference), unfused.session);
+    if (!diagnosis_.fault.empty()) return diagnosis_;
+    if (!replayed) return replayed.error();
+    if (all_acceptable(diagnosis_.outputs)) return diagnosis_;
+
+    if (all_acceptable(compare_outputs(fused, unfused))) {
+      judge_drift(compare_nodes(unfused, reference));
+    } else {
+      LINNET_TRY(blame_fusion(fused, unfused));
+    }
+    return diagnosis_;
+  }
+
+ private:
+  std::vector<Difference> compare_outputs(const Observation& got, const Observation& wanted) const {
+    const Graph& graph = probe_.graph();
+    std::vector<Difference> differences;
+    differences.reserve(graph.outputs.size());
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+      const Quantization& quantization = graph.values[graph.outputs[i]].type.quantization;
+      differences.push_back(compare(got.outputs[i], wanted.outputs[i], quantization, tolerance_));
+    }
+    return differences;
+  }
+
+  std::vector<NodeDifference> compare_nodes(const Observation& got, const Observation& wanted) const {
+    std::vector<NodeDifference> differences;
+    for (const Node& node : probe_.graph().nodes) {
+      for (const ValueId id : node.outputs) {
+        if (id == kNoValue) continue;
+        const Value& result = probe_.graph().values[id];
+        differences.push_back(
+            {&node, &result,
+             compare(got.values[id], wanted.values[id], result.type.quantization, tolerance_)});
+      }
+    }
+    return differences;
+  }
+
+  void judge_nodes(const std::vector<NodeDifference>& nodes, const Session& session) {
+    const NodeDifference* worst = nullptr;
+    for (const NodeDifference& entry : nodes) {
+      if (!entry.difference.acceptable()) {
+        const bool overflows = entry.difference.overflows();
+        diagnosis_.fault = message("{} {}{}: {}", describe(*entry.node), overflows ? "overflows" : "diverges",
+                                   describe_step(session, *entry.node), describe_result(entry));
+        if (overflows && options_.precision == Precision::kFloat16)
+          diagnosis_.fault += "; name it in --keep-fp32";
+        return;
+      }
+      if (entry.difference.severity() > (worst != nullptr ? worst->difference.severity() : 0)) worst = &entry;
+    }
+    std::string remark = message("each of the {} nodes agrees with reference", probe_.graph().nodes.size());
+    if (worst != nullptr)
+      remark += message("; the furthest is {}: {}", describe(*worst->node), describe_result(*worst));
+    diagnosis_.remarks.push_back(std::move(remark));
+  }
+
+  // Every node is right and fusion changes nothing, yet the outputs differ.
+  void judge_drift(const std::vector<NodeDifference>& nodes) {
+    for (const NodeDifference& entry : nodes) {
+      if (entry.difference.error > 0 && jumps(entry)) {
+        diagnosis_.remarks.push_back(
+            message("the outputs differ because {} rounds a near tie the other way, "
+                    "which is no fault",
+                    describe(*entry.node)));
+        return;
+      }
+      if (!entry.difference.acceptable()) {
+        diagnosis_.fault = message("small errors add up, and pass the tolerance at {}: {}",
+                                   describe(*entry.node), describe_result(entry));
+        return;
+      }
+    }
+    diagnosis_.fault = "small errors add up, and pass the tolerance at the outputs";
+  }
+
+  // The outputs are wrong when no node's result is asked for, and right when all are.
+  Status blame_fusion(const Observation& fused, const Observation& unfused) {
+    size_t wrong = 0;
+    for (size_t right = probe_.graph().nodes.size(); right - wrong > 1;) {
+      const size_t middle = wrong + (right - wrong) / 2;
+      LINNET_ASSIGN(const Observation partly_fused, probe_.observe(options_, middle));
+      (all_acceptable(compare_outputs(partly_fused, unfused)) ? right : wrong) = middle;
+    }
+    if (probe_.graph().nodes.empty())
+      return fail(ErrorCode::kDevice, "two runs of a model without nodes differ");
+    const Node& node = probe_.graph().nodes[wrong];
+    const std::vector<Difference> outputs = compare_outputs(fused, unfused);
+    const Difference& worst = *std::ranges::max_element(outputs, {}, &Difference::severity);
+    diagnosis_.fault = message("{} is right alone, but {} when fused{}: output {}: {}", describe(node),
+                               worst.overflows() ? "overflows" : "diverges",
+                               describe_step(fused.session, node), &worst - outputs.data(), worst.describe());
+    return {};
+  }
+
+  Probe probe_;
+  const SessionOptions& options_;
+  double tolerance_;
+  Diagnosis diagnosis_;
+};
+
+}  // namespace
+
+Result<Diagnosis> diagnose(const Model& model, const SessionOptions& options, std::span<const Input> inputs,
+                           double tolerance) {
+  return Examiner(model, options, inputs, tolerance).examine();
+}
+
+}  // namespace linnet::cli
