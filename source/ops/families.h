@@ -6,6 +6,7 @@
 
 namespace linnet::ops {
 
+std::span<const OpDef> algebra_ops();
 std::span<const OpDef> assembly_ops();
 std::span<const OpDef> block_ops();
 std::span<const OpDef> control_ops();
@@ -16,9 +17,11 @@ std::span<const OpDef> indexing_ops();
 std::span<const OpDef> matmul_ops();
 std::span<const OpDef> normalization_ops();
 std::span<const OpDef> pool_ops();
+std::span<const OpDef> random_ops();
 std::span<const OpDef> recurrent_ops();
 std::span<const OpDef> reduction_ops();
 std::span<const OpDef> resize_ops();
+std::span<const OpDef> sampling_ops();
 std::span<const OpDef> selection_ops();
 std::span<const OpDef> view_ops();
 

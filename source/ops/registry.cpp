@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::span<const OpDef> (*kFamilies[])() = {
     // clang-format off
+    ops::algebra_ops,
     ops::assembly_ops,
     ops::block_ops,
     ops::control_ops,
@@ -17,9 +18,11 @@ constexpr std::span<const OpDef> (*kFamilies[])() = {
     ops::matmul_ops,
     ops::normalization_ops,
     ops::pool_ops,
+    ops::random_ops,
     ops::recurrent_ops,
     ops::reduction_ops,
     ops::resize_ops,
+    ops::sampling_ops,
     ops::selection_ops,
     ops::view_ops,
     // clang-format on

@@ -32,6 +32,9 @@ struct Resampling {
   bool multiply = false;
 };
 
+// The weight of a cell at that distance: the tent filter, or Keys' cubic one.
+double filter(const Resampling& resampling, double distance);
+
 struct ResizedAxis {
   int64_t from = 1;
   int64_t to = 1;
