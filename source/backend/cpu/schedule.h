@@ -29,6 +29,10 @@ class Schedule : public Dataflow {
   // after all steps of that time. If the list then has an error, the whole compilation fails with it.
   View dense_input(int32_t time, const View& view);
   View dense_output(int32_t time, const View& view);
+  // The same through a temporary of the caller's choice, which is returned. If its type is not the view's,
+  // the copy converts.
+  View stage_input(int32_t time, const View& view, const View& temporary);
+  View stage_output(int32_t time, const View& view, const View& temporary);
 
   // Appends the steps, in order of time.
   void finish(Steps& steps);
@@ -39,7 +43,7 @@ class Schedule : public Dataflow {
     Steps copies_out;
   };
 
-  std::unique_ptr<Step> staging_step(int32_t time, const View& source, const View& destination) const;
+  void add_copy(Steps& steps, int32_t time, const View& source, const View& destination) const;
 
   const BackendEnvironment& environment_;
   Isa isa_;

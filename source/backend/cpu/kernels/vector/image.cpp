@@ -1,0 +1,97 @@
+#include "backend/cpu/kernels/vector/image.h"
+
+#include "backend/cpu/kernels/vector/reducers.h"
+
+namespace linnet::cpu {
+namespace {
+
+constexpr int kWidestGroup = 4;
+
+template <typename Reducer, typename Group>
+LINNET_INLINE void pool_group(const PoolRow& row, int64_t channel, Group width) {
+  constexpr int kVectors = Group::kVectors;
+  constexpr bool kAverages = Reducer::kIdentity == 0;
+  float* output = row.output + channel;
+  for (const PoolSpan* span = row.columns; span != row.columns + row.width;
+       ++span, output += row.output_stride) {
+    Vec results[kVectors];
+    LINNET_UNROLL
+    for (Vec& result : results) result = splat(Reducer::kIdentity);
+    const float* line = row.input + row.rows.offset + span->offset + channel;
+    for (int64_t rows = row.rows.inside; rows > 0; --rows, line += row.row_step) {
+      const float* cell = line;
+      for (int64_t columns = span->inside; columns > 0; --columns, cell += row.column_step) {
+        LINNET_UNROLL
+        for (int i = 0; i < kVectors; ++i) results[i] = Reducer::combine(results[i], width.read(cell, i));
+      }
+    }
+    const float counted = larger(row.rows.counted * span->counted, 1.0f);
+    LINNET_UNROLL
+    for (int i = 0; i < kVectors; ++i) width.write(output, i, kAverages ? results[i] / counted : results[i]);
+  }
+}
+
+template <typename Reducer>
+void pool(const PoolRow& shared_row) {
+  // A copy stays in registers, whereas any store might change the original.
+  const PoolRow row = shared_row;
+  for_each_group<kWidestGroup>(
+      row.channels, [&](int64_t channel, auto width) { pool_group<Reducer>(row, channel, width); });
+}
+
+template <typename Group>
+LINNET_INLINE void blend_group(const Blend& job, int64_t taps, int64_t at, Group width) {
+  constexpr int kVectors = Group::kVectors;
+  for (int64_t line = 0; line < job.count; ++line) {
+    Vec sums[kVectors] = {};
+    for (int64_t tap = line * taps; tap < (line + 1) * taps; ++tap) {
+      const float* source = job.input + job.indices[tap] * job.input_stride + at;
+      const Vec weight = splat(job.weights[tap]);
+      LINNET_UNROLL
+      for (int i = 0; i < kVectors; ++i) sums[i] = mul_add(width.read(source, i), weight, sums[i]);
+    }
+    LINNET_UNROLL
+    for (int i = 0; i < kVectors; ++i) width.write(job.output + line * job.output_stride + at, i, sums[i]);
+  }
+}
+
+void blend(const Blend& shared_job) {
+  const Blend job = shared_job;
+  for_each_group<kWidestGroup>(job.length, [&](int64_t at, auto width) {
+    // Linear interpolation is common enough to have its loop unrolled.
+    if (job.taps == 2) return blend_group(job, 2, at, width);
+    blend_group(job, job.taps, at, width);
+  });
+}
+
+// In pieces of kBytes, of which the last may overlap.
+template <int kBytes>
+void pick(const uint8_t* input, uint8_t* output, const int32_t* indices, int64_t count, int64_t length,
+          int64_t input_stride, int64_t output_stride) {
+  if constexpr (kBytes > 1) {
+    if (length < kBytes)
+      return pick<kBytes / 2>(input, output, indices, count, length, input_stride, output_stride);
+  }
+  const int64_t last = length - kBytes;
+  for (int64_t line = 0; line < count; ++line, output += output_stride) {
+    const uint8_t* source = input + indices[line] * input_stride;
+    if constexpr (kBytes == sizeof(Vec)) {
+      for (int64_t at = 0; at < last; at += kBytes)
+        write_unaligned(output + at, read_unaligned<Vec>(source + at));
+    } else {
+      __builtin_memcpy(output, source, kBytes);
+    }
+    __builtin_memcpy(output + last, source + last, kBytes);
+  }
+}
+
+}  // namespace
+
+LINNET_DEFINE_KERNELS(ImageKernels){
+    .max_pool = pool<Max>,
+    .average_pool = pool<Sum>,
+    .blend = blend,
+    .pick = pick<sizeof(Vec)>,
+};
+
+}  // namespace linnet::cpu

@@ -1,0 +1,202 @@
+// Copies of blocks with any strides. Elements are moved as bits, and need no alignment.
+#include "backend/cpu/kernels/vector/block.h"
+#include "backend/cpu/simd/vec.h"
+
+namespace linnet::cpu {
+namespace {
+
+struct Plane {
+  Plane(const BlockOperation& operation, const Block& block)
+      : out(block.data[0]),
+        in(block.data[1]),
+        rows(block.rows),
+        columns(block.columns),
+        out_row(operation.row_strides[0]),
+        out_column(operation.column_strides[0]),
+        in_row(operation.row_strides[1]),
+        in_column(operation.column_strides[1]) {}
+
+  void swap_axes() {
+    const Plane old = *this;
+    rows = old.columns;
+    columns = old.rows;
+    out_row = old.out_column;
+    out_column = old.out_row;
+    in_row = old.in_column;
+    in_column = old.in_row;
+  }
+
+  uint8_t* out;
+  const uint8_t* in;
+  int64_t rows;
+  int64_t columns;
+  int64_t out_row;
+  int64_t out_column;
+  int64_t in_row;
+  int64_t in_column;
+};
+
+template <typename T>
+LINNET_INLINE void move_one(uint8_t* out, const uint8_t* in) {
+  write_unaligned(out, read_unaligned<T>(in));
+}
+
+// Copies rows of at least sizeof(T) bytes in pieces of that size, of which the last may overlap.
+template <typename T>
+LINNET_INLINE void copy_in_pieces(Plane plane, int64_t bytes) {
+  const int64_t last = bytes - static_cast<int64_t>(sizeof(T));
+  for (int64_t row = 0; row < plane.rows; ++row, plane.out += plane.out_row, plane.in += plane.in_row) {
+    if constexpr (sizeof(T) == sizeof(Vec)) {
+      for (int64_t at = 0; at < last; at += sizeof(T)) move_one<T>(plane.out + at, plane.in + at);
+    } else {
+      move_one<T>(plane.out, plane.in);
+    }
+    move_one<T>(plane.out + last, plane.in + last);
+  }
+}
+
+template <int kBytes>
+LINNET_INLINE void copy_short_rows(const Plane& plane, int64_t bytes) {
+  typedef uint8_t Piece __attribute__((vector_size(kBytes)));
+  if constexpr (kBytes > 1) {
+    if (bytes < kBytes) return copy_short_rows<kBytes / 2>(plane, bytes);
+  }
+  copy_in_pieces<Piece>(plane, bytes);
+}
+
+void copy_rows(const BlockOperation& operation, const Block& block) {
+  // From here up, the C library's care for alignment repays the call.
+  constexpr int64_t kLongRow = 1024;
+  const Plane plane(operation, block);
+  const int64_t bytes = plane.columns * plane.out_column;
+  if (bytes < kLongRow) return copy_short_rows<sizeof(Vec)>(plane, bytes);
+  for (int64_t row = 0; row < plane.rows; ++row) {
+    __builtin_memcpy(plane.out + row * plane.out_row, plane.in + row * plane.in_row, bytes);
+  }
+}
+
+template <typename T>
+void move_strided(Plane plane) {
+  if (plane.rows > plane.columns && plane.columns < kLanes) plane.swap_axes();
+  for (int64_t row = 0; row < plane.rows; ++row) {
+    uint8_t* out = plane.out + row * plane.out_row;
+    const uint8_t* in = plane.in + row * plane.in_row;
+#pragma GCC unroll 4
+    for (int64_t left = plane.columns; left > 0; --left, out += plane.out_column, in += plane.in_column) {
+      move_one<T>(out, in);
+    }
+  }
+}
+
+template <typename T>
+void strided(const BlockOperation& operation, const Block& block) {
+  move_strided<T>({operation, block});
+}
+
+template <typename T>
+void fill(const BlockOperation& operation, const Block& block) {
+  typedef T Copies __attribute__((vector_size(sizeof(Vec))));
+  const Plane plane(operation, block);
+  const int64_t last = plane.columns * plane.out_column - static_cast<int64_t>(sizeof(Copies));
+  if (last < 0) return move_strided<T>(plane);
+  for (int64_t row = 0; row < plane.rows; ++row) {
+    uint8_t* out = plane.out + row * plane.out_row;
+    const Copies copies = Copies{} + read_unaligned<T>(plane.in + row * plane.in_row);
+    for (int64_t at = 0; at < last; at += sizeof(Copies)) write_unaligned(out + at, copies);
+    write_unaligned(out + last, copies);
+  }
+}
+
+// The compiler turns these two loops into shuffles, or into NEON's structured loads and stores.
+template <typename T, int kWays>
+void interleave(uint8_t* __restrict out, const uint8_t* __restrict in, int64_t in_stride, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    for (int way = 0; way < kWays; ++way) {
+      move_one<T>(out + (i * kWays + way) * sizeof(T), in + way * in_stride + i * sizeof(T));
+    }
+  }
+}
+
+template <typename T, int kWays>
+void deinterleave(uint8_t* __restrict out, const uint8_t* __restrict in, int64_t out_stride, int64_t count) {
+  for (int way = 0; way < kWays; ++way, out += out_stride, in += sizeof(T)) {
+    for (int64_t i = 0; i < count; ++i) move_one<T>(out + i * sizeof(T), in + i * kWays * sizeof(T));
+  }
+}
+
+// Whether one side is kWays channels packed together, in which case the plane has been moved.
+template <typename T, int kWays>
+LINNET_INLINE bool move_channels(const Plane& plane) {
+  constexpr int64_t kPixel = kWays * sizeof(T);
+  if (plane.columns == kWays && plane.out_row == kPixel) {
+    interleave<T, kWays>(plane.out, plane.in, plane.in_column, plane.rows);
+    return true;
+  }
+  if (plane.rows == kWays && plane.in_column == kPixel) {
+    deinterleave<T, kWays>(plane.out, plane.in, plane.out_row, plane.columns);
+    return true;
+  }
+  return false;
+}
+
+LINNET_INLINE void transpose_tile(const Plane& plane, int64_t row, int64_t column, int rows, int columns) {
+  const uint8_t* in = plane.in + row * sizeof(float) + column * plane.in_column;
+  uint8_t* out = plane.out + row * plane.out_row + column * sizeof(float);
+  Vec tile[kLanes];
+  LINNET_UNROLL
+  for (int i = 0; i < kLanes; ++i) {
+    const uint8_t* source = in + smaller(i, columns - 1) * plane.in_column;
+    tile[i] = rows == kLanes ? read_unaligned<Vec>(source)
+                             : load_partial(reinterpret_cast<const float*>(source), rows);
+  }
+  transpose(tile);
+  LINNET_UNROLL
+  for (int i = 0; i < kLanes; ++i) {
+    if (i >= rows) break;
+    uint8_t* destination = out + i * plane.out_row;
+    if (columns == kLanes) {
+      write_unaligned(destination, tile[i]);
+    } else {
+      store_partial(reinterpret_cast<float*>(destination), tile[i], columns);
+    }
+  }
+}
+
+// The last tile along each axis steps back to overlap its neighbour.
+LINNET_INLINE void transpose_tiles(const Plane& plane, int rows, int columns) {
+  for (int64_t row = 0; row < plane.rows; row += kLanes) {
+    for (int64_t column = 0; column < plane.columns; column += kLanes) {
+      transpose_tile(plane, smaller(row, plane.rows - rows), smaller(column, plane.columns - columns), rows,
+                     columns);
+    }
+  }
+}
+
+template <typename T>
+void transposed(const BlockOperation& operation, const Block& block) {
+  Plane plane(operation, block);
+  if (plane.out_column != sizeof(T) || plane.in_row != sizeof(T)) plane.swap_axes();
+  if constexpr (sizeof(T) == sizeof(float) || sizeof(T) == 1) {
+    if (move_channels<T, 2>(plane) || move_channels<T, 3>(plane)) return;
+  }
+  if constexpr (sizeof(T) == sizeof(float)) {
+    const int64_t narrowest = smaller(plane.rows, plane.columns);
+    if (narrowest >= kLanes) return transpose_tiles(plane, kLanes, kLanes);
+    if (kLanes > 4 && narrowest >= kLanes / 2) {
+      return transpose_tiles(plane, static_cast<int>(smaller<int64_t>(plane.rows, kLanes)),
+                             static_cast<int>(smaller<int64_t>(plane.columns, kLanes)));
+    }
+  }
+  move_strided<T>(plane);
+}
+
+}  // namespace
+
+LINNET_DEFINE_KERNELS(MoveKernels){
+    .copy_rows = copy_rows,
+    .fill = {fill<uint8_t>, fill<uint16_t>, fill<uint32_t>, fill<uint64_t>},
+    .transpose = {transposed<uint8_t>, strided<uint16_t>, transposed<uint32_t>, strided<uint64_t>},
+    .strided = {strided<uint8_t>, strided<uint16_t>, strided<uint32_t>, strided<uint64_t>},
+};
+
+}  // namespace linnet::cpu

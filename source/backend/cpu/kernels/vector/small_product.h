@@ -1,0 +1,95 @@
+// Matrix products on operands that are already in cache, for attention and recurrent cells.
+//
+// The left operand is read one number at a time, so it may have any strides and needs no packing. Every sum
+// is taken in order of depth. Only for kernel files.
+#pragma once
+
+#include "backend/cpu/kernels/vector/reducers.h"
+
+namespace linnet::cpu {
+namespace {
+
+constexpr int kStripVectors = 2;
+constexpr int kStripWidth = kStripVectors * kLanes;
+// One row has little to reuse, so it needs this many sums in flight to keep the multipliers busy.
+constexpr int kRowVectors = 8;
+
+// result (+)= left * right. The rows of `right` and `result` are consecutive floats.
+struct SmallProduct {
+  const float* left;
+  int64_t left_row_stride;
+  int64_t left_depth_stride;
+  const float* right;
+  int64_t right_stride;
+  float* result;
+  int64_t result_stride;
+  int64_t depth;
+  bool accumulate;
+};
+
+// Rows past `count` repeat the last one and are not stored.
+template <int kRows>
+LINNET_INLINE void multiply_tile(const SmallProduct& product, int64_t first, int64_t count) {
+  const float* left[kRows];
+  Vec sums[kRows][kStripVectors] = {};
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    left[row] = product.left + (first + smaller<int64_t>(row, count - 1)) * product.left_row_stride;
+  }
+  const float* right = product.right;
+  int64_t at = 0;
+  for (int64_t k = product.depth; k > 0;
+       --k, at += product.left_depth_stride, right += product.right_stride) {
+    const Vec columns[kStripVectors] = {load(right), load(right + kLanes)};
+    LINNET_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      const Vec factor = splat(left[row][at]);
+      LINNET_UNROLL
+      for (int i = 0; i < kStripVectors; ++i) sums[row][i] = mul_add(factor, columns[i], sums[row][i]);
+    }
+  }
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    if (row >= count) break;
+    float* result = product.result + (first + row) * product.result_stride;
+    LINNET_UNROLL
+    for (int i = 0; i < kStripVectors; ++i, result += kLanes) {
+      store(result, product.accumulate ? sums[row][i] + load(result) : sums[row][i]);
+    }
+  }
+}
+
+// A result of `rows` rows and kStripWidth columns.
+[[gnu::noinline]] inline void multiply_strip(const SmallProduct& shared_product, int64_t rows) {
+  constexpr int kTall = kRegisters >= 32 ? 8 : 6;
+  constexpr int kShort = 4;
+  const SmallProduct product = shared_product;
+  for (int64_t row = 0; row < rows;) {
+    const int64_t left = rows - row;
+    if (left <= kShort || (left > kTall && left <= 2 * kShort)) {
+      multiply_tile<kShort>(product, row, left);
+      row += kShort;
+    } else {
+      multiply_tile<kTall>(product, row, left);
+      row += kTall;
+    }
+  }
+}
+
+// A result of one row, which is never accumulated.
+LINNET_INLINE void multiply_row(const SmallProduct& product, int64_t columns) {
+  for_each_group<kRowVectors>(columns, [&]<typename Group>(int64_t first, Group width) {
+    Vec sums[Group::kVectors] = {};
+    const float* right = product.right + first;
+    for (int64_t k = 0; k < product.depth; ++k, right += product.right_stride) {
+      const Vec factor = splat(product.left[k * product.left_depth_stride]);
+      LINNET_UNROLL
+      for (int i = 0; i < Group::kVectors; ++i) sums[i] = mul_add(factor, width.read(right, i), sums[i]);
+    }
+    LINNET_UNROLL
+    for (int i = 0; i < Group::kVectors; ++i) width.write(product.result + first, i, sums[i]);
+  });
+}
+
+}  // namespace
+}  // namespace linnet::cpu

@@ -1,0 +1,177 @@
+#include "backend/cpu/kernels/vector/statistics.h"
+
+#include "backend/cpu/kernels/vector/reducers.h"
+#include "backend/cpu/simd/math.h"
+
+namespace linnet::cpu {
+namespace {
+
+// Independent accumulators, which hide the latency of an addition.
+constexpr int kChains = 4;
+// An accumulator takes this many terms before it joins the total, so that long sums stay accurate.
+constexpr int64_t kTermsPerChain = 128;
+
+// Combines `term(at, width)` over a line of `length` floats.
+template <typename Reducer, typename Term>
+LINNET_INLINE float fold_line(int64_t length, const Term& term) {
+  const Vec identity = splat(Reducer::kIdentity);
+  Vec total = identity;
+  int64_t at = 0;
+  while (at + kChains * kLanes <= length) {
+    Vec chains[kChains] = {identity, identity, identity, identity};
+    const int64_t end = smaller(length, at + kTermsPerChain * kChains * kLanes);
+    for (; at + kChains * kLanes <= end; at += kChains * kLanes) {
+      LINNET_UNROLL
+      for (int i = 0; i < kChains; ++i)
+        chains[i] = Reducer::combine(chains[i], term(at + i * kLanes, Width<1>{}));
+    }
+    total = Reducer::combine(total, Reducer::combine(Reducer::combine(chains[0], chains[1]),
+                                                     Reducer::combine(chains[2], chains[3])));
+  }
+  for (; at + kLanes <= length; at += kLanes) total = Reducer::combine(total, term(at, Width<1>{}));
+  if (const int rest = static_cast<int>(length - at); rest > 0) {
+    total = Reducer::combine(total, first_lanes(term(at, Width<1, true>{rest}), rest, identity));
+  }
+  return Reducer::combine_lanes(total);
+}
+
+template <typename Reducer>
+void reduce_along(const Lines& lines, float divisor) {
+  for (int64_t line = 0; line < lines.count; ++line) {
+    const float* input = lines.input + line * lines.input_stride;
+    const auto term = [=](int64_t at, auto width) { return width.read(input + at, 0); };
+    lines.output[line * lines.output_stride] = fold_line<Reducer>(lines.length, term) / divisor;
+  }
+}
+
+template <typename Reducer, typename Group>
+LINNET_INLINE void reduce_group(const Lines& lines, int64_t first, Group width, float divisor) {
+  constexpr int kVectors = Group::kVectors;
+  Vec totals[kVectors];
+  Vec chains[kVectors];
+  LINNET_UNROLL
+  for (Vec& total : totals) total = splat(Reducer::kIdentity);
+  const float* input = lines.input + first;
+  for (int64_t left = lines.length; left > 0; left -= kTermsPerChain) {
+    LINNET_UNROLL
+    for (Vec& chain : chains) chain = splat(Reducer::kIdentity);
+    for (int64_t terms = smaller(left, kTermsPerChain); terms > 0; --terms, input += lines.input_stride) {
+      LINNET_UNROLL
+      for (int i = 0; i < kVectors; ++i) chains[i] = Reducer::combine(chains[i], width.read(input, i));
+    }
+    LINNET_UNROLL
+    for (int i = 0; i < kVectors; ++i) totals[i] = Reducer::combine(totals[i], chains[i]);
+  }
+  float results[kVectors * kLanes];
+  float* output = lines.output + first * lines.output_stride;
+  LINNET_UNROLL
+  for (int i = 0; i < kVectors; ++i)
+    width.write(lines.output_stride == 1 ? output : results, i, totals[i] / divisor);
+  if (lines.output_stride == 1) return;
+#pragma GCC unroll 1
+  for (int i = 0; i < kVectors * width.lanes; ++i) output[i * lines.output_stride] = results[i];
+}
+
+template <typename Reducer>
+void reduce_across(const Lines& lines, float divisor) {
+  for_each_group<kChains>(
+      lines.count, [&](int64_t first, auto width) { reduce_group<Reducer>(lines, first, width, divisor); });
+}
+
+// Softmax needs no care for NaN in its maximum, because NaN then reaches every result through the sum.
+struct LargestNumber : Max {
+  LINNET_INLINE static Vec combine(Vec a, Vec b) { return at_least(a, b); }
+  LINNET_INLINE static float combine_lanes(Vec v) { return max_lanes(v); }
+};
+
+// Stores `value(at, width)` along a line.
+template <typename Value>
+LINNET_INLINE void write_line(float* output, int64_t length, const Value& value) {
+  for_each_group<1>(length, [&](int64_t at, auto width) { width.write(output + at, 0, value(at, width)); });
+}
+
+void softmax_along(const Lines& lines, float scale, bool logarithm) {
+  const int64_t length = lines.length;
+  for (int64_t line = 0; line < lines.count; ++line) {
+    const float* input = lines.input + line * lines.input_stride;
+    float* output = lines.output + line * lines.output_stride;
+    const auto logit = [=](int64_t at, auto width) { return width.read(input + at, 0) * scale; };
+    const float largest = fold_line<LargestNumber>(length, logit);
+    const float sum = fold_line<Sum>(length, [=](int64_t at, auto width) {
+      const Vec power = exp_of_negative(logit(at, width) - largest);
+      width.write(output + at, 0, power);
+      return power;
+    });
+    if (logarithm) {
+      const float log_sum = __builtin_logf(sum);
+      write_line(output, length,
+                 [=](int64_t at, auto width) { return (logit(at, width) - largest) - log_sum; });
+    } else {
+      const float inverse = 1 / sum;
+      write_line(output, length,
+                 [=](int64_t at, auto width) { return width.read(output + at, 0) * inverse; });
+    }
+  }
+}
+
+void softmax_across(const Lines& shared_lines, float scale, bool logarithm) {
+  const Lines lines = shared_lines;
+  for_each_group<1>(lines.count, [&](int64_t first, auto width) {
+    const auto logit = [&](int64_t i) {
+      return width.read(lines.input + first + i * lines.input_stride, 0) * scale;
+    };
+    const auto output = [&](int64_t i) { return lines.output + first + i * lines.output_stride; };
+    Vec largest = splat(-kInfinity);
+    for (int64_t i = 0; i < lines.length; ++i) largest = at_least(largest, logit(i));
+    Vec sum{};
+    for (int64_t start = 0; start < lines.length; start += kTermsPerChain) {
+      Vec chain{};
+      for (int64_t i = start; i < smaller(lines.length, start + kTermsPerChain); ++i) {
+        const Vec power = exp_of_negative(logit(i) - largest);
+        width.write(output(i), 0, power);
+        chain += power;
+      }
+      sum += chain;
+    }
+    const Vec correction = logarithm ? log(sum) : 1.0f / sum;
+    for (int64_t i = 0; i < lines.length; ++i) {
+      const Vec result =
+          logarithm ? (logit(i) - largest) - correction : width.read(output(i), 0) * correction;
+      width.write(output(i), 0, result);
+    }
+  });
+}
+
+// The variance is taken about the mean in a second pass, since the one-pass formula cancels.
+void normalize_along(const Lines& lines, const Normalization& normalization) {
+  const int64_t length = lines.length;
+  const auto count = static_cast<float>(length);
+  for (int64_t line = 0; line < lines.count; ++line) {
+    const float* input = lines.input + line * lines.input_stride;
+    const float* scale = normalization.scale + line * normalization.scale_stride;
+    const float* shift = normalization.shift + line * normalization.shift_stride;
+    const auto element = [=](int64_t at, auto width) { return width.read(input + at, 0); };
+    const float mean = normalization.centered ? fold_line<Sum>(length, element) / count : 0;
+    const float squares = fold_line<Sum>(length, [=](int64_t at, auto width) {
+      const Vec deviation = element(at, width) - mean;
+      return deviation * deviation;
+    });
+    const float inverse = 1 / __builtin_sqrtf(squares / count + normalization.epsilon);
+    write_line(lines.output + line * lines.output_stride, length, [=](int64_t at, auto width) {
+      return mul_add((element(at, width) - mean) * inverse, scale ? width.read(scale + at, 0) : splat(1),
+                     shift ? width.read(shift + at, 0) : Vec{});
+    });
+  }
+}
+
+}  // namespace
+
+LINNET_DEFINE_KERNELS(StatisticsKernels){
+    .reduce_along = {reduce_along<Sum>, reduce_along<Product>, reduce_along<Max>, reduce_along<Min>},
+    .reduce_across = {reduce_across<Sum>, reduce_across<Product>, reduce_across<Max>, reduce_across<Min>},
+    .softmax_along = softmax_along,
+    .softmax_across = softmax_across,
+    .normalize_along = normalize_along,
+};
+
+}  // namespace linnet::cpu

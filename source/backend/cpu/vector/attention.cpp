@@ -1,0 +1,78 @@
+#include "backend/cpu/kernels/vector/attention.h"
+
+#include "backend/cpu/vector/commands.h"
+#include "backend/cpu/vector/elementwise.h"
+#include "backend/cpu/vector/loop_nest.h"
+
+namespace linnet::cpu {
+namespace {
+
+enum Operand { kOutput, kQuery, kKey, kValue, kMask, kOperandCount };
+using Views = std::array<View, kOperandCount>;
+
+StridedMatrix matrix_of(const View& view) {
+  if (!view.present()) return {};
+  return {nullptr, view.stride(-2), view.size(-1) == 1 ? 1 : view.stride(-1)};
+}
+
+class AttentionStep final : public NestStep {
+ public:
+  AttentionStep(const Lowering& lowering, const Views& views, float scale)
+      : NestStep(views, loops_over(views, views[kOutput].rank() - 2)),
+        job_{matrix_of(views[kOutput]), matrix_of(views[kQuery]),
+             matrix_of(views[kKey]),    matrix_of(views[kValue]),
+             matrix_of(views[kMask]),   0,
+             views[kKey].size(-2),      views[kKey].size(-1),
+             views[kValue].size(-1),    scale} {
+    const AttentionKernels& table = kernels<AttentionKernels>(lowering.isa());
+    Loop queries = loops_over(views, views[kOutput].rank() - 1).back();
+    queries.strides[kKey] = queries.strides[kValue] = 0;
+    // A query on its own reads all keys and values for itself, and takes about a quarter of a strip's time.
+    const bool singly = queries.size * 4 <= table.strip_width && is_consecutive(views[kOutput], -1) &&
+                        is_consecutive(views[kQuery], -1) && is_consecutive(views[kValue], -1) &&
+                        (is_consecutive(views[kKey], -1) || is_consecutive(views[kKey], -2));
+    function_ = singly ? table.attend_one : table.attend_strip;
+    kernel = singly ? "attention by query" : "attention by strip";
+    queries_ = add_tiles(queries, singly ? 1 : table.strip_width);
+    const int64_t sizes = job_.key_size + job_.value_size;
+    const int64_t floats = singly ? job_.keys : (sizes + 2 * AttentionKernels::kKeyBlock) * table.strip_width;
+    split(lowering.threads(), size_product(job_.keys, singly ? sizes / 4 + 8 : sizes + 32),
+          floats * sizeof(float));
+  }
+
+ private:
+  void run_at(Cursor& cursor, std::byte* scratch) override {
+    AttentionJob job = job_;
+    job.output.data = cursor.at<float>(kOutput);
+    job.query.data = cursor.at<float>(kQuery);
+    job.key.data = cursor.at<float>(kKey);
+    job.value.data = cursor.at<float>(kValue);
+    job.mask.data = cursor.at<float>(kMask);
+    job.queries = cursor.count(queries_);
+    job.scratch = reinterpret_cast<float*>(scratch);
+    function_(job);
+  }
+
+  AttentionJob job_;
+  Tiling queries_;
+  void (*function_)(const AttentionJob&);
+};
+
+}  // namespace
+
+void lower_attention(const Lowering& lowering, const Attention& attention) {
+  const Command& command = lowering.command;
+  if (command.inputs[Attention::kKey].size(-2) == 0) {
+    // A sum over no keys.
+    const View zeros = lowering.list().scalar(command.output().type, 0).broadcast_to(command.output().shape);
+    if (lowering.list().status())
+      lowering.add(make_copy_step(lowering.isa(), lowering.threads(), zeros, command.output()));
+    return;
+  }
+  Views views{lowering.float_output(command.output())};
+  for (int i = 0; i < Attention::kInputCount; ++i)
+    views[kQuery + i] = lowering.float_input(command.inputs[i]);
+  lowering.add(std::make_unique<AttentionStep>(lowering, views, attention.scale));
+}
+
+}  // namespace linnet::cpu
