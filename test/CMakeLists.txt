@@ -21,3 +21,4 @@ endfunction()
 
 linnet_add_test_folder(base)
 linnet_add_test_folder(backend/reference)
+linnet_add_test_folder(ops)
