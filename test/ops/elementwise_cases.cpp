@@ -91,8 +91,10 @@ Array int32s(std::vector<double> values) {
 }
 
 void add_functions(Cases& cases) {
-  const Array x = floats({3, 5}, {-7, -2.5, -1.5, -0.75, -0.125, 0, 0.125, 0.5, 0.875, 1.25, 2.5, 3.5, 9, 20, kNan});
-  for (const auto& [name, function, attributes] : kUnary) cases.push_back({name, {x}, attributes, {mapped(x, function)}});
+  const Array x =
+      floats({3, 5}, {-7, -2.5, -1.5, -0.75, -0.125, 0, 0.125, 0.5, 0.875, 1.25, 2.5, 3.5, 9, 20, kNan});
+  for (const auto& [name, function, attributes] : kUnary)
+    cases.push_back({name, {x}, attributes, {mapped(x, function)}});
 
   const Array a = floats({2, 1, 3}, {-3.5, -1, 0.5, 2, 3, 7.25});
   const Array b = floats({4, 1}, {-2, -1, 2, 3});
@@ -105,18 +107,24 @@ void add_functions(Cases& cases) {
 void add_types(Cases& cases) {
   const Array x = noise({2, 9}, 1);
   for (const DataType type : {kFloat16, kBFloat16, kFloat64}) {
-    cases.push_back({message("Exp/{}", type), {x.as({type})}, {}, {mapped(x, [](double v) { return std::exp(v); }).as({type})}});
+    cases.push_back({message("Exp/{}", type), {x.as({type})}, {}, {mapped(x, [](double v) {
+                                                                     return std::exp(v);
+                                                                   }).as({type})}});
   }
   const Array a = to_quantized(x, quantized(kInt8, 0.01F, 3));
   const Array b = to_quantized(noise({2, 9}, 2), quantized(kInt8, 0.02F, -20));
   const Array sum = tabulate(x.shape, [&](const Index& i) { return to_real(a)[i] + to_real(b)[i]; });
   cases.push_back({"Add/int8", {a, b}, {}, {to_quantized(sum, quantized(kInt8, 0.015F, 7))}});
-  cases.push_back({"Sigmoid/int8", {a}, {}, {to_quantized(mapped(to_real(a), sigmoid), quantized(kInt8, 1.0F / 256, -128))}});
+  cases.push_back({"Sigmoid/int8",
+                   {a},
+                   {},
+                   {to_quantized(mapped(to_real(a), sigmoid), quantized(kInt8, 1.0F / 256, -128))}});
 
   const Array deep = counting({2, 1, 2, 1, 2, 1, 2, 1});
   const Array other = counting({1, 2, 1, 2, 1, 2, 1, 2});
-  cases.push_back({"Sub/rank 8", {deep, other}, {},
-                   {tabulate({2, 2, 2, 2, 2, 2, 2, 2}, [&](const Index& i) { return deep[i] - other[i]; })}});
+  cases.push_back({"Sub/rank 8", {deep, other}, {}, {tabulate({2, 2, 2, 2, 2, 2, 2, 2}, [&](const Index& i) {
+                     return deep[i] - other[i];
+                   })}});
 }
 
 }  // namespace
@@ -146,16 +154,27 @@ void add_elementwise_cases(Cases& cases) {
           {"ShiftRight", {int32s({-48}), int32s({4})}, {}, {int32s({-3})}},
           {"Not", {int32s({5})}, {}, {int32s({-6})}},
           {"Not/bool", {yes_no}, {}, {array_of(kBool, {3, 1}, {0, 1, 0})}},
-          {"Select", {yes_no, floats({1, 3}, {1, 2, 3}), floats({}, {9})}, {}, {floats({3, 3}, {1, 2, 3, 9, 9, 9, 1, 2, 3})}},
+          {"Select",
+           {yes_no, floats({1, 3}, {1, 2, 3}), floats({}, {9})},
+           {},
+           {floats({3, 3}, {1, 2, 3, 9, 9, 9, 1, 2, 3})}},
           {"Cast", {floats({4}, {-1.9, 1.9, 300, kNan})}, {}, {array_of(kInt8, {4}, {-1, 1, 127, 0})}},
           {"Cast/to bool", {floats({3}, {0, -0.5, 2})}, {}, {array_of(kBool, {3}, {0, 1, 1})}},
-          {"Cast/dequantize", {floats({2}, {0, 255}).as(quantized(kUInt8, 0.5F, 10))}, {}, {floats({2}, {-5, 122.5})}},
+          {"Cast/dequantize",
+           {floats({2}, {0, 255}).as(quantized(kUInt8, 0.5F, 10))},
+           {},
+           {floats({2}, {-5, 122.5})}},
           {"Cast/to complex", {floats({2}, {1, 2})}, {}, {array_of(kComplex64, {2}, {1, 0, 2, 0})}},
           {"Cast/from complex", {array_of(kComplex64, {2}, {1, 5, 2, 6})}, {}, {floats({2}, {1, 2})}},
           {"Bitcast", {floats({1}, {1})}, {}, {int32s({0x3F800000})}},
-          {"Bitcast/narrower", {array_of(kUInt16, {2, 1}, {0x0102, 0x0304})}, {}, {array_of(kUInt8, {2, 1, 2}, {2, 1, 4, 3})}},
+          {"Bitcast/narrower",
+           {array_of(kUInt16, {2, 1}, {0x0102, 0x0304})},
+           {},
+           {array_of(kUInt8, {2, 1, 2}, {2, 1, 4, 3})}},
           {"Bitcast/wider", {floats({2, 2}, {1, 2, 3, 4})}, {}, {array_of(kComplex64, {2}, {1, 2, 3, 4})}},
-          {"ChannelAffine", {counting({1, 2, 2}), floats({2}, {2, -1}).fixed(), floats({2}, {1, 10}).fixed()}, {{"axis", 1}},
+          {"ChannelAffine",
+           {counting({1, 2, 2}), floats({2}, {2, -1}).fixed(), floats({2}, {1, 10}).fixed()},
+           {{"axis", 1}},
            {floats({1, 2, 2}, {1, 3, 8, 7})}},
       });
 }

@@ -15,14 +15,16 @@ constexpr double kEpsilon = 0.01;
 Array product(const Array& a, const Array& b, const Shape& shape) {
   const int last = shape.rank() - 1;
   return tabulate(shape, [&](const Index& i) {
-    return sum_over({a.shape[a.shape.rank() - 1]},
-                    [&](const Index& k) { return a[with_size(i, last, k[0])] * b[with_size(i, last - 1, k[0])]; });
+    return sum_over({a.shape[a.shape.rank() - 1]}, [&](const Index& k) {
+      return a[with_size(i, last, k[0])] * b[with_size(i, last - 1, k[0])];
+    });
   });
 }
 
 Array softmax(const Array& x, int axis) {
   return tabulate(x.shape, [&](const Index& i) {
-    return 1 / sum_over({x.shape[axis]}, [&](const Index& k) { return std::exp(x[with_size(i, axis, k[0])] - x[i]); });
+    return 1 / sum_over({x.shape[axis]},
+                        [&](const Index& k) { return std::exp(x[with_size(i, axis, k[0])] - x[i]); });
   });
 }
 
@@ -66,20 +68,37 @@ void add_products(Cases& cases) {
       cases.end(),
       {
           {"MatMul", {a, b.fixed(), bias.fixed()}, {}, {biased}},
-          {"MatMul/fused", {a, permute(b, {1, 0}).fixed(), bias}, {{"transpose_b", 1}, {"activation", "Sigmoid"}}, {mapped(biased, sigmoid)}},
+          {"MatMul/fused",
+           {a, permute(b, {1, 0}).fixed(), bias},
+           {{"transpose_b", 1}, {"activation", "Sigmoid"}},
+           {mapped(biased, sigmoid)}},
           {"MatMul/transposed", {permute(a, {0, 2, 1}), b}, {{"transpose_a", 1}}, {y}},
           {"MatMul/batches", {a, stack}, {}, {product(a, stack, {4, 2, 3, 5})}},
           {"MatMul/row", {floats({2}, {1, 10}), small}, {}, {floats({2}, {31, 42})}},
           {"MatMul/column", {small, floats({2}, {1, 10})}, {}, {floats({2}, {21, 43})}},
           {"MatMul/dot", {floats({2}, {1, 10}), floats({2}, {2, 3})}, {}, {floats({}, {32})}},
-          {"MatMul/no depth", {counting({1, 0}), counting({0, 2}), floats({2}, {5, 6})}, {}, {floats({1, 2}, {5, 6})}},
-          {"MatMul/int32", {small.as({kInt32}), small.as({kInt32})}, {}, {array_of(kInt32, {2, 2}, {7, 10, 15, 22})}},
+          {"MatMul/no depth",
+           {counting({1, 0}), counting({0, 2}), floats({2}, {5, 6})},
+           {},
+           {floats({1, 2}, {5, 6})}},
+          {"MatMul/int32",
+           {small.as({kInt32}), small.as({kInt32})},
+           {},
+           {array_of(kInt32, {2, 2}, {7, 10, 15, 22})}},
           {"MatMul/float64", {a.as({kFloat64}), b.as({kFloat64})}, {}, {y.as({kFloat64})}},
-          {"MatMul/int8", {bytes, to_quantized(b, quantized(kInt8, 1.0F / 64)).fixed(), bias.fixed()}, {},
+          {"MatMul/int8",
+           {bytes, to_quantized(b, quantized(kInt8, 1.0F / 64)).fixed(), bias.fixed()},
+           {},
            {to_quantized(biased, quantized(kInt8, 0.04F, -3))}},
           {"MatMul/int4 blocks", {a, steps.as(blockwise).fixed()}, {}, {product(a, unpacked, y.shape)}},
-          {"MatMul/scale per column", {small, small.as({kInt8, {{1, 0.5F}, {0, 0}, 1}}).fixed()}, {}, {floats({2, 2}, {7, 5, 15, 11})}},
-          {"MatMul/scale per row", {small, small.as({kInt8, {{1, 0.5F}, {0, 0}, 0}}).fixed()}, {}, {floats({2, 2}, {4, 6, 9, 14})}},
+          {"MatMul/scale per column",
+           {small, small.as({kInt8, {{1, 0.5F}, {0, 0}, 1}}).fixed()},
+           {},
+           {floats({2, 2}, {7, 5, 15, 11})}},
+          {"MatMul/scale per row",
+           {small, small.as({kInt8, {{1, 0.5F}, {0, 0}, 0}}).fixed()},
+           {},
+           {floats({2, 2}, {4, 6, 9, 14})}},
       });
 }
 
@@ -97,9 +116,15 @@ void add_norms(Cases& cases) {
           {"Softmax/channels", {x}, {{"axis", 1}, {"scale", 2.0}}, {softmax(doubled, 1)}},
           {"Softmax/large", {floats({3}, {1e30, -kInf, 1e30})}, {{"axis", 0}}, {floats({3}, {0.5, 0, 0.5})}},
           {"LogSoftmax", {x}, {{"axis", 2}}, {mapped(softmax(x, 2), [](double v) { return std::log(v); })}},
-          {"LayerNorm", {x, scale, shift}, {{"axis", 2}, {"epsilon", kEpsilon}}, {affine(normalize(x, 15, true), scale, shift)}},
+          {"LayerNorm",
+           {x, scale, shift},
+           {{"axis", 2}, {"epsilon", kEpsilon}},
+           {affine(normalize(x, 15, true), scale, shift)}},
           {"RmsNorm", {x}, {{"axis", -1}, {"epsilon", kEpsilon}}, {normalize(x, 5, false)}},
-          {"GroupNorm", {x, per_channel, per_channel}, {{"groups", 2}, {"epsilon", kEpsilon}}, {affine(normalize(x, 30, true), spread, spread)}},
+          {"GroupNorm",
+           {x, per_channel, per_channel},
+           {{"groups", 2}, {"epsilon", kEpsilon}},
+           {affine(normalize(x, 30, true), spread, spread)}},
           {"GroupNorm/instance", {x}, {{"epsilon", kEpsilon}}, {normalize(x, 15, true)}},
       });
 }
@@ -110,9 +135,13 @@ void add_attention(Cases& cases) {
   const Array value = noise({2, 1, 5, 7}, 3);
   const Array mask = floats({5}, {0, -1, 0, -kInf, 2});
   const Array scores = product(query, key, {2, 3, 4, 5});
-  cases.push_back({"Attention", {query, permute(key, {0, 1, 3, 2}), value, mask}, {{"scale", 0.5}},
+  cases.push_back({"Attention",
+                   {query, permute(key, {0, 1, 3, 2}), value, mask},
+                   {{"scale", 0.5}},
                    {product(softmax(affine(scores, floats({}, {0.5}), mask), 3), value, {2, 3, 4, 7})}});
-  cases.push_back({"Attention/transposed key", {query, key, value}, {{"transposed_key", 1}},
+  cases.push_back({"Attention/transposed key",
+                   {query, key, value},
+                   {{"transposed_key", 1}},
                    {product(softmax(scores, 3), value, {2, 3, 4, 7})}});
 }
 
@@ -125,7 +154,8 @@ void add_recurrent(Cases& cases, const std::string& op, int64_t gates, bool reve
   const Array recurrence = noise({gates * kHidden, kHidden}, 3).fixed();
   const Array bias = noise({gates * kHidden}, 4).fixed();
   const Array initial = noise({2, kHidden}, 5);
-  const Array given = affine(product(x, permute(weights, {1, 0}), {kSteps, 2, gates * kHidden}), floats({}, {1}), bias);
+  const Array given =
+      affine(product(x, permute(weights, {1, 0}), {kSteps, 2, gates * kHidden}), floats({}, {1}), bias);
 
   Array hidden = initial;
   Array cell = initial;
@@ -147,9 +177,12 @@ void add_recurrent(Cases& cases, const std::string& op, int64_t gates, bool reve
     });
   }
 
-  OperatorCase test{op, {x, weights, recurrence, bias, initial, int64s({2}, {kSteps, kSteps - 1})},
-                    {{"reverse", reverse}, {"reset_after", 1}}, {sequence, hidden}};
-  if (op == "Rnn") test.attributes = {{"reverse", reverse}, {"activations", "Clamp"}, {"alphas", std::vector{0.0}}};
+  OperatorCase test{op,
+                    {x, weights, recurrence, bias, initial, int64s({2}, {kSteps, kSteps - 1})},
+                    {{"reverse", reverse}, {"reset_after", 1}},
+                    {sequence, hidden}};
+  if (op == "Rnn")
+    test.attributes = {{"reverse", reverse}, {"activations", "Clamp"}, {"alphas", std::vector{0.0}}};
   if (op == "Lstm") {
     test.inputs.emplace_back(initial);
     test.outputs.push_back(cell);
@@ -179,7 +212,10 @@ void add_transforms(Cases& cases) {
     cases.push_back({"Dft/of length 12", {complex, list({12}), axis}, {}, {spectrum(complex, 12, 12)}});
     cases.push_back({"Dft/inverse", {spectrum(complex, n, n), kLeftOut, axis}, {{"inverse", 1}}, {complex}});
     cases.push_back({"Dft/one-sided", {real, kLeftOut, axis}, {{"one_sided", 1}}, {half}});
-    cases.push_back({"Dft/to real", {half, list({static_cast<double>(n)}), axis}, {{"inverse", 1}, {"one_sided", 1}}, {real}});
+    cases.push_back({"Dft/to real",
+                     {half, list({static_cast<double>(n)}), axis},
+                     {{"inverse", 1}, {"one_sided", 1}},
+                     {real}});
   }
 }
 

@@ -24,8 +24,9 @@ class Lowering : public ::testing::Test {
     for (size_t id = 0; id < views.size(); ++id) {
       const Value& value = graph.values[id];
       if (!value.shape) continue;
-      views[id] = commands.add_buffer(value.constant ? Buffer::Kind::kWeights : Buffer::Kind::kInput,
-                                      element_type(value.type), *value.shape, value.constant.value_or(SharedBytes()));
+      views[id] =
+          commands.add_buffer(value.constant ? Buffer::Kind::kWeights : Buffer::Kind::kInput,
+                              element_type(value.type), *value.shape, value.constant.value_or(SharedBytes()));
     }
     for (const Node& node : graph.nodes) {
       OpContext op(graph, node, views, commands, {});
@@ -68,8 +69,8 @@ TEST_F(Lowering, AChannelsFirstNetworkStaysChannelsLast) {
   x = b.op("Softmax", {x}, {{"axis", 1}});
   x = b.op("Gather", {x, b.integers({3, 0, 1, 7})}, {{"axis", 1}});
   b.op("Conv", {x, weights({4, 4, 1, 1})}, first);
-  ASSERT_THAT(lower(), ElementsAre("Conv", "Elementwise", "Elementwise", "DepthwiseConv", "Pool", "Resize", "Norm",
-                                   "Softmax", "Gather", "Conv"));
+  ASSERT_THAT(lower(), ElementsAre("Conv", "Elementwise", "Elementwise", "DepthwiseConv", "Pool", "Resize",
+                                   "Norm", "Softmax", "Gather", "Conv"));
   for (const size_t position : {3, 4, 5, 9}) EXPECT_TRUE(command(position).inputs[0].is_dense()) << position;
   EXPECT_EQ(commands.buffer(command(9).inputs[kWeights]).kind, Buffer::Kind::kWeights);
 }
@@ -122,14 +123,19 @@ TEST(Refusals, NameTheOperandsAndTheCause) {
   const Array image = counting({1, 4, 2, 2});
   const Array huge = list({0x1p40, 0x1p40});
   const std::vector<Refusal> refusals{
-      {{"Conv", {image, counting({8, 3, 1, 1})}, {{"channels_first", 1}}, {x}}, kShape,
+      {{"Conv", {image, counting({8, 3, 1, 1})}, {{"channels_first", 1}}, {x}},
+       kShape,
        R"(node "node" (Conv): weights [8,3,1,1] need 3 input channels, but "in0" is [1,4,2,2])"},
       {{"Conv", {image, counting({1, 5, 1, 2})}, {}, {x}}, kShape, "too small for a window that spans 5"},
-      {{"Conv", {image, counting({1, 1, 1, 2})}, {{"strides", Ints{0, 1}}}, {x}}, kAttribute, "strides is [0,1]"},
+      {{"Conv", {image, counting({1, 1, 1, 2})}, {{"strides", Ints{0, 1}}}, {x}},
+       kAttribute,
+       "strides is [0,1]"},
       {{"Conv", {x, x}, {}, {x}}, kShape, R"("in0" is [2,3], but must have 3 to 5 axes)"},
       {{"Add", {x, counting({4})}, {}, {x}}, kShape, R"("in0" is [2,3] and "in1" is [4])"},
       {{"MatMul", {x, x}, {}, {x}}, kShape, R"("in0" is [2,3] and "in1" is [2,3])"},
-      {{"MatMul", {x, counting({3})}, {{"activation", "Add"}}, {x}}, kAttribute, R"("Add" is not an activation)"},
+      {{"MatMul", {x, counting({3})}, {{"activation", "Add"}}, {x}},
+       kAttribute,
+       R"("Add" is not an activation)"},
       {{"Concat", {x, counting({3, 2})}, {{"axis", 0}}, {x}}, kShape, "may differ only on axis 0"},
       {{"Reshape", {x, list({-1, 4})}, {}, {x}}, kShape, "cannot be reshaped to [-1,4]"},
       {{"Reshape", {x, list({-1, -1})}, {}, {x}}, kShape, "cannot be reshaped to [-1,-1]"},
@@ -138,7 +144,9 @@ TEST(Refusals, NameTheOperandsAndTheCause) {
       {{"Split", {x, list({2, 2})}, {{"axis", 1}}, {x, x}}, kShape, "cannot be split"},
       {{"Broadcast", {counting({}), huge}, {}, {x}}, kShape, "at most 2^48 elements"},
       {{"Pad", {x, list({0, 0, 0x1p62, 0x1p62})}, {}, {x}}, kShape, "too large"},
-      {{"Pad", {x, list({0, 0, 1, 1})}, {{"mode", "mirror"}}, {x}}, kAttribute, R"(mode is "mirror", but must be one of)"},
+      {{"Pad", {x, list({0, 0, 1, 1})}, {{"mode", "mirror"}}, {x}},
+       kAttribute,
+       R"(mode is "mirror", but must be one of)"},
       {{"Resize", {x, kLeftOut, floats({2}, {1, kNan}).fixed()}, {}, {x}}, kShape, "cannot be resized"},
       {{"Range", {list({0}), list({1}), list({0})}, {}, {int64s({}, {})}}, kAttribute, "is 0"},
       {{"Gather", {x, int64s({1}, {2})}, {}, {x}}, kIndex, "2"},
@@ -155,19 +163,21 @@ TEST(Refusals, NameTheOperandsAndTheCause) {
 }
 
 TEST(CustomOperator, GetsItsOptionsAndDenseInputs) {
-  const CustomOperator first_elements{
-      .name = "First",
-      .shapes =
-          [](auto options, auto /*inputs*/, auto outputs) {
-            outputs[0] = {std::ssize(options)};
-            return Status();
-          },
-      .run =
-          [](auto options, auto inputs, auto outputs) {
-            std::copy_n(inputs[0].template as<float>().begin(), options.size(), outputs[0].template as<float>().begin());
-            return Status();
-          }};
-  const OperatorCase test{"Custom", {counting({2, 3})}, {{"name", "First"}, {"options", "four"}}, {counting({4})}};
+  const CustomOperator first_elements{.name = "First",
+                                      .shapes =
+                                          [](auto options, auto /*inputs*/, auto outputs) {
+                                            outputs[0] = {std::ssize(options)};
+                                            return Status();
+                                          },
+                                      .run =
+                                          [](auto options, auto inputs, auto outputs) {
+                                            std::copy_n(inputs[0].template as<float>().begin(),
+                                                        options.size(),
+                                                        outputs[0].template as<float>().begin());
+                                            return Status();
+                                          }};
+  const OperatorCase test{
+      "Custom", {counting({2, 3})}, {{"name", "First"}, {"options", "four"}}, {counting({4})}};
   const auto [model, inputs] = build_case(test, Feed::kTransposed);
   EXPECT_TRUE(arrays_match(run_model(model, inputs, {.custom_operators = {first_elements}}), test.outputs));
 }

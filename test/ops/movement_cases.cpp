@@ -23,14 +23,31 @@ void add_views(Cases& cases) {
           {"Squeeze/named", {counting({1, 3, 1}), list({-1})}, {}, {counting({1, 3})}},
           {"Unsqueeze", {x, list({-1, 0})}, {}, {counting({1, 2, 3, 1})}},
           {"Transpose", {x}, {}, {floats({3, 2}, {0, 3, 1, 4, 2, 5})}},
-          {"Transpose/order", {counting({2, 2, 2}), list({1, 2, 0})}, {}, {floats({2, 2, 2}, {0, 4, 1, 5, 2, 6, 3, 7})}},
-          {"Broadcast", {counting({2, 1}), list({2, 1, 2})}, {}, {floats({2, 2, 2}, {0, 0, 1, 1, 0, 0, 1, 1})}},
+          {"Transpose/order",
+           {counting({2, 2, 2}), list({1, 2, 0})},
+           {},
+           {floats({2, 2, 2}, {0, 4, 1, 5, 2, 6, 3, 7})}},
+          {"Broadcast",
+           {counting({2, 1}), list({2, 1, 2})},
+           {},
+           {floats({2, 2, 2}, {0, 0, 1, 1, 0, 0, 1, 1})}},
           {"Slice", {x, list({1}), list({99}), list({-1})}, {}, {floats({2, 2}, {1, 2, 4, 5})}},
-          {"Slice/backwards", {counting({7}), list({-1}), list({-0x1p63}), kLeftOut, list({-3})}, {}, {floats({3}, {6, 3, 0})}},
-          {"Slice/huge step", {counting({7}), list({5}), list({0}), kLeftOut, list({-0x1p63})}, {}, {floats({1}, {5})}},
+          {"Slice/backwards",
+           {counting({7}), list({-1}), list({-0x1p63}), kLeftOut, list({-3})},
+           {},
+           {floats({3}, {6, 3, 0})}},
+          {"Slice/huge step",
+           {counting({7}), list({5}), list({0}), kLeftOut, list({-0x1p63})},
+           {},
+           {floats({1}, {5})}},
           {"Slice/empty", {x, list({2}), list({1})}, {}, {counting({0, 3})}},
-          {"Split", {counting({5})}, {{"axis", 0}}, {floats({2}, {0, 1}), floats({2}, {2, 3}), floats({1}, {4})}},
-          {"Split/sizes", {x, list({-1, 0, 1})}, {{"axis", 1}},
+          {"Split",
+           {counting({5})},
+           {{"axis", 0}},
+           {floats({2}, {0, 1}), floats({2}, {2, 3}), floats({1}, {4})}},
+          {"Split/sizes",
+           {x, list({-1, 0, 1})},
+           {{"axis", 1}},
            {floats({2, 2}, {0, 1, 3, 4}), counting({2, 0}), floats({2, 1}, {2, 5})}},
       });
 }
@@ -39,22 +56,37 @@ void add_assemblies(Cases& cases) {
   const Array x = counting({2, 2});
   const Array deep = counting({1, 2, 1, 1, 2, 1, 1, 2});
   const ValueType half_steps = quantized(kInt8, 0.5F, 4);
-  cases.insert(
-      cases.end(),
-      {
-          {"Concat", {x, counting({2, 0}), floats({2, 1}, {8, 9})}, {{"axis", -1}}, {floats({2, 3}, {0, 1, 8, 2, 3, 9})}},
-          {"Concat/empty list", {counting({0}), x}, {{"axis", 1}}, {x}},
-          {"Concat/requantized", {floats({1}, {24}).as(half_steps), floats({1}, {30}).as(quantized(kInt8, 1))}, {{"axis", 0}},
-           {floats({2}, {24, 64}).as(half_steps)}},
-          {"Tile", {counting({2, 1}), list({2, 3})}, {}, {floats({4, 3}, {0, 0, 0, 1, 1, 1, 0, 0, 0, 1, 1, 1})}},
-          {"Tile/both", {x, list({3, 2})}, {}, {tabulate({6, 4}, [&](const Index& i) { return x[{i[0] % 2, i[1] % 2}]; })}},
-          {"Tile/rank 8", {deep, list({1, 1, 1, 1, 2, 1, 1, 1})}, {},
-           {floats({1, 2, 1, 1, 4, 1, 1, 2}, {0, 1, 2, 3, 0, 1, 2, 3, 4, 5, 6, 7, 4, 5, 6, 7})}},
-          {"Tile/none", {x, list({0, 2})}, {}, {counting({0, 4})}},
-          {"Range", {list({10}), list({3}), list({-3})}, {}, {int64s({3}, {10, 7, 4})}},
-          {"Range/empty", {list({3}), list({3}), list({1})}, {}, {int64s({0}, {})}},
-          {"Range/computed", {floats({}, {0}), floats({}, {0.3}), floats({}, {0.1})}, {}, {floats({3}, {0, 0.1, 0.2})}},
-      });
+  cases.insert(cases.end(),
+               {
+                   {"Concat",
+                    {x, counting({2, 0}), floats({2, 1}, {8, 9})},
+                    {{"axis", -1}},
+                    {floats({2, 3}, {0, 1, 8, 2, 3, 9})}},
+                   {"Concat/empty list", {counting({0}), x}, {{"axis", 1}}, {x}},
+                   {"Concat/requantized",
+                    {floats({1}, {24}).as(half_steps), floats({1}, {30}).as(quantized(kInt8, 1))},
+                    {{"axis", 0}},
+                    {floats({2}, {24, 64}).as(half_steps)}},
+                   {"Tile",
+                    {counting({2, 1}), list({2, 3})},
+                    {},
+                    {floats({4, 3}, {0, 0, 0, 1, 1, 1, 0, 0, 0, 1, 1, 1})}},
+                   {"Tile/both",
+                    {x, list({3, 2})},
+                    {},
+                    {tabulate({6, 4}, [&](const Index& i) { return x[{i[0] % 2, i[1] % 2}]; })}},
+                   {"Tile/rank 8",
+                    {deep, list({1, 1, 1, 1, 2, 1, 1, 1})},
+                    {},
+                    {floats({1, 2, 1, 1, 4, 1, 1, 2}, {0, 1, 2, 3, 0, 1, 2, 3, 4, 5, 6, 7, 4, 5, 6, 7})}},
+                   {"Tile/none", {x, list({0, 2})}, {}, {counting({0, 4})}},
+                   {"Range", {list({10}), list({3}), list({-3})}, {}, {int64s({3}, {10, 7, 4})}},
+                   {"Range/empty", {list({3}), list({3}), list({1})}, {}, {int64s({0}, {})}},
+                   {"Range/computed",
+                    {floats({}, {0}), floats({}, {0.3}), floats({}, {0.1})},
+                    {},
+                    {floats({3}, {0, 0.1, 0.2})}},
+               });
 }
 
 void add_pads(Cases& cases) {
@@ -65,7 +97,10 @@ void add_pads(Cases& cases) {
       cases.end(),
       {
           {"Pad", {floats({1, 2}, {1, 2}), list({1, 0, 0, 1})}, {}, {floats({2, 3}, {0, 0, 0, 1, 2, 0})}},
-          {"Pad/value", {counting({2, 2}), list({1, -1}), floats({}, {7}), list({-1})}, {}, {floats({2, 2}, {7, 0, 7, 2})}},
+          {"Pad/value",
+           {counting({2, 2}), list({1, -1}), floats({}, {7}), list({-1})},
+           {},
+           {floats({2, 2}, {7, 0, 7, 2})}},
           {"Pad/cropped away", {x, list({-5, 4}), floats({}, {7}).fixed()}, {}, {floats({2}, {7, 7})}},
           {"Pad/quantized", {x.as(bytes), list({1, 0})}, {}, {floats({4}, {100, 1, 2, 3}).as(bytes)}},
           {"Pad/edge", {x, list({2, 1})}, mode("edge"), {floats({6}, {1, 1, 1, 2, 3, 3})}},
@@ -95,7 +130,10 @@ void add_blocks(Cases& cases) {
     cases.push_back({"DepthToSpace", {deep}, attributes, {wide}});
     cases.push_back({"SpaceToDepth", {wide}, attributes, {deep}});
     attributes.set({"channels_first", 1});
-    cases.push_back({"DepthToSpace/channels first", {permute(deep, channels_first)}, attributes, {permute(wide, channels_first)}});
+    cases.push_back({"DepthToSpace/channels first",
+                     {permute(deep, channels_first)},
+                     attributes,
+                     {permute(wide, channels_first)}});
   }
 
   const Array image = mapped(counting({2, 3, 6, 2}), [](double x) { return x + 1; });

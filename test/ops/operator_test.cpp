@@ -70,7 +70,8 @@ TEST_P(Operators, ReadTransposedViews) { check_all(Feed::kTransposed); }
 
 TEST_P(Operators, ReadConstants) { check_all(Feed::kConstant); }
 
-INSTANTIATE_TEST_SUITE_P(, Operators, ::testing::ValuesIn(kBackends), [](const auto& row) { return row.param.name; });
+INSTANTIATE_TEST_SUITE_P(, Operators, ::testing::ValuesIn(kBackends),
+                         [](const auto& row) { return row.param.name; });
 
 TEST(OperatorTable, CoversEveryOperatorThatLowers) {
   std::set<std::string> names{"Custom"};
@@ -94,7 +95,8 @@ std::pair<Result<Model>, std::vector<Array>> build_case(const OperatorCase& test
       Array& array = arrays.emplace_back(*test.inputs[i]);
       const bool transposes = i == 0 && feed == Feed::kTransposed;
       Shape reversed;
-      while (reversed.rank() < array.shape.rank()) reversed.push_back(array.shape.rank() - 1 - reversed.rank());
+      while (reversed.rank() < array.shape.rank())
+        reversed.push_back(array.shape.rank() - 1 - reversed.rank());
       if (transposes) array = permute(array, reversed);
       array.constant = array.constant || (i == 0 && feed == Feed::kConstant);
       inputs[i] = add(builder, array, message("in{}", i));
