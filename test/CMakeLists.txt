@@ -22,3 +22,9 @@ endfunction()
 linnet_add_test_folder(base)
 linnet_add_test_folder(backend/reference)
 linnet_add_test_folder(ops)
+linnet_add_test_folder(backend/cpu/vector)
+
+get_property(kernel_objects GLOBAL PROPERTY LINNET_KERNEL_OBJECTS)
+add_test(NAME backend/cpu/exports
+  COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=${kernel_objects}"
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/backend/cpu/exports.cmake)

@@ -1,6 +1,7 @@
 #include "backend/cpu/kernels/vector/image.h"
 
 #include "backend/cpu/kernels/vector/reducers.h"
+#include "backend/cpu/kernels/vector/short_copy.h"
 
 namespace linnet::cpu {
 namespace {
@@ -64,25 +65,12 @@ void blend(const Blend& shared_job) {
   });
 }
 
-// In pieces of kBytes, of which the last may overlap.
-template <int kBytes>
 void pick(const uint8_t* input, uint8_t* output, const int32_t* indices, int64_t count, int64_t length,
           int64_t input_stride, int64_t output_stride) {
-  if constexpr (kBytes > 1) {
-    if (length < kBytes)
-      return pick<kBytes / 2>(input, output, indices, count, length, input_stride, output_stride);
-  }
-  const int64_t last = length - kBytes;
-  for (int64_t line = 0; line < count; ++line, output += output_stride) {
-    const uint8_t* source = input + indices[line] * input_stride;
-    if constexpr (kBytes == sizeof(Vec)) {
-      for (int64_t at = 0; at < last; at += kBytes)
-        write_unaligned(output + at, read_unaligned<Vec>(source + at));
-    } else {
-      __builtin_memcpy(output, source, kBytes);
-    }
-    __builtin_memcpy(output + last, source + last, kBytes);
-  }
+  with_short_copy(length, [=](const auto& copy) {
+    for (int64_t line = 0; line < count; ++line)
+      copy(output + line * output_stride, input + indices[line] * input_stride);
+  });
 }
 
 }  // namespace
@@ -91,7 +79,7 @@ LINNET_DEFINE_KERNELS(ImageKernels){
     .max_pool = pool<Max>,
     .average_pool = pool<Sum>,
     .blend = blend,
-    .pick = pick<sizeof(Vec)>,
+    .pick = pick,
 };
 
 }  // namespace linnet::cpu

@@ -1,6 +1,6 @@
 // Copies of blocks with any strides. Elements are moved as bits, and need no alignment.
 #include "backend/cpu/kernels/vector/block.h"
-#include "backend/cpu/simd/vec.h"
+#include "backend/cpu/kernels/vector/short_copy.h"
 
 namespace linnet::cpu {
 namespace {
@@ -41,38 +41,17 @@ LINNET_INLINE void move_one(uint8_t* out, const uint8_t* in) {
   write_unaligned(out, read_unaligned<T>(in));
 }
 
-// Copies rows of at least sizeof(T) bytes in pieces of that size, of which the last may overlap.
-template <typename T>
-LINNET_INLINE void copy_in_pieces(Plane plane, int64_t bytes) {
-  const int64_t last = bytes - static_cast<int64_t>(sizeof(T));
-  for (int64_t row = 0; row < plane.rows; ++row, plane.out += plane.out_row, plane.in += plane.in_row) {
-    if constexpr (sizeof(T) == sizeof(Vec)) {
-      for (int64_t at = 0; at < last; at += sizeof(T)) move_one<T>(plane.out + at, plane.in + at);
-    } else {
-      move_one<T>(plane.out, plane.in);
-    }
-    move_one<T>(plane.out + last, plane.in + last);
-  }
-}
-
-template <int kBytes>
-LINNET_INLINE void copy_short_rows(const Plane& plane, int64_t bytes) {
-  typedef uint8_t Piece __attribute__((vector_size(kBytes)));
-  if constexpr (kBytes > 1) {
-    if (bytes < kBytes) return copy_short_rows<kBytes / 2>(plane, bytes);
-  }
-  copy_in_pieces<Piece>(plane, bytes);
-}
-
 void copy_rows(const BlockOperation& operation, const Block& block) {
   // From here up, the C library's care for alignment repays the call.
   constexpr int64_t kLongRow = 1024;
   const Plane plane(operation, block);
   const int64_t bytes = plane.columns * plane.out_column;
-  if (bytes < kLongRow) return copy_short_rows<sizeof(Vec)>(plane, bytes);
-  for (int64_t row = 0; row < plane.rows; ++row) {
-    __builtin_memcpy(plane.out + row * plane.out_row, plane.in + row * plane.in_row, bytes);
-  }
+  const auto each_row = [&](const auto& copy) {
+    for (int64_t row = 0; row < plane.rows; ++row)
+      copy(plane.out + row * plane.out_row, plane.in + row * plane.in_row);
+  };
+  if (bytes < kLongRow) return with_short_copy(bytes, each_row);
+  each_row([=](uint8_t* to, const uint8_t* from) { __builtin_memcpy(to, from, bytes); });
 }
 
 template <typename T>
@@ -95,13 +74,15 @@ void strided(const BlockOperation& operation, const Block& block) {
 
 template <typename T>
 void fill(const BlockOperation& operation, const Block& block) {
-  typedef T Copies __attribute__((vector_size(sizeof(Vec))));
+  using Copies = uint64_t __attribute__((vector_size(sizeof(Vec))));
+  // A product with this repeats an element through 64 bits.
+  constexpr uint64_t kRepeat = UINT64_MAX / static_cast<T>(-1);
   const Plane plane(operation, block);
   const int64_t last = plane.columns * plane.out_column - static_cast<int64_t>(sizeof(Copies));
   if (last < 0) return move_strided<T>(plane);
   for (int64_t row = 0; row < plane.rows; ++row) {
     uint8_t* out = plane.out + row * plane.out_row;
-    const Copies copies = Copies{} + read_unaligned<T>(plane.in + row * plane.in_row);
+    const Copies copies = Copies{} + read_unaligned<T>(plane.in + row * plane.in_row) * kRepeat;
     for (int64_t at = 0; at < last; at += sizeof(Copies)) write_unaligned(out + at, copies);
     write_unaligned(out + last, copies);
   }

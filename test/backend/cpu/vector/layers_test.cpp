@@ -1,0 +1,240 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "backend/cpu/vector/random_case.h"
+#include "geometry/shapes.h"
+
+namespace linnet::test {
+namespace {
+
+using enum DataType;
+
+ElementType mostly_float(RandomCase& test) { return test.one_in(8) ? kFloat16 : kFloat32; }
+int64_t element_limit(RandomCase& test) { return test.one_in(15) ? 200'000 : 4'000; }
+
+View maybe_input(RandomCase& test, const Shape& shape) {
+  return test.one_in(3) ? View{} : test.input(kFloat32, shape);
+}
+
+TEST(Reduce, MatchesReferenceOnAnyAxes) {
+  check_random_cases(700, [](RandomCase& test) {
+    using enum Reduce::Kind;
+    const Reduce::Kind kind = test.pick({kSum, kMean, kProduct, kMax, kMin, kArgMax, kArgMin});
+    const bool finds_index = kind == kArgMax || kind == kArgMin;
+    const bool integers = kind != kMean && test.one_in(5);
+    Shape shape = test.shape(test.between(0, 5), element_limit(test));
+    Shape kept = shape;
+    for (int axis = 0, reduced = 0; axis < shape.rank(); ++axis) {
+      if (test.one_in(2) || (finds_index && reduced++ > 0)) continue;
+      kept[axis] = 1;
+      if (!finds_index && test.one_in(30)) shape[axis] = 0;
+    }
+    const ElementType type = integers ? test.pick({kInt32, kInt64}) : mostly_float(test);
+    test.list.add(Reduce{kind}, {test.input(type, shape)},
+                  {test.output(finds_index ? kInt64 : type.compute_type(), kept)});
+    if (kind == kProduct && !integers) test.range = {0.999, 1.001};
+    test.tolerance = {kind == kProduct ? 2e-3 : 1e-5, kind == kSum ? 2e-3 : 1e-5};
+    test.special_values = test.one_in(3);
+  });
+}
+
+TEST(Reduce, KeepsLongSumsAccurate) {
+  for (const Shape& shape : {Shape{1, 1 << 20}, Shape{1 << 18, 3}}) {
+    RandomCase test(0);
+    const Shape kept = shape[0] == 1 ? Shape{1, 1} : Shape{1, 3};
+    test.list.add(Reduce{Reduce::Kind::kMean}, {test.dense_input(kFloat32, shape)},
+                  {test.dense_output(kFloat32, kept)});
+    test.range = {100, 101};
+    test.tolerance = {3e-6, 0};
+    EXPECT_TRUE(test.matches_reference());
+  }
+}
+
+TEST(Softmax, MatchesReference) {
+  check_random_cases(400, [](RandomCase& test) {
+    const Shape shape = test.shape(test.between(1, 4), element_limit(test));
+    test.list.add(Softmax{test.pick({1.0f, 0.125f, -2.0f}), test.one_in(3)},
+                  {test.input(mostly_float(test), shape)}, {test.output(kFloat32, shape)});
+    if (test.one_in(4)) test.range = {-1e4, 1e4};
+    test.special_values = test.one_in(3);
+  });
+}
+
+TEST(Norm, MatchesReference) {
+  check_random_cases(400, [](RandomCase& test) {
+    const Shape shape = test.shape(test.between(1, 4), element_limit(test));
+    const Norm norm{static_cast<int>(test.between(1, shape.rank())), 1e-2f, !test.one_in(3)};
+    test.list.add(norm,
+                  {test.input(mostly_float(test), shape), maybe_input(test, shape), maybe_input(test, shape)},
+                  {test.output(kFloat32, shape)});
+    test.tolerance = {1e-4, 1e-4};
+  });
+}
+
+TEST(Norm, SurvivesALargeMean) {
+  RandomCase test(0);
+  test.list.add(Norm{1, 1e-5f}, {test.dense_input(kFloat32, {3, 384}), {}, {}},
+                {test.dense_output(kFloat32, {3, 384})});
+  test.range = {999, 1001};
+  test.tolerance = {0, 1e-3};
+  EXPECT_THAT(test.kernels(), ::testing::ElementsAre("norm rows"));
+  EXPECT_TRUE(test.matches_reference());
+}
+
+TEST(Pool, MatchesReference) {
+  check_random_cases(300, [](RandomCase& test) {
+    using enum Pool::Kind;
+    const auto window = [&] {
+      return Window{test.between(1, 4), test.between(1, 3), test.between(1, 2), test.between(0, 3),
+                    test.between(0, 3)};
+    };
+    const Pool pool{test.pick({kMax, kAverage, kAverageWithPadding}), window(), window()};
+    const int64_t side = test.one_in(20) ? 40 : 9;
+    const Shape input{test.between(1, 2), test.between(1, side), test.between(1, side), test.awkward_size()};
+    const Shape output{input[0], input[1] / pool.rows.stride + 1, input[2] / pool.columns.stride + 1,
+                       input[3]};
+    test.list.add(pool, {test.input(mostly_float(test), input)}, {test.output(kFloat32, output)});
+    test.special_values = test.one_in(3);
+  });
+}
+
+TEST(Resize, MatchesReference) {
+  check_random_cases(300, [](RandomCase& test) {
+    const bool weighted = test.one_in(2);
+    const ElementType type = weighted ? kFloat32 : test.pick({kFloat32, kUInt8, kInt64});
+    const int64_t side = test.one_in(20) ? 40 : 9;
+    const Shape input{test.between(1, 2), test.between(1, 9), test.between(1, 9), test.awkward_size()};
+    const Shape output{input[0], test.between(1, side), test.between(1, side), input[3]};
+    std::vector<View> inputs(Resize::kInputCount);
+    inputs[Resize::kData] = test.input(type, input);
+    for (const int axis : {0, 1}) {
+      const Shape table{output[axis + 1], weighted ? test.between(1, 4) : 1};
+      std::vector<int32_t> indices(table.element_count());
+      for (int32_t& index : indices) index = test.between(0, input[axis + 1] - 1);
+      inputs[Resize::kRowIndices + axis] = test.constant(table, indices);
+      if (weighted) inputs[Resize::kRowWeights + axis] = seeded_weights(test.list, kFloat32, table);
+    }
+    test.list.add(Resize{}, inputs, {test.output(type, output)});
+  });
+}
+
+// Indices for `walked`, whose coordinates are in range for `extents`.
+template <typename Index>
+View random_indices(RandomCase& test, const Shape& walked, const Shape& extents) {
+  Shape stored = with_size(walked, 3, test.one_in(2) ? 1 : walked[3]);
+  stored.push_back(extents.rank());
+  std::vector<Index> indices(stored.element_count());
+  for (size_t i = 0; i < indices.size(); ++i) {
+    const int64_t extent = extents[i % extents.rank()];
+    indices[i] = test.between(-extent, extent - 1);
+  }
+  return test.constant(stored, indices).broadcast_to(with_size(stored, 3, walked[3]));
+}
+
+TEST(GatherAndScatter, MatchReference) {
+  check_random_cases(400, [](RandomCase& test) {
+    const Shape extents = test.one_in(3) ? Shape{3, 4} : Shape{test.between(1, 9)};
+    const Shape walked = test.shape(4, element_limit(test));
+    const Shape indexed = with_size(walked, 2, extents.element_count());
+    const View indices = test.one_in(2) ? random_indices<int32_t>(test, walked, extents)
+                                        : random_indices<int64_t>(test, walked, extents);
+    const bool combines = test.one_in(3);
+    const DataType type =
+        combines ? test.pick({kFloat32, kInt32, kInt64}) : test.pick({kFloat32, kUInt8, kInt16, kInt64});
+    if (!combines && test.one_in(2)) {
+      return test.list.add(Gather{extents}, {test.input(type, indexed), indices},
+                           {test.output(type, walked)});
+    }
+    const View output = test.output(type, indexed);
+    test.list.copy(test.input(type, indexed), output);
+    Scatter scatter{extents};
+    if (combines) scatter.combine = test.pick({Opcode::kAdd, Opcode::kMul, Opcode::kMin, Opcode::kMax});
+    test.list.add(scatter, {test.input(type, walked), indices}, {output});
+    test.special_values = true;
+  });
+}
+
+TEST(Gather, NamesTheFirstIndexThatIsOutOfRange) {
+  RandomCase test(0);
+  std::vector<int32_t> indices(5000);
+  indices[2000] = 7;
+  indices[4000] = -9;
+  test.list.add(Gather{{7}},
+                {test.dense_input(kFloat32, {1, 1, 7, 1}), test.constant({1, 1, 5000, 1, 1}, indices)},
+                {test.dense_output(kFloat32, {1, 1, 5000, 1})});
+  const auto result = execute(test.list, seeded_inputs(test.list), {.backend = Backend::cpu(), .threads = 3});
+  ASSERT_FALSE(result);
+  EXPECT_EQ(result.error().code(), ErrorCode::kIndex);
+  EXPECT_THAT(std::string(result.error().message()), ::testing::HasSubstr("index 7 is out of range"));
+}
+
+TEST(Attention, MatchesReference) {
+  check_random_cases(200, [](RandomCase& test) {
+    const int64_t heads = test.between(1, 3);
+    const int64_t queries = test.one_in(3) ? 1 : test.between(1, 40);
+    const int64_t keys = test.one_in(8) ? test.between(190, 400) : test.between(0, 30);
+    const int64_t key_size = test.between(1, 20);
+    const int64_t value_size = test.between(1, queries == 1 ? 140 : 20);
+    test.list.add(
+        Attention{0.3f},
+        {test.input(kFloat32, {heads, queries, key_size}),
+         test.input(mostly_float(test), {heads, keys, key_size}),
+         test.input(kFloat32, {heads, keys, value_size}), maybe_input(test, {heads, queries, keys})},
+        {test.output(kFloat32, {heads, queries, value_size})});
+    test.tolerance = {1e-4, 1e-4};
+  });
+}
+
+TEST(Attention, IgnoresWholeBlocksOfMaskedKeysAndGivesNanIfAllAre) {
+  constexpr int64_t kQueries = 20;
+  constexpr int64_t kKeys = 500;
+  std::vector<float> mask(kQueries * kKeys);
+  for (int64_t i = 0; i < kQueries * kKeys; ++i) mask[i] = i % kKeys < i / kKeys * 30 ? -INFINITY : 0;
+  RandomCase test(0);
+  test.list.add(Attention{},
+                {test.dense_input(kFloat32, {kQueries, 8}), test.dense_input(kFloat32, {kKeys, 8}),
+                 test.dense_input(kFloat32, {kKeys, 5}), test.constant({kQueries, kKeys}, mask)},
+                {test.dense_output(kFloat32, {kQueries, 5})});
+  test.tolerance = {1e-4, 1e-4};
+  EXPECT_TRUE(test.matches_reference());
+}
+
+Recurrent random_layer(RandomCase& test) {
+  using enum Recurrent::Cell;
+  Recurrent layer{test.pick({kSimple, kGru, kGru, kLstm, kLstm}), test.one_in(2), test.one_in(2)};
+  if (test.one_in(4)) layer.gate_clip = 0.7f;
+  if (test.one_in(4)) layer.cell_clip = 0.4f;
+  if (test.one_in(4)) layer.activations = {Opcode::kHardSigmoid, Opcode::kSoftplus, {Opcode::kTanh, 0.5f, 2}};
+  return layer;
+}
+
+TEST(Recurrent, MatchesReference) {
+  check_random_cases(250, [](RandomCase& test) {
+    const Recurrent layer = random_layer(test);
+    const bool lstm = layer.cell == Recurrent::Cell::kLstm;
+    const bool gru = layer.cell == Recurrent::Cell::kGru;
+    const int64_t steps = test.between(0, 5);
+    const int64_t batch = test.one_in(10) ? test.between(20, 60) : test.between(1, 7);
+    const int64_t size = test.one_in(6) ? test.between(30, 70) : test.between(1, 18);
+    const int64_t rows = (lstm ? 4 : gru ? 3 : 1) * size;
+    std::vector<int32_t> lengths(batch);
+    for (int32_t& length : lengths) length = test.between(-1, steps + 1);
+    const View recurrence = test.one_in(4)
+                                ? test.input(kFloat32, {rows, size})
+                                : seeded_weights(test.list, mostly_float(test), {rows, size}, {-0.3, 0.3});
+    test.list.add(
+        layer,
+        {test.input(kFloat32, {steps, batch, rows}), recurrence, gru ? maybe_input(test, {size}) : View{},
+         maybe_input(test, {batch, size}), lstm ? maybe_input(test, {batch, size}) : View{},
+         lstm ? maybe_input(test, {3, size}) : View{},
+         test.one_in(3) ? test.constant({batch}, lengths) : View{}},
+        {test.output(kFloat32, {steps, batch, size}), test.output(kFloat32, {batch, size}),
+         lstm ? test.output(kFloat32, {batch, size}) : View{}});
+    test.range = {-0.5, 0.5};
+    test.tolerance = {1e-4, 1e-4};
+  });
+}
+
+}  // namespace
+}  // namespace linnet::test
