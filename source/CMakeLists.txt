@@ -18,6 +18,8 @@ if(LINNET_BUILD_CONVERT)
   linnet_add_folders(linnet_convert
     convert convert/builder convert/tflite convert/onnx convert/simplify convert/quantize c_api/convert)
   target_compile_options(linnet_convert PRIVATE -fno-rtti)
+  # Otherwise the FlexBuffers header needs a symbol from the compiled FlatBuffers library.
+  set_property(SOURCE convert/tflite/detection_rules.cpp PROPERTY COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)
   target_link_libraries(linnet_convert PUBLIC linnet_runtime)
   add_dependencies(linnet_convert linnet_schemas)
 endif()
