@@ -28,3 +28,4 @@ get_property(kernel_objects GLOBAL PROPERTY LINNET_KERNEL_OBJECTS)
 add_test(NAME backend/cpu/exports
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=${kernel_objects}"
     -P ${CMAKE_CURRENT_SOURCE_DIR}/backend/cpu/exports.cmake)
+linnet_add_test_folder(backend/cpu/dense)

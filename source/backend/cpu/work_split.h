@@ -24,6 +24,7 @@ class WorkSplit {
   }
 
   bool parallel() const { return tasks_ > 1; }
+  int64_t tasks() const { return tasks_; }
 
   // Calls `work(begin, end, thread)` on ranges that cover the units.
   template <typename Work>

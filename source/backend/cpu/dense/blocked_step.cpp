@@ -1,0 +1,34 @@
+#include "backend/cpu/dense/blocked_step.h"
+
+namespace linnet::cpu {
+
+void BlockedStep::set_grid(int threads, int64_t blocks, int64_t panels, int64_t panel_cycles,
+                           const ScratchLayout& scratch) {
+  split_ = WorkSplit(threads, blocks * panels, panel_cycles);
+  panels_ = panels;
+  thread_floats_ = scratch.floats();
+  prepared_.resize(split_.parallel() ? threads : 1);
+  scratch_bytes = prepared_.size() * thread_floats_ * sizeof(float);
+}
+
+Status BlockedStep::run(const RunContext& context) {
+  split_.run(context.pool, [&](int64_t begin, int64_t end, int thread) {
+    float* scratch = reinterpret_cast<float*>(context.scratch) + thread * thread_floats_;
+    Prepared& prepared = prepared_[thread];
+    for (int64_t block = begin / panels_; block * panels_ < end; ++block) {
+      if (prepared.run != runs_ || prepared.block != block) prepare(context, block, scratch);
+      prepared = {runs_, block};
+      const int64_t first = block * panels_;
+      compute(context, block, std::max<int64_t>(begin - first, 0), std::min(end - first, panels_), scratch);
+    }
+  });
+  ++runs_;
+  return {};
+}
+
+int64_t block_count(int64_t total, int64_t target, int threads, bool share) {
+  const int64_t count = std::max<int64_t>((total + target * 2 / 3) / target, 1);
+  return std::min(share ? round_up(count, threads) : count, total);
+}
+
+}  // namespace linnet::cpu

@@ -1,0 +1,46 @@
+// A step whose work is a grid: blocks of pixels, each small enough for the cache, times panels of weights.
+//
+// Threads take runs of that grid in order. So many blocks are shared out by pixels and a single block by
+// panels, and either way a thread prepares a block's inputs once for all the panels that it multiplies.
+#pragma once
+
+#include <vector>
+
+#include "backend/cpu/dense/image.h"
+#include "backend/cpu/work_split.h"
+
+namespace linnet::cpu {
+
+class BlockedStep : public Step {
+ public:
+  Status run(const RunContext& context) final;
+
+ protected:
+  // `panel_cycles` is a rough cost of one panel for one block.
+  void set_grid(int threads, int64_t blocks, int64_t panels, int64_t panel_cycles,
+                const ScratchLayout& scratch);
+
+  // `scratch` is the thread's own, and keeps what `prepare` has put there.
+  virtual void prepare(const RunContext& context, int64_t block, float* scratch) const = 0;
+  virtual void compute(const RunContext& context, int64_t block, int64_t first_panel, int64_t end_panel,
+                       float* scratch) const = 0;
+
+ private:
+  struct alignas(kAlignment) Prepared {
+    uint64_t run = 0;
+    int64_t block = -1;
+  };
+
+  WorkSplit split_;
+  int64_t panels_ = 0;
+  int64_t thread_floats_ = 0;
+  uint64_t runs_ = 0;
+  // What each thread's scratch holds.
+  std::vector<Prepared> prepared_;
+};
+
+// How many blocks of about `target` to cut `total` pixels or tiles into. If `share` is set, there are enough
+// for each thread to have as many as the others.
+int64_t block_count(int64_t total, int64_t target, int threads, bool share);
+
+}  // namespace linnet::cpu

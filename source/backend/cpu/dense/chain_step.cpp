@@ -1,0 +1,386 @@
+// Runs a depthwise layer and its neighbours depth-first, so that the wide values between them stay in cache.
+//
+// A task takes a band of output rows in strips. For each strip and each panel of the expansion, a few rows
+// are expanded into a ring that fits the first-level cache, and the depthwise kernel reads them at once. The
+// ring still holds the rows that the next strip shares with this one. When all panels are done, the
+// projection multiplies the strip. Without a projection, tasks may divide the channels instead of the rows.
+#include <bit>
+
+#include "backend/cpu/dense/convolution.h"
+#include "backend/cpu/dense/steps.h"
+#include "backend/cpu/kernels/dense/depthwise.h"
+#include "backend/cpu/work_split.h"
+#include "base/cpu.h"
+
+namespace linnet::cpu {
+namespace {
+
+int64_t level1_floats() { return static_cast<int64_t>(cache_sizes().level1 / sizeof(float)); }
+int64_t level2_floats() { return static_cast<int64_t>(cache_sizes().level2 / sizeof(float)); }
+
+int64_t weight_count(const Layer* layer) { return layer ? layer->weights.element_count() : 0; }
+
+DepthwiseAxis kernel_axis(const Window& window, int64_t inputs) {
+  return {inputs, window.size, window.stride, window.dilation, window.before};
+}
+
+// A distance between pixels that keeps neighbours out of each other's cache sets.
+int64_t spread_stride(int64_t channels, int64_t lanes) {
+  const int64_t stride = round_up(channels, lanes);
+  return stride % (8 * kCacheLineFloats) == 0 ? stride + kCacheLineFloats : stride;
+}
+
+// How a chain's work is cut up. None of it changes the results.
+struct ChainTiling {
+  ChainTiling(const Schedule& schedule, const Chain& chain);
+
+  // Channels are divided in panels of the expansion, or else in vectors.
+  PanelLayout panels;
+  // Tasks per image.
+  int64_t bands = 1;
+  int64_t parts = 1;
+  bool parallel = false;
+  // Output rows per strip, and per call of the depthwise kernel.
+  int64_t strip_rows;
+  int64_t step_rows;
+  int64_t ring_rows = 0;
+  int64_t ring_mask = -1;
+
+ private:
+  void share(int threads, const Chain& chain);
+  void size_ring(const Layer& depthwise);
+};
+
+ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
+    : panels(schedule.isa(), chain.expansion ? *chain.expansion : *chain.depthwise) {
+  const Layer& depthwise = *chain.depthwise;
+  share(schedule.threads(), chain);
+
+  // A strip's input and its depthwise output take part of the cache. Each strip reads all the weights.
+  constexpr int64_t kLeastStripPixels = 48;
+  const int64_t band_rows = divide_up(depthwise.height(), bands);
+  int64_t row_floats = chain.projection ? depthwise.width() * depthwise.channels() : 0;
+  if (chain.expansion)
+    row_floats += chain.expansion->input.element_count() / depthwise.images() / depthwise.height();
+  const int64_t target = std::max(level2_floats() / 3 / std::max<int64_t>(row_floats, 1),
+                                  divide_up(kLeastStripPixels, depthwise.width()));
+  strip_rows = divide_up(band_rows, divide_up(band_rows, target));
+
+  if (chain.expansion) {
+    size_ring(depthwise);
+  } else {
+    step_rows = std::max<int64_t>(level1_floats() / 4 / (depthwise.width() * depthwise.channels()), 1);
+  }
+}
+
+void ChainTiling::share(int threads, const Chain& chain) {
+  const Layer& depthwise = *chain.depthwise;
+  int64_t cycles = 0;
+  for (const Layer* layer : {chain.expansion, chain.depthwise, chain.projection}) {
+    if (layer)
+      cycles += std::min(size_product(layer->output.element_count() / panels.lanes(), layer->depth() + 4) / 2,
+                         kMaxElements);
+  }
+  const int64_t tasks = WorkSplit(threads, cycles, 1).tasks();
+  parallel = tasks > 1;
+  const int64_t wanted = divide_up(tasks, depthwise.images());
+  if (wanted == 1) return;
+
+  // Neighbouring bands both expand the rows that they share, so bands are few, and short ones lose to parts.
+  constexpr int64_t kRowsPerSharedRow = 12;
+  const int64_t shared_rows =
+      chain.expansion ? std::max<int64_t>(window_span(depthwise.rows, 1) - depthwise.rows.stride, 0) : 0;
+  const int64_t cheap_bands =
+      depthwise.input.size(kRowAxis) / std::max<int64_t>(shared_rows * kRowsPerSharedRow, 2);
+  if (!chain.projection && cheap_bands < threads && panels.count() >= threads) {
+    parts = std::min(wanted, panels.count() / threads * threads);
+  } else {
+    bands = std::min({wanted, std::max<int64_t>(cheap_bands / 2 / threads, 1) * threads, depthwise.height()});
+  }
+}
+
+void ChainTiling::size_ring(const Layer& depthwise) {
+  const int64_t input_rows = depthwise.input.size(kRowAxis);
+  const int64_t fitting = level1_floats() * 2 / 3 / (depthwise.input.size(kColumnAxis) * panels.widest());
+  const int64_t span = window_span(depthwise.rows, 1);
+  ring_rows =
+      static_cast<int64_t>(std::max(std::bit_ceil<uint64_t>(span), std::bit_floor<uint64_t>(fitting)));
+  if (std::max(ring_rows, fitting) >= input_rows) {
+    ring_rows = input_rows;
+    step_rows = strip_rows;
+  } else {
+    ring_mask = ring_rows - 1;
+    step_rows = (ring_rows - span) / depthwise.rows.stride + 1;
+  }
+}
+
+class ChainStep final : public Step {
+ public:
+  ChainStep(const Schedule& schedule, const Chain& chain, const ChainTiling& tiling, PackedWeights weights,
+            std::optional<Convolution> expansion, std::optional<Convolution> projection);
+
+  Status run(const RunContext& context) override;
+
+ private:
+  // Some output rows of an image, and the expansion's rows that they need and earlier strips have not made.
+  struct Strip {
+    Region region;
+    Region expanded;
+    float* scratch;
+  };
+
+  void lay_out_scratch(int threads, const Chain& chain);
+  int64_t input_rows_before(int64_t end_row) const;
+  void run_task(const RunContext& context, int64_t task, float* scratch) const;
+  void expand_and_filter(const RunContext& context, const Strip& strip, int64_t first_panel,
+                         int64_t end_panel) const;
+  void filter(const RunContext& context, const Strip& strip, int64_t row, const Plane& input,
+              const float* input_end, int64_t first_channel, int64_t channels) const;
+  void project(const RunContext& context, const Strip& strip) const;
+  Plane filtered(const RunContext& context, const Strip& strip) const;
+  float* row_sums(const RunContext& context, int64_t image, int64_t row) const;
+
+  ChainTiling tiling_;
+  std::optional<Convolution> expansion_;
+  std::optional<Convolution> projection_;
+  PackedWeights weights_;
+  Epilogue epilogue_;
+  const PixelKernels& pixel_kernels_;
+  DepthwiseAxis rows_;
+  DepthwiseAxis columns_;
+  DepthwiseKernel filter_;
+  Images input_;
+  Images output_;
+  Images means_;
+  int64_t images_;
+  int64_t height_;
+  int64_t width_;
+  int64_t channels_;
+  // In floats from the start of an image.
+  int64_t input_extent_;
+
+  // Scratch holds each row's sums, and then for each thread the staged input, the rings and the strip.
+  int64_t shared_floats_ = 0;
+  int64_t thread_floats_ = 0;
+  int64_t rings_ = 0;
+  // Per channel; 0 if the panels take turns with one ring.
+  int64_t ring_floats_ = 0;
+  int64_t strip_ = 0;
+  int64_t strip_stride_;
+};
+
+ChainStep::ChainStep(const Schedule& schedule, const Chain& chain, const ChainTiling& tiling,
+                     PackedWeights weights, std::optional<Convolution> expansion,
+                     std::optional<Convolution> projection)
+    : tiling_(tiling),
+      expansion_(std::move(expansion)),
+      projection_(std::move(projection)),
+      weights_(std::move(weights)),
+      epilogue_(schedule.isa(), *chain.depthwise),
+      pixel_kernels_(kernels<PixelKernels>(schedule.isa())),
+      rows_(kernel_axis(chain.depthwise->rows, chain.depthwise->input.size(kRowAxis))),
+      columns_(kernel_axis(chain.depthwise->columns, chain.depthwise->input.size(kColumnAxis))),
+      filter_(kernels<DepthwiseKernels>(schedule.isa()).choose(rows_, columns_, chain.depthwise->width())),
+      input_(chain.depthwise->input),
+      output_((chain.projection ? chain.projection : chain.depthwise)->output),
+      means_(chain.depthwise->means),
+      images_(chain.depthwise->images()),
+      height_(chain.depthwise->height()),
+      width_(chain.depthwise->width()),
+      channels_(chain.depthwise->channels()),
+      input_extent_(chain.depthwise->input.at(kImageAxis, 0).extent().second - chain.depthwise->input.offset),
+      strip_stride_(spread_stride(channels_, tiling.panels.lanes())) {
+  kernel = message("{}depthwise{}", expansion_ ? "conv + " : "", projection_ ? " + conv" : "");
+  for (const Layer* layer : {chain.expansion, chain.depthwise, chain.projection}) {
+    if (layer) add_layer(*this, *layer);
+  }
+  add_reads(*this, {(chain.expansion ? chain.expansion : chain.depthwise)->input});
+  weights_.add_reads(*this);
+  if (expansion_) expansion_->weights().add_reads(*this);
+  if (projection_) projection_->weights().add_reads(*this);
+  add_writes(*this,
+             {(chain.projection ? chain.projection : chain.depthwise)->output, chain.depthwise->means});
+  lay_out_scratch(tiling.parallel ? schedule.threads() : 1, chain);
+}
+
+void ChainStep::lay_out_scratch(int threads, const Chain& chain) {
+  ScratchLayout scratch;
+  if (expansion_) {
+    scratch.add(expansion_->staging_floats());
+    const int64_t floats = tiling_.ring_rows * columns_.inputs;
+    if (tiling_.strip_rows < divide_up(height_, tiling_.bands)) ring_floats_ = floats;
+    rings_ =
+        scratch.add(floats * (ring_floats_ > 0 ? tiling_.panels.total_width() : tiling_.panels.widest()));
+  }
+  if (chain.projection) strip_ = scratch.add(tiling_.strip_rows * width_ * strip_stride_);
+  thread_floats_ = scratch.floats();
+  if (means_.present()) shared_floats_ = round_up(images_ * height_ * channels_, kCacheLineFloats);
+  scratch_bytes = (shared_floats_ + threads * thread_floats_) * sizeof(float);
+}
+
+Status ChainStep::run(const RunContext& context) {
+  const auto task = [&](int64_t index, int thread) {
+    run_task(context, index,
+             reinterpret_cast<float*>(context.scratch) + shared_floats_ + thread * thread_floats_);
+  };
+  const int64_t tasks = images_ * tiling_.bands * tiling_.parts;
+  if (tiling_.parallel) {
+    context.pool.parallel_for(tasks, task);
+  } else {
+    for (int64_t index = 0; index < tasks; ++index) task(index, 0);
+  }
+  for (int64_t image = 0; means_.present() && image < images_; ++image) {
+    pixel_kernels_.sum({row_sums(context, image, 0), channels_, height_, channels_},
+                       1.0f / static_cast<float>(height_ * width_), means_.at(context, image).data);
+  }
+  return {};
+}
+
+// How many input rows the output rows before `end_row` reach.
+int64_t ChainStep::input_rows_before(int64_t end_row) const {
+  const int64_t last = (end_row - 1) * rows_.stride + (rows_.taps - 1) * rows_.dilation - rows_.before;
+  return std::clamp<int64_t>(last + 1, 0, rows_.inputs);
+}
+
+void ChainStep::run_task(const RunContext& context, int64_t task, float* scratch) const {
+  const int64_t image = task / tiling_.parts / tiling_.bands;
+  const auto [first_row, rows] = even_part(height_, tiling_.bands, task / tiling_.parts % tiling_.bands);
+  const auto [first_panel, panels] = even_part(tiling_.panels.count(), tiling_.parts, task % tiling_.parts);
+  int64_t expanded = std::clamp<int64_t>(first_row * rows_.stride - rows_.before, 0, rows_.inputs);
+  for (int64_t row = first_row; row < first_row + rows; row += tiling_.strip_rows) {
+    const int64_t end = std::min(row + tiling_.strip_rows, first_row + rows);
+    const int64_t needed = input_rows_before(end);
+    const Strip strip{{image, row, 0, end - row, width_},
+                      {image, expanded, 0, needed - expanded, columns_.inputs},
+                      scratch};
+    expanded = needed;
+    if (expansion_) {
+      expand_and_filter(context, strip, first_panel, first_panel + panels);
+    } else {
+      const int64_t first = tiling_.panels[first_panel].first_channel;
+      const int64_t channels = std::min(panels * tiling_.panels.lanes(), channels_ - first);
+      const Plane input = input_.at(context, image);
+      for (int64_t y = row; y < end; y += tiling_.step_rows) {
+        filter(context, strip, y, input.at(0, 0, first), input.data + input_extent_, first, channels);
+      }
+    }
+    if (projection_) project(context, strip);
+  }
+}
+
+void ChainStep::expand_and_filter(const RunContext& context, const Strip& strip, int64_t first_panel,
+                                  int64_t end_panel) const {
+  Plane windows;
+  if (strip.expanded.rows > 0) {
+    expansion_->stage(context, strip.expanded, strip.scratch);
+    windows = expansion_->windows(context, strip.expanded, strip.scratch);
+  }
+  const int64_t end_row = strip.region.row + strip.region.rows;
+  for (int64_t index = first_panel; index < end_panel; ++index) {
+    const Panel panel = tiling_.panels[index];
+    const Plane ring{strip.scratch + rings_ + panel.column * ring_floats_, columns_.inputs * panel.width,
+                     panel.width};
+    Region fresh = strip.expanded;
+    for (int64_t row = strip.region.row; row < end_row; row += tiling_.step_rows) {
+      const int64_t needed = input_rows_before(std::min(row + tiling_.step_rows, end_row));
+      for (; fresh.row < needed; fresh.row += fresh.rows) {
+        const int64_t slot = fresh.row & tiling_.ring_mask;
+        fresh.rows = std::min(needed - fresh.row, tiling_.ring_rows - slot);
+        expansion_->compute(context, fresh, windows.at(fresh.row - strip.expanded.row, 0), panel,
+                            ring.at(slot, 0));
+      }
+      filter(context, strip, row, ring, ring.at(tiling_.ring_rows, 0).data, panel.first_channel,
+             panel.channels);
+    }
+  }
+}
+
+// Runs the depthwise layer for a step of rows from `row` on.
+void ChainStep::filter(const RunContext& context, const Strip& strip, int64_t row, const Plane& input,
+                       const float* input_end, int64_t first_channel, int64_t channels) const {
+  const int64_t image = strip.region.image;
+  const int64_t end = std::min(row + tiling_.step_rows, strip.region.row + strip.region.rows);
+  const Plane output = filtered(context, strip).at(row - strip.region.row, 0, first_channel);
+  filter_({.rows = rows_,
+           .columns = columns_,
+           .input = input.data,
+           .row_mask = tiling_.ring_mask,
+           .input_row_stride = input.row_stride,
+           .input_stride = input.stride,
+           .input_end = input_end,
+           .weights = weights_.data(context, 0) + first_channel * (1 + rows_.taps * columns_.taps),
+           .channels = channels,
+           .output = output.data,
+           .output_row_stride = output.row_stride,
+           .output_stride = output.stride,
+           .output_columns = width_,
+           .first_row = row,
+           .end_row = end,
+           .low = epilogue_.limits().low,
+           .high = epilogue_.limits().high});
+  epilogue_.finish(context, {image, row, 0, end - row, width_}, first_channel, channels, output);
+  // Sums are kept by row, since rows are the smallest thing that threads divide.
+  for (int64_t y = row; means_.present() && y < end; ++y) {
+    pixel_kernels_.sum({output.at(y - row, 0).data, output.stride, width_, channels}, 1,
+                       row_sums(context, image, y) + first_channel);
+  }
+}
+
+void ChainStep::project(const RunContext& context, const Strip& strip) const {
+  const Plane input = filtered(context, strip);
+  const Plane output = output_.at(context, strip.region);
+  for (int64_t index = 0; index < projection_->panels().count(); ++index) {
+    const Panel panel = projection_->panels()[index];
+    projection_->compute(context, strip.region, input, panel, output.at(0, 0, panel.first_channel));
+  }
+}
+
+// Where the depthwise layer's output for a strip goes.
+Plane ChainStep::filtered(const RunContext& context, const Strip& strip) const {
+  if (!projection_) return output_.at(context, strip.region);
+  return {strip.scratch + strip_, width_ * strip_stride_, strip_stride_};
+}
+
+float* ChainStep::row_sums(const RunContext& context, int64_t image, int64_t row) const {
+  return reinterpret_cast<float*>(context.scratch) + (image * height_ + row) * channels_;
+}
+
+}  // namespace
+
+bool projection_pays(const Schedule& schedule, const Chain& chain) {
+  const Layer& depthwise = *chain.depthwise;
+  const int64_t image_floats = depthwise.output.element_count() / depthwise.images();
+  const int64_t weights = weight_count(chain.expansion) + weight_count(chain.projection);
+  // Every strip and every thread reads all the weights, which must cost less than storing the image.
+  if (weights >= image_floats) return false;
+  constexpr int64_t kLeastBandRows = 7;
+  return schedule.threads() == 1 || depthwise.images() * depthwise.height() >=
+                                        schedule.threads() * (chain.expansion ? 2 : 1) * kLeastBandRows;
+}
+
+Status add_chain_step(Schedule& schedule, int32_t time, const Chain& chain) {
+  const ChainTiling tiling(schedule, chain);
+  std::optional<Convolution> expansion;
+  std::optional<Convolution> projection;
+  if (chain.expansion) {
+    // A strip may begin with rows that the one before it has stepped over.
+    const Window& window = chain.depthwise->rows;
+    const int64_t rows =
+        std::min(window_span(window, tiling.strip_rows) + window.stride - 1, chain.expansion->height());
+    LINNET_ASSIGN(Convolution made,
+                  Convolution::create(schedule, time, *chain.expansion, rows, chain.expansion->width()));
+    expansion.emplace(std::move(made));
+  }
+  LINNET_ASSIGN(PackedWeights weights,
+                PackedWeights::create(schedule, time, *chain.depthwise, TapOrder::kChannelsLast));
+  if (chain.projection) {
+    LINNET_ASSIGN(Convolution made, Convolution::create(schedule, time, *chain.projection, tiling.strip_rows,
+                                                        chain.projection->width()));
+    projection.emplace(std::move(made));
+  }
+  schedule.add(time, std::make_unique<ChainStep>(schedule, chain, tiling, std::move(weights),
+                                                 std::move(expansion), std::move(projection)));
+  return {};
+}
+
+}  // namespace linnet::cpu

@@ -1,0 +1,177 @@
+#include "backend/cpu/dense/convolution.h"
+
+#include <cstring>
+
+#include "base/cpu.h"
+
+namespace linnet::cpu {
+namespace {
+
+// More planes than this, as in anything but a picture, are too many streams for the cache.
+constexpr int64_t kMostPlanes = 4;
+// Each slice loads and stores the sums again, which shows in shorter ones.
+constexpr int64_t kSliceDepth = 512;
+
+}  // namespace
+
+bool reads_planes(const View& input) {
+  return input.size(kChannelAxis) <= kMostPlanes && input.stride(kColumnAxis) == 1;
+}
+
+Result<Convolution> Convolution::create(Schedule& schedule, int32_t time, const Layer& layer, int64_t rows,
+                                        int64_t columns) {
+  const TapOrder order =
+      has_consecutive_channels(layer.input) ? TapOrder::kChannelsLast : TapOrder::kChannelsFirst;
+  LINNET_ASSIGN(PackedWeights weights, PackedWeights::create(schedule, time, layer, order));
+  return Convolution(schedule.isa(), layer, std::move(weights), rows, columns);
+}
+
+int64_t Convolution::slice_depth(Isa /*isa*/, const Layer& layer) {
+  const int64_t cached_floats = static_cast<int64_t>(cache_sizes().level2 / 2 / sizeof(float));
+  const int64_t depth = layer.depth();
+  if (depth <= kSliceDepth * 3 / 2 || layer.pixels() == 1 || layer.input.element_count() <= cached_floats)
+    return depth;
+  return round_up(divide_up(depth, divide_up(depth, kSliceDepth)), kCacheLineFloats);
+}
+
+Convolution::Convolution(Isa isa, const Layer& layer, PackedWeights weights, int64_t rows, int64_t columns)
+    : multiply_(layer.height() * layer.width() == 1 ? kernels<GemmKernels>(isa).multiply_one
+                                                    : kernels<GemmKernels>(isa).multiply),
+      pixel_kernels_(kernels<PixelKernels>(isa)),
+      panels_(isa, layer),
+      weights_(std::move(weights)),
+      epilogue_(isa, layer),
+      input_(layer.input),
+      gate_(layer.gate),
+      rows_(layer.rows),
+      columns_(layer.columns),
+      input_rows_(layer.input.size(kRowAxis)),
+      input_columns_(layer.input.size(kColumnAxis)),
+      input_stride_(layer.input.stride(kColumnAxis)),
+      planes_(has_consecutive_channels(layer.input) ? 1 : layer.input.size(kChannelAxis)),
+      plane_channels_(layer.input.size(kChannelAxis) / planes_),
+      input_plane_stride_(layer.input.stride(kChannelAxis)),
+      stride_(input_stride_),
+      row_stride_(layer.input.stride(kRowAxis)),
+      channel_stride_(planes_ == 1 ? 1 : input_plane_stride_) {
+  if (layer.depth() > 0 && (layer.padded() || gate_.present())) {
+    stride_ = plane_channels_;
+    row_stride_ = std::min(size_product(window_span(columns_, columns), stride_), kMaxElements);
+    const int64_t plane_floats = std::min(size_product(window_span(rows_, rows), row_stride_), kMaxElements);
+    if (planes_ > 1) channel_stride_ = plane_floats;
+    staging_floats_ = planes_ * plane_floats;
+  }
+  group_stride_ = layer.weights.size(kDepthAxis) * channel_stride_;
+  list_segments(layer, slice_depth(isa, layer));
+}
+
+void Convolution::list_segments(const Layer& layer, int64_t slice_depth) {
+  int64_t row = 0;
+  slices_.push_back({0, 0});
+  const auto add = [&](int64_t begin, int64_t end) {
+    while (begin < end) {
+      if (row == slices_.back().first_row + slice_depth) slices_.push_back({std::ssize(segments_), row});
+      const int64_t length = std::min(end - begin, slices_.back().first_row + slice_depth - row);
+      if (row == slices_.back().first_row || segments_.back().end != begin)
+        segments_.push_back({begin, begin});
+      segments_.back().end += length;
+      begin += length;
+      row += length;
+    }
+  };
+  const int64_t channels = layer.weights.size(kDepthAxis);
+  const int64_t together = planes_ == 1 ? channels : 1;
+  for (int64_t channel = 0; channel < channels; channel += together) {
+    for (int64_t y = 0; y < rows_.size; ++y) {
+      for (int64_t x = 0; x < columns_.size; ++x) {
+        const int64_t begin =
+            channel * channel_stride_ + y * rows_.dilation * row_stride_ + x * columns_.dilation * stride_;
+        add(begin, begin + together);
+      }
+    }
+  }
+  slices_.push_back({std::ssize(segments_), row});
+}
+
+Plane Convolution::windows(const RunContext& context, const Region& region, float* staging) const {
+  if (segments_.empty()) return {};
+  float* first = staging_floats_ > 0
+                     ? staging
+                     : input_
+                           .at(context, region.image, region.row * rows_.stride - rows_.before,
+                               region.column * columns_.stride - columns_.before)
+                           .data;
+  return {first, row_stride_ * rows_.stride, stride_ * columns_.stride};
+}
+
+// Stages `count` pixels from column `first` on, some of which may be padding.
+void Convolution::stage_row(const float* source, int64_t first, int64_t count, const float* gate,
+                            float* destination) const {
+  const int64_t begin = std::clamp<int64_t>(-first, 0, count);
+  const int64_t end = std::clamp(input_columns_ - first, begin, count);
+  std::fill(destination, destination + begin * stride_, 0.0f);
+  std::fill(destination + end * stride_, destination + count * stride_, 0.0f);
+  if (begin == end) return;
+  const PixelRun run{destination + begin * stride_, stride_, end - begin, plane_channels_};
+  source += (first + begin) * input_stride_;
+  if (input_stride_ == stride_ && !gate) {
+    std::memcpy(run.data, source, run.count * stride_ * sizeof(float));
+  } else {
+    pixel_kernels_.fill(run, source, input_stride_, gate);
+  }
+}
+
+void Convolution::stage(const RunContext& context, const Region& region, float* staging) const {
+  if (staging_floats_ == 0) return;
+  const Plane input = input_.at(context, region.image);
+  const float* gate = gate_.at(context, region.image).data;
+  const int64_t first_row = region.row * rows_.stride - rows_.before;
+  const int64_t first_column = region.column * columns_.stride - columns_.before;
+  const int64_t rows = window_span(rows_, region.rows);
+  const int64_t columns = window_span(columns_, region.columns);
+  for (int64_t plane = 0; plane < planes_; ++plane) {
+    float* destination = staging + plane * channel_stride_;
+    for (int64_t y = first_row; y < first_row + rows; ++y, destination += row_stride_) {
+      if (y < 0 || y >= input_rows_) {
+        std::fill_n(destination, columns * stride_, 0.0f);
+      } else {
+        stage_row(input.at(y, 0, plane * input_plane_stride_).data, first_column, columns, gate, destination);
+      }
+    }
+  }
+}
+
+void Convolution::compute(const RunContext& context, const Region& region, const Plane& windows,
+                          const Panel& panel, int64_t slice, const Plane& output) const {
+  const bool first = slice == 0;
+  const bool last = slice == slices() - 1;
+  const int64_t panel_floats = (1 + slices_.back().first_row) * panel.width;
+  const float* bias = weights_.data(context, region.image) + (1 + slices_.back().first_row) * panel.column;
+  const float* weights = bias + (1 + slices_[slice].first_row) * panel.width;
+  const Plane addend = first ? epilogue_.addend().at(context, region, panel.first_channel) : output;
+  const Limits limits = last ? epilogue_.limits() : Limits{};
+  const auto multiply_rows = [&](int64_t row, int64_t rows) {
+    const int64_t pixels = rows * region.columns;
+    multiply_({.input = windows.at(row, 0, panel.group * group_stride_).data,
+               .input_stride = windows.stride,
+               .line_pixels = windows.row_stride == region.columns * windows.stride ? pixels : region.columns,
+               .line_stride = windows.row_stride,
+               .pixels = pixels,
+               .segments = segments_.data() + slices_[slice].first_segment,
+               .segments_end = segments_.data() + slices_[slice + 1].first_segment,
+               .weights = weights,
+               .bias = first ? bias : nullptr,
+               .channels = static_cast<int>(panel.channels),
+               .output = output.at(row, 0).data,
+               .output_stride = output.stride,
+               .addend = addend.at(row, 0).data,
+               .addend_stride = addend.stride,
+               .low = limits.low,
+               .high = limits.high,
+               .upcoming = weights + panel_floats});
+  };
+  for_each_even_run(region, multiply_rows, output, addend);
+  if (last) epilogue_.finish(context, region, panel.first_channel, panel.channels, output);
+}
+
+}  // namespace linnet::cpu

@@ -1,0 +1,104 @@
+#include "backend/cpu/dense/blocked_step.h"
+#include "backend/cpu/dense/convolution.h"
+#include "backend/cpu/dense/steps.h"
+#include "base/cpu.h"
+
+namespace linnet::cpu {
+namespace {
+
+// With fewer pixels to a block, fetching the weights again for each block takes longer than using them.
+constexpr int64_t kLeastBlockPixels = 64;
+constexpr int64_t kMostBlockPixels = 512;
+
+// Blocks are whole rows where those are short enough, and otherwise parts of a row.
+struct Blocking {
+  Blocking(const Schedule& schedule, const Layer& layer) : height(layer.height()), width(layer.width()) {
+    // Half of the cache is for the block's inputs and for the outputs that it is working on.
+    constexpr int64_t kLiveOutputs = 128;
+    const int64_t inputs = std::min(layer.input.size(kChannelAxis) * layer.rows.stride * layer.columns.stride,
+                                    Convolution::slice_depth(schedule.isa(), layer) * layer.groups);
+    const int64_t pixel_bytes = (inputs + std::min(layer.channels(), kLiveOutputs)) * int64_t{sizeof(float)};
+    const int64_t target = std::clamp(static_cast<int64_t>(cache_sizes().level2) / 2 / pixel_bytes,
+                                      kLeastBlockPixels, kMostBlockPixels);
+    // Threads that share out panels each read all the pixels, and otherwise each reads all the weights.
+    const bool share =
+        layer.images() == 1 && height * width >= std::max(layer.channels() / 2, kLeastBlockPixels / 2) &&
+        WorkSplit(schedule.threads(), layer.pixels(), layer.depth() * layer.channels() / 16).parallel();
+    if (height == 1 || width > target) {
+      down = height;
+      across = block_count(width, target, schedule.threads(), share && height == 1);
+    } else {
+      down = block_count(height, target / width, schedule.threads(), share);
+    }
+  }
+
+  Region region(int64_t block) const {
+    if (down * across == 1) return {block, 0, 0, height, width};
+    const auto [row, rows] = even_part(height, down, block / across % down);
+    const auto [column, columns] = even_part(width, across, block % across);
+    return {block / across / down, row, column, rows, columns};
+  }
+
+  int64_t height;
+  int64_t width;
+  int64_t down = 1;
+  int64_t across = 1;
+};
+
+class DirectStep final : public BlockedStep {
+ public:
+  DirectStep(int threads, const Layer& layer, const Blocking& blocking, Convolution convolution)
+      : blocking_(blocking), convolution_(std::move(convolution)), output_(layer.output) {
+    kernel = layer.height() * layer.width() == 1 ? "gemv" : layer.pointwise() ? "gemm" : "direct";
+    add_layer(*this, layer);
+    add_reads(*this, {layer.input});
+    convolution_.weights().add_reads(*this);
+    add_writes(*this, {layer.output});
+
+    ScratchLayout scratch;
+    scratch.add(convolution_.staging_floats());
+    // A few pixels cost as much as several, since they wait for the weights.
+    constexpr int64_t kLeastCostPixels = 4;
+    const PanelLayout& panels = convolution_.panels();
+    const Region largest = blocking.region(0);
+    const int64_t pixels = std::max(largest.rows * largest.columns, kLeastCostPixels);
+    set_grid(threads, layer.images() * blocking.down * blocking.across, panels.count(),
+             size_product(pixels, (layer.depth() + 1) * (panels.widest() / panels.lanes())) / 2, scratch);
+  }
+
+ private:
+  void prepare(const RunContext& context, int64_t block, float* scratch) const override {
+    if (convolution_.staging_floats() > 0) convolution_.stage(context, blocking_.region(block), scratch);
+  }
+
+  void compute(const RunContext& context, int64_t block, int64_t first_panel, int64_t end_panel,
+               float* scratch) const override {
+    const Region region = blocking_.region(block);
+    const Plane windows = convolution_.windows(context, region, scratch);
+    const Plane output = output_.at(context, region);
+    for (int64_t slice = 0; slice < convolution_.slices(); ++slice) {
+      for (int64_t index = first_panel; index < end_panel; ++index) {
+        const Panel panel = convolution_.panels()[index];
+        convolution_.compute(context, region, windows, panel, slice, output.at(0, 0, panel.first_channel));
+      }
+    }
+  }
+
+  Blocking blocking_;
+  Convolution convolution_;
+  Images output_;
+};
+
+}  // namespace
+
+Status add_direct_step(Schedule& schedule, int32_t time, const Layer& layer) {
+  const Blocking blocking(schedule, layer);
+  const Region largest = blocking.region(0);
+  LINNET_ASSIGN(Convolution convolution,
+                Convolution::create(schedule, time, layer, largest.rows, largest.columns));
+  schedule.add(time,
+               std::make_unique<DirectStep>(schedule.threads(), layer, blocking, std::move(convolution)));
+  return {};
+}
+
+}  // namespace linnet::cpu

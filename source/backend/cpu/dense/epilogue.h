@@ -1,0 +1,50 @@
+// What happens to a layer's sums on their way to its output.
+//
+// The kernels add the bias and the addend, and clamp, while the sums are in registers. Anything else costs
+// far more code than time, so it is a second pass over the few kilobytes that a kernel has just written.
+#pragma once
+
+#include <limits>
+
+#include "backend/cpu/dense/image.h"
+#include "backend/cpu/kernels/dense/pixels.h"
+
+namespace linnet::cpu {
+
+struct Limits {
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+};
+
+class Epilogue {
+ public:
+  Epilogue(Isa isa, const Layer& layer);
+
+  // The kernels' part.
+  const Images& addend() const { return addend_; }
+  const Limits& limits() const { return limits_; }
+
+  // The second pass, over some channels of a region whose first one is at `output`.
+  void finish(const RunContext& context, const Region& region, int64_t first_channel, int64_t channels,
+              const Plane& output) const {
+    if (has_second_pass_) second_pass(context, region, first_channel, channels, output);
+  }
+  bool has_second_pass() const { return has_second_pass_; }
+
+ private:
+  void second_pass(const RunContext& context, const Region& region, int64_t first_channel, int64_t channels,
+                   const Plane& output) const;
+
+  const PixelKernels& kernels_;
+  Limits limits_;
+  Activation activation_;
+  bool has_second_pass_;
+  Images addend_;
+  Images slopes_;
+  Images late_addend_;
+};
+
+// Records the layer's commands in `step`, and the operands that it reads besides its input and weights.
+void add_layer(Step& step, const Layer& layer);
+
+}  // namespace linnet::cpu

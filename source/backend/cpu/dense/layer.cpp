@@ -1,0 +1,151 @@
+#include "backend/cpu/dense/layer.h"
+
+#include <numeric>
+
+#include "backend/cpu/schedule.h"
+#include "base/arithmetic.h"
+
+namespace linnet::cpu {
+namespace {
+
+// The operands that are laid out like the output.
+constexpr std::array kOutputSide{&Layer::output, &Layer::addend, &Layer::slopes, &Layer::late_addend};
+
+bool leaves_input(const Window& window, int64_t inputs, int64_t outputs) {
+  return window.before > 0 || window_span(window, outputs) - window.before > inputs;
+}
+
+// Narrows a transposed layer to the outputs along `axis` that are `phase` past a multiple of the stride.
+// The taps that reach them are evenly spaced, and in reverse order they slide over the input as usual.
+void keep_phase(Layer& layer, ImageAxis axis, int64_t phase) {
+  Window& window = axis == kRowAxis ? layer.rows : layer.columns;
+  const int tap_axis = axis == kRowAxis ? kTapRowAxis : kTapColumnAxis;
+  const int64_t outputs = divide_up(layer.output.size(axis) - phase, window.stride);
+  for (View Layer::* operand : kOutputSide) {
+    View& view = layer.*operand;
+    if (view.present()) view = view.sliced(axis, phase, outputs, window.stride);
+  }
+
+  const auto offset_of = [&](int64_t tap) { return tap * window.dilation - window.before - phase; };
+  int64_t last = window.size - 1;
+  while (last >= 0 && offset_of(last) % window.stride != 0) --last;
+  if (last < 0) {
+    // No tap reaches these outputs, so they are sums over no channels.
+    layer.weights = layer.weights.sliced(tap_axis, 0, 1).sliced(kDepthAxis, 0, 0);
+    layer.input = layer.input.sliced(kChannelAxis, 0, 0);
+    layer.groups = 1;
+    window = {};
+    return;
+  }
+  const int64_t common = std::gcd(window.stride, window.dilation);
+  const int64_t tap_step = window.stride / common;
+  const int64_t taps = last / tap_step + 1;
+  layer.weights = layer.weights.sliced(tap_axis, last, taps, -tap_step);
+  window = {.size = taps, .dilation = window.dilation / common, .before = offset_of(last) / window.stride};
+}
+
+void swap_rows_and_columns(Layer& layer) {
+  const Axes swapped{kImageAxis, kColumnAxis, kRowAxis, kChannelAxis};
+  for (View* view :
+       {&layer.input, &layer.gate, &layer.output, &layer.addend, &layer.slopes, &layer.late_addend}) {
+    if (view->present()) *view = view->permuted(swapped);
+  }
+  layer.weights = layer.weights.with_axis_moved(kTapRowAxis, kTapColumnAxis);
+  std::swap(layer.rows, layer.columns);
+}
+
+// Makes a pointwise layer `images` images of one row each, if the strides of all its operands allow it.
+bool merge_pixels(Layer& layer, int64_t images) {
+  const int64_t width = layer.pixels() / images;
+  const std::array views{&layer.input,  &layer.gate,   &layer.output,
+                         &layer.addend, &layer.slopes, &layer.late_addend};
+  const auto merged = [&](const View* view) {
+    return view->reshaped({images, 1, width, view->size(kChannelAxis)});
+  };
+  for (const View* view : views) {
+    if (view->present() && !merged(view)) return false;
+  }
+  for (View* view : views) {
+    if (view->present()) *view = *merged(view);
+  }
+  return true;
+}
+
+}  // namespace
+
+bool Layer::padded() const {
+  return leaves_input(rows, input.size(kRowAxis), height()) ||
+         leaves_input(columns, input.size(kColumnAxis), width());
+}
+
+bool Layer::pointwise() const {
+  const auto stays = [](const Window& window) {
+    return window.size == 1 && window.stride == 1 && window.before == 0;
+  };
+  return stays(rows) && stays(columns) && input.size(kRowAxis) == height() &&
+         input.size(kColumnAxis) == width();
+}
+
+std::optional<View> matrices_as_images(const View& matrices) {
+  int64_t batch = 1;
+  for (int axis = 0; axis < matrices.rank() - 2; ++axis) batch *= matrices.size(axis);
+  return matrices.reshaped({batch, 1, matrices.size(-2), matrices.size(-1)});
+}
+
+Layer make_layer(const Command& command, int32_t position) {
+  Layer layer{.input = command.inputs[kInput],
+              .output = command.output(),
+              .weights = command.inputs[kWeights],
+              .bias = command.inputs[kBias],
+              .scales = command.inputs[kScales],
+              .zero_points = command.inputs[kZeroPoints],
+              .positions = {position}};
+  if (const auto* product = command.as<MatMul>()) {
+    layer.input = *matrices_as_images(layer.input);
+    layer.output = *matrices_as_images(layer.output);
+    // [sets, 1, K, N] becomes [sets, N, 1, 1, K].
+    const View weights = matrices_as_images(layer.weights)->with_axis_moved(3, 1).with_axis_inserted(2);
+    layer.weights = weights.stride(kSetAxis) == 0 ? weights.sliced(kSetAxis, 0, 1) : weights;
+    layer.block_size = product->block_size;
+    layer.activation = to_activation(product->activation);
+    return layer;
+  }
+  layer.weights = layer.weights.with_axis_inserted(kSetAxis);
+  if (const auto* conv = command.as<Conv>()) {
+    layer.rows = conv->rows;
+    layer.columns = conv->columns;
+    layer.groups = conv->groups;
+    layer.transposed = conv->transposed;
+    layer.activation = to_activation(conv->activation);
+  } else {
+    const auto& depthwise = *command.as<DepthwiseConv>();
+    layer.rows = depthwise.rows;
+    layer.columns = depthwise.columns;
+    layer.groups = layer.channels();
+    layer.activation = to_activation(depthwise.activation);
+  }
+  return layer;
+}
+
+std::vector<Layer> phases_of(const Layer& layer) {
+  std::vector<Layer> phases;
+  for (int64_t row = 0; row < std::min(layer.rows.stride, layer.height()); ++row) {
+    for (int64_t column = 0; column < std::min(layer.columns.stride, layer.width()); ++column) {
+      Layer& phase = phases.emplace_back(layer);
+      phase.transposed = false;
+      keep_phase(phase, kRowAxis, row);
+      keep_phase(phase, kColumnAxis, column);
+    }
+  }
+  return phases;
+}
+
+void lengthen_rows(Layer& layer) {
+  if (layer.width() == 1 && layer.height() > 1 && has_consecutive_channels(layer.input))
+    swap_rows_and_columns(layer);
+  if (!layer.pointwise() || layer.means.present()) return;
+  const bool images_differ = layer.gate.present() || layer.weights.size(kSetAxis) > 1;
+  if (images_differ || !merge_pixels(layer, 1)) merge_pixels(layer, layer.images());
+}
+
+}  // namespace linnet::cpu

@@ -1,0 +1,270 @@
+#include "backend/cpu/dense/blocked_step.h"
+#include "backend/cpu/dense/epilogue.h"
+#include "backend/cpu/dense/panels.h"
+#include "backend/cpu/dense/steps.h"
+#include "backend/cpu/kernels/dense/gemm.h"
+#include "backend/cpu/kernels/dense/winograd.h"
+#include "base/cpu.h"
+
+namespace linnet::cpu {
+namespace {
+
+constexpr int kTaps = 3;
+constexpr int kLargestSide = 6;
+
+int64_t side_of(int tile) { return tile + kTaps - 1; }
+int64_t points_of(int tile) { return side_of(tile) * side_of(tile); }
+
+int64_t tile_count(const Layer& layer, int tile) {
+  return layer.images() * divide_up(layer.height(), tile) * divide_up(layer.width(), tile);
+}
+
+const WinogradTransforms& transforms_for(Isa isa, int tile) {
+  return tile == 2 ? kernels<WinogradKernels>(isa).two : kernels<WinogradKernels>(isa).four;
+}
+
+// Estimated cycles with tiles of that side, or by the definition for 0. Larger tiles multiply less but have
+// more weights, and on small images those take longer to come from memory than to use.
+double estimated_cycles(const Layer& layer, const PanelLayout& panels, int tile) {
+  constexpr double kProductsPerCycle = 2;
+  constexpr double kWeightsPerCycle = 1.5;
+  constexpr double kTransformCyclesPerPoint = 3;
+  // The kernel needs this many pixels or tiles to keep the processor busy.
+  constexpr int64_t kLeastRows = 4;
+  const auto inputs = static_cast<double>(layer.input.size(kChannelAxis));
+  const auto outputs = static_cast<double>(panels.total_width());
+  const auto lanes = static_cast<double>(panels.lanes());
+  const auto points = static_cast<double>(tile == 0 ? kTaps * kTaps : points_of(tile));
+  const auto rows =
+      static_cast<double>(std::max(tile == 0 ? layer.pixels() : tile_count(layer, tile), kLeastRows));
+  const double transforms = tile == 0 ? 0 : kTransformCyclesPerPoint * (inputs + outputs);
+  const double computing = rows * points * (inputs * outputs / kProductsPerCycle + transforms) / lanes;
+  const double fetching = points * inputs * outputs / kWeightsPerCycle;
+  // Prefetching hides most of the shorter one.
+  return std::max(computing, fetching) + std::min(computing, fetching) / 4;
+}
+
+// Each panel becomes its row of biases and then, for each point, a row for each input channel.
+Result<SharedBytes> pack_points(Schedule& schedule, const Layer& layer, const PanelLayout& panels, int tile) {
+  const PanelWriter writer(schedule.isa(), layer, TapOrder::kChannelsLast);
+  const int64_t inputs = layer.input.size(kChannelAxis);
+  const int64_t rows = 1 + points_of(tile) * inputs;
+  const int64_t plain_floats = (1 + layer.depth()) * panels.widest();
+  const WorkSplit split(schedule.threads(), panels.count(), rows * panels.widest());
+  LINNET_ASSIGN(const Allocation plain,
+                Allocation::create(schedule.threads() * plain_floats * sizeof(float)));
+
+  const auto pack = [&](std::byte* packed) {
+    const PanelWriter::Memory memory = writer.constant_memory(schedule.list());
+    split.run(schedule.environment().pool, [&](int64_t begin, int64_t end, int thread) {
+      float* source = plain.as<float>() + thread * plain_floats;
+      for (int64_t index = begin; index < end; ++index) {
+        const Panel panel = panels[index];
+        writer.write(memory, 0, panel, source);
+        float* destination =
+            std::copy_n(source, panel.width, reinterpret_cast<float*>(packed) + panel.column * rows);
+        const int64_t tap_floats = inputs * panel.width;
+        const float* taps[kTaps * kTaps];
+        for (int tap = 0; tap < kTaps * kTaps; ++tap) taps[tap] = source + panel.width + tap * tap_floats;
+        transforms_for(schedule.isa(), tile).weights(taps, tap_floats, destination, tap_floats);
+      }
+    });
+  };
+  const std::string variant = message("winograd {} {} {}", tile, panels.lanes(), panels.count());
+  return schedule.environment().weights.get(schedule.list(), writer.sources(), variant,
+                                            rows * panels.total_width() * sizeof(float), pack);
+}
+
+// A block is a run of tiles. Preparing it transforms their inputs; each panel then takes one matrix
+// product per point, and transforms the results.
+class WinogradStep final : public BlockedStep {
+ public:
+  WinogradStep(const Schedule& schedule, const Layer& layer, int tile, SharedBytes weights)
+      : transforms_(transforms_for(schedule.isa(), tile)),
+        multiply_(kernels<GemmKernels>(schedule.isa()).multiply),
+        panels_(schedule.isa(), layer),
+        weights_(std::move(weights)),
+        epilogue_(schedule.isa(), layer),
+        input_(layer.input),
+        output_(layer.output),
+        tile_(tile),
+        input_rows_(layer.input.size(kRowAxis)),
+        input_columns_(layer.input.size(kColumnAxis)),
+        inputs_(layer.input.size(kChannelAxis)),
+        above_(layer.rows.before),
+        left_(layer.columns.before),
+        height_(layer.height()),
+        width_(layer.width()),
+        tiles_(tile_count(layer, tile)) {
+    kernel = message("winograd {}x{}", tile, tile);
+    add_layer(*this, layer);
+    add_reads(*this, {layer.input});
+    add_writes(*this, {layer.output});
+
+    // Each block reads all the weights, so blocks have a least size even if that outgrows the cache.
+    constexpr int64_t kLeastTiles = 16;
+    constexpr int64_t kMostTiles = 48;
+    const int64_t points = points_of(tile);
+    const int64_t tile_bytes = points * (inputs_ + panels_.widest()) * int64_t{sizeof(float)};
+    const int64_t target =
+        std::clamp(static_cast<int64_t>(cache_sizes().level2) / 2 / tile_bytes, kLeastTiles, kMostTiles);
+    blocks_ = block_count(tiles_, target, schedule.threads(), tiles_ >= kLeastTiles * schedule.threads());
+
+    // The extra line keeps a tile's points out of each other's cache sets.
+    const int64_t block_tiles = divide_up(tiles_, blocks_);
+    input_point_stride_ = round_up(block_tiles * inputs_, 2 * kCacheLineFloats) + kCacheLineFloats;
+    output_point_stride_ = round_up(block_tiles * panels_.widest(), 2 * kCacheLineFloats) + kCacheLineFloats;
+    ScratchLayout scratch;
+    scratch.add(points * input_point_stride_);
+    products_ = scratch.add(points * output_point_stride_);
+    zeros_ = scratch.add(inputs_);
+    set_grid(schedule.threads(), blocks_, panels_.count(),
+             points * block_tiles * inputs_ * (panels_.widest() / panels_.lanes()) / 2, scratch);
+  }
+
+ private:
+  // Calls `visit(place in the block, outputs)` for each tile of a block.
+  template <typename Visit>
+  void for_each_tile(int64_t block, const Visit& visit) const {
+    const auto [first, count] = even_part(tiles_, blocks_, block);
+    const int64_t across = divide_up(width_, tile_);
+    const int64_t down = divide_up(height_, tile_);
+    int64_t image = first / across / down;
+    int64_t row = first / across % down * tile_;
+    int64_t column = first % across * tile_;
+    for (int64_t place = 0; place < count; ++place) {
+      visit(place, Region{image, row, column, std::min<int64_t>(tile_, height_ - row),
+                          std::min<int64_t>(tile_, width_ - column)});
+      if ((column += tile_) < width_) continue;
+      column = 0;
+      if ((row += tile_) < height_) continue;
+      row = 0;
+      ++image;
+    }
+  }
+
+  void prepare(const RunContext& context, int64_t block, float* scratch) const override {
+    float* zeros = scratch + zeros_;
+    std::fill_n(zeros, inputs_, 0.0f);
+    for_each_tile(block, [&](int64_t place, const Region& tile) {
+      const Plane input = input_.at(context, tile.image);
+      const float* patch[kLargestSide * kLargestSide];
+      const float** next = patch;
+      for (int64_t y = tile.row - above_; y < tile.row - above_ + side_of(tile_); ++y) {
+        for (int64_t x = tile.column - left_; x < tile.column - left_ + side_of(tile_); ++x) {
+          *next++ = y >= 0 && y < input_rows_ && x >= 0 && x < input_columns_ ? input.at(y, x).data : zeros;
+        }
+      }
+      transforms_.input(patch, inputs_, scratch + place * inputs_, input_point_stride_);
+    });
+  }
+
+  void multiply_points(const float* weights, int64_t width, int64_t tiles, float* scratch) const {
+    const Segment segment{0, inputs_};
+    Gemm gemm{.input = scratch,
+              .input_stride = inputs_,
+              .line_pixels = tiles,
+              .pixels = tiles,
+              .segments = &segment,
+              .segments_end = &segment + 1,
+              .channels = static_cast<int>(width),
+              .output = scratch + products_,
+              .output_stride = width,
+              .low = Limits().low,
+              .high = Limits().high,
+              .upcoming = weights};
+    for (int64_t point = 0; point < points_of(tile_); ++point) {
+      gemm.weights = gemm.upcoming;
+      gemm.upcoming += inputs_ * width;
+      multiply_(gemm);
+      gemm.input += input_point_stride_;
+      gemm.output += output_point_stride_;
+    }
+  }
+
+  void compute(const RunContext& context, int64_t block, int64_t first_panel, int64_t end_panel,
+               float* scratch) const override {
+    for (int64_t index = first_panel; index < end_panel; ++index) {
+      const Panel panel = panels_[index];
+      const float* bias =
+          reinterpret_cast<const float*>(weights_.data()) + panel.column * (1 + points_of(tile_) * inputs_);
+      multiply_points(bias + panel.width, panel.width, even_part(tiles_, blocks_, block).second, scratch);
+      for_each_tile(block, [&](int64_t place, const Region& tile) {
+        const Plane output = output_.at(context, tile, panel.first_channel);
+        const Plane addend = epilogue_.addend().at(context, tile, panel.first_channel);
+        transforms_.output({.points = scratch + products_ + place * panel.width,
+                            .point_stride = output_point_stride_,
+                            .bias = bias,
+                            .channels = panel.channels,
+                            .rows = tile.rows,
+                            .columns = tile.columns,
+                            .output = output.data,
+                            .output_row_stride = output.row_stride,
+                            .output_stride = output.stride,
+                            .addend = addend.data,
+                            .addend_row_stride = addend.row_stride,
+                            .addend_stride = addend.stride,
+                            .low = epilogue_.limits().low,
+                            .high = epilogue_.limits().high});
+        epilogue_.finish(context, tile, panel.first_channel, panel.channels, output);
+      });
+    }
+  }
+
+  const WinogradTransforms& transforms_;
+  void (*multiply_)(const Gemm&);
+  PanelLayout panels_;
+  SharedBytes weights_;
+  Epilogue epilogue_;
+  Images input_;
+  Images output_;
+  int tile_;
+  int64_t input_rows_;
+  int64_t input_columns_;
+  int64_t inputs_;
+  int64_t above_;
+  int64_t left_;
+  int64_t height_;
+  int64_t width_;
+  int64_t tiles_;
+  int64_t blocks_;
+  // Scratch holds the inputs' points, then one panel's products, then a pixel of zeros.
+  int64_t input_point_stride_;
+  int64_t output_point_stride_;
+  int64_t products_;
+  int64_t zeros_;
+};
+
+}  // namespace
+
+int winograd_tile(const Schedule& schedule, const Layer& layer) {
+  const auto plain = [](const Window& window) {
+    return window.size == kTaps && window.stride == 1 && window.dilation == 1;
+  };
+  if (!plain(layer.rows) || !plain(layer.columns) || layer.groups != 1 || layer.transposed ||
+      layer.gate.present() || !has_consecutive_channels(layer.input) ||
+      !has_constant_weights(layer, schedule.list())) {
+    return 0;
+  }
+  const PanelLayout panels(schedule.isa(), layer);
+  if (layer.input.size(kChannelAxis) < panels.lanes()) return 0;
+  // The definition rounds less and needs less memory, so a tile has to beat it clearly.
+  constexpr double kMargin = 0.85;
+  int best = 0;
+  double least = kMargin * estimated_cycles(layer, panels, 0);
+  for (const int tile : {2, 4}) {
+    const double cycles = estimated_cycles(layer, panels, tile);
+    if (cycles >= least) continue;
+    least = cycles;
+    best = tile;
+  }
+  return best;
+}
+
+Status add_winograd_step(Schedule& schedule, int32_t time, const Layer& layer, int tile) {
+  LINNET_ASSIGN(SharedBytes weights, pack_points(schedule, layer, PanelLayout(schedule.isa(), layer), tile));
+  schedule.add(time, std::make_unique<WinogradStep>(schedule, layer, tile, std::move(weights)));
+  return {};
+}
+
+}  // namespace linnet::cpu

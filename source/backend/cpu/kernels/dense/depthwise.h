@@ -1,0 +1,56 @@
+// The depthwise kernel: some rows of output for some channels, from an image or a ring of its rows.
+//
+// A tile keeps a run of neighbouring outputs in registers and loads each input once per kernel row. Taps
+// that fall on padding are skipped, so the input needs no border.
+#pragma once
+
+#include "backend/cpu/kernels/table.h"
+
+namespace linnet::cpu {
+
+// One spatial axis. Output o and tap t meet at input o * stride + t * dilation - before.
+struct DepthwiseAxis {
+  int64_t inputs;
+  int64_t taps;
+  int64_t stride;
+  int64_t dilation;
+  int64_t before;
+};
+
+// output = clamp(bias + window * weights, low, high). Strides count floats, and the input's are not negative.
+struct Depthwise {
+  DepthwiseAxis rows;
+  DepthwiseAxis columns;
+
+  // Row y starts at input + (y & row_mask) * input_row_stride.
+  const float* input;
+  int64_t row_mask;
+  int64_t input_row_stride;
+  int64_t input_stride;
+  // Whole vectors are loaded where there are fewer channels, but never past this.
+  const float* input_end;
+
+  // For each vector of channels: the bias, then each tap.
+  const float* weights;
+  int64_t channels;
+
+  // Where first_row goes.
+  float* output;
+  int64_t output_row_stride;
+  int64_t output_stride;
+  int64_t output_columns;
+  int64_t first_row;
+  int64_t end_row;
+  float low;
+  float high;
+};
+
+using DepthwiseKernel = void (*)(const Depthwise&);
+
+struct DepthwiseKernels {
+  // All kernels give the same bits.
+  DepthwiseKernel (*choose)(const DepthwiseAxis& rows, const DepthwiseAxis& columns, int64_t output_columns);
+};
+LINNET_DECLARE_FLOAT_KERNELS(DepthwiseKernels);
+
+}  // namespace linnet::cpu

@@ -1,0 +1,246 @@
+#include "backend/cpu/kernels/dense/gemm.h"
+
+#include "backend/cpu/kernels/dense/tile.h"
+
+namespace linnet::cpu {
+namespace {
+
+constexpr int kMostRows = 8;
+// Inputs per round of the inner loop: one Quad.
+constexpr int kRound = 4;
+
+// The most pixels in a tile. Its sums share the registers with a row of weights and with the inputs: one
+// register for all on x86 (and one for the product, without FMA), and one for each pixel on NEON.
+constexpr int tile_rows(int vectors) {
+  if (kHasLaneFma) return smaller(kMostRows, (kRegisters - 2 * vectors) / (vectors + 1));
+  return smaller(kMostRows, (kRegisters - vectors - (kHasFma ? 1 : 2)) / vectors);
+}
+
+// How far a call has got.
+struct Progress {
+  const float* input;
+  int64_t left_in_line;
+  float* output;
+  int64_t addend_offset;
+  // Prefetching the next panel is spread over all the tiles, so that it never waits for memory.
+  uintptr_t upcoming;
+  uintptr_t upcoming_step;
+};
+
+// The end of a tile whose last vector is not whole. It is rare enough for all tiles to share one loop.
+[[gnu::noinline]] void store_ragged(const Gemm& gemm, const Progress& at, const Vec* sums, int rows) {
+  for (int row = 0; row < rows; ++row) {
+    for (int channel = 0; channel < gemm.channels; channel += kLanes) {
+      Vec sum = *sums++;
+      const int rest = gemm.channels - channel;
+      if (gemm.addend)
+        sum += load_up_to(gemm.addend + at.addend_offset + row * gemm.addend_stride + channel, rest);
+      store_up_to(at.output + row * gemm.output_stride + channel,
+                  clamp(sum, splat(gemm.low), splat(gemm.high)), rest);
+    }
+  }
+}
+
+template <int kRows, int kVectors>
+struct Tile {
+  static constexpr int kWidth = kVectors * kLanes;
+
+  LINNET_INLINE void start(const float* bias) {
+    LINNET_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) {
+      const Vec first = bias ? load(bias + vector * kLanes) : Vec{};
+      LINNET_UNROLL
+      for (int row = 0; row < kRows; ++row) sums[row * kVectors + vector] = first;
+    }
+  }
+
+  // Adds the product of one row of weights with `input(row)` for each pixel.
+  template <typename Input>
+  LINNET_INLINE void add(const float* weights, const Input& input) {
+    Vec factors[kVectors];
+    LINNET_UNROLL
+    for (int vector = 0; vector < kVectors; ++vector) factors[vector] = load(weights + vector * kLanes);
+    LINNET_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      const Vec value = splat(input(row));
+      LINNET_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector) {
+        accumulate(sums[row * kVectors + vector], factors[vector], value);
+      }
+    }
+  }
+
+  LINNET_INLINE void finish(const Gemm& gemm, const Progress& at) {
+    if (gemm.channels < kWidth) [[unlikely]] {
+      Vec spilled[kRows * kVectors];
+      LINNET_UNROLL
+      for (int i = 0; i < kRows * kVectors; ++i) spilled[i] = sums[i];
+      return store_ragged(gemm, at, spilled, kRows);
+    }
+    if (gemm.addend) {
+      each_vector(gemm.addend + at.addend_offset, gemm.addend_stride,
+                  [](const float* addend, Vec& sum) { sum += load(addend); });
+    }
+    clamp_tile(sums, gemm.low, gemm.high);
+    each_vector(at.output, gemm.output_stride, [](float* output, const Vec& sum) { store(output, sum); });
+  }
+
+  template <typename Pointer, typename Action>
+  LINNET_INLINE void each_vector(Pointer pixel, int64_t stride, const Action& action) {
+    LINNET_UNROLL
+    for (int row = 0; row < kRows; ++row, pixel += stride) {
+      keep_in_register(pixel);
+      LINNET_UNROLL
+      for (int vector = 0; vector < kVectors; ++vector)
+        action(pixel + vector * kLanes, sums[row * kVectors + vector]);
+    }
+  }
+
+  Vec sums[kRows * kVectors];
+};
+
+template <int kRows>
+LINNET_INLINE void next_pixels(const Gemm& gemm, Progress& at, const float* (&pixels)[kRows]) {
+  const float* input = at.input;
+  int64_t left = at.left_in_line;
+  if (left > kRows) [[likely]] {
+    left -= kRows;
+    LINNET_UNROLL
+    for (int row = 0; row < kRows; ++row, input += gemm.input_stride) pixels[row] = input;
+  } else {
+    const int64_t to_next_line = gemm.line_stride - (gemm.line_pixels - 1) * gemm.input_stride;
+    LINNET_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      pixels[row] = input;
+      input += left == 1 ? to_next_line : gemm.input_stride;
+      left = left == 1 ? gemm.line_pixels : left - 1;
+    }
+  }
+  at.input = input;
+  at.left_in_line = left;
+  LINNET_UNROLL
+  for (const float*& pixel : pixels) keep_in_register(pixel);
+}
+
+LINNET_INLINE void prefetch_to_level2(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
+template <int kRows, int kVectors>
+void multiply_tiles(const Gemm& gemm, Progress& at, int64_t count) {
+  constexpr int kWidth = kVectors * kLanes;
+  for (; count > 0; --count) {
+    const float* pixels[kRows];
+    next_pixels(gemm, at, pixels);
+    Tile<kRows, kVectors> tile;
+    tile.start(gemm.bias);
+    const float* weights = gemm.weights;
+    uintptr_t upcoming = at.upcoming;
+    const uintptr_t upcoming_step = at.upcoming_step;
+    for (const Segment* segment = gemm.segments; segment != gemm.segments_end; ++segment) {
+      int64_t k = segment->begin;
+      for (const int64_t last = segment->end - kRound; k <= last; k += kRound) {
+        keep_in_register(k);
+        Quad quads[kRows];
+        LINNET_UNROLL
+        for (int row = 0; row < kRows; ++row) quads[row] = load_quad(pixels[row] + k);
+        LINNET_UNROLL
+        for (int lane = 0; lane < kRound; ++lane, weights += kWidth) {
+          // A round reads kRound * kWidth floats, which on NEON is less than a cache line per vector.
+          if (!kHasLaneFma || lane == 0) {
+            prefetch_to_level2(upcoming);
+            upcoming += upcoming_step;
+          }
+          tile.add(weights, [&](int row) { return quads[row][lane]; });
+        }
+      }
+#pragma GCC unroll 1
+      for (; k < segment->end; ++k, weights += kWidth) {
+        keep_in_register(k);
+        tile.add(weights, [&](int row) { return pixels[row][k]; });
+      }
+    }
+    at.upcoming = upcoming;
+    tile.finish(gemm, at);
+    at.output += kRows * gemm.output_stride;
+    at.addend_offset += kRows * gemm.addend_stride;
+  }
+}
+
+template <int kVectors, int kRows = tile_rows(kVectors)>
+LINNET_INLINE void multiply_tiles_of(int64_t rows, const Gemm& gemm, Progress& at, int64_t count) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return multiply_tiles_of<kVectors, kRows - 1>(rows, gemm, at, count);
+  }
+  multiply_tiles<kRows, kVectors>(gemm, at, count);
+}
+
+Progress beginning(const Gemm& gemm) {
+  return {gemm.input, gemm.line_pixels, gemm.output, 0, reinterpret_cast<uintptr_t>(gemm.upcoming), 0};
+}
+
+// Tiles differ in height by at most one, since a short last tile would wait on the latency of its few sums.
+template <int kVectors>
+void multiply_panel(const Gemm& gemm) {
+  constexpr uint32_t kBytesPerPrefetch = kVectors * sizeof(Vec) * (kHasLaneFma ? kRound : 1);
+  constexpr uint32_t kCacheLine = 64;
+  const auto pixels = static_cast<uint32_t>(gemm.pixels);
+  const uint32_t tiles = (pixels + tile_rows(kVectors) - 1) / tile_rows(kVectors);
+  Progress at = beginning(gemm);
+  at.upcoming_step = smaller(kCacheLine, (kBytesPerPrefetch + tiles - 1) / tiles);
+  uint32_t rows = (pixels + tiles - 1) / tiles;
+  for (uint32_t left = tiles, count = pixels - (rows - 1) * tiles; left > 0; left -= count, count = left) {
+    multiply_tiles_of<kVectors>(rows--, gemm, at, count);
+  }
+}
+
+template <int kVectors>
+void multiply_one_pixel(const Gemm& gemm) {
+  constexpr int kWidth = kVectors * kLanes;
+  Tile<1, kVectors> parts[kRound];
+  LINNET_UNROLL
+  for (int part = 0; part < kRound; ++part) parts[part].start(part == 0 ? gemm.bias : nullptr);
+  const float* weights = gemm.weights;
+  for (const Segment* segment = gemm.segments; segment != gemm.segments_end; ++segment) {
+    int64_t k = segment->begin;
+    for (; k + kRound <= segment->end; k += kRound) {
+      const Quad quad = load_quad(gemm.input + k);
+      LINNET_UNROLL
+      for (int lane = 0; lane < kRound; ++lane, weights += kWidth) {
+        parts[lane].add(weights, [&](int) { return quad[lane]; });
+      }
+    }
+#pragma GCC unroll 1
+    for (; k < segment->end; ++k, weights += kWidth)
+      parts[0].add(weights, [&](int) { return gemm.input[k]; });
+  }
+  LINNET_UNROLL
+  for (int vector = 0; vector < kVectors; ++vector) {
+    parts[0].sums[vector] =
+        (parts[0].sums[vector] + parts[1].sums[vector]) + (parts[2].sums[vector] + parts[3].sums[vector]);
+  }
+  parts[0].finish(gemm, beginning(gemm));
+}
+
+void multiply(const Gemm& gemm) {
+  if (gemm.channels <= kLanes) return multiply_panel<1>(gemm);
+  if (gemm.channels <= 2 * kLanes) return multiply_panel<2>(gemm);
+  multiply_panel<kMostPanelVectors>(gemm);
+}
+
+void multiply_one(const Gemm& gemm) {
+  if (gemm.channels <= kLanes) return multiply_one_pixel<1>(gemm);
+  if (gemm.channels <= 2 * kLanes) return multiply_one_pixel<2>(gemm);
+  multiply_one_pixel<kMostPanelVectors>(gemm);
+}
+
+}  // namespace
+
+LINNET_DEFINE_KERNELS(GemmKernels){
+    .lanes = kLanes,
+    .panel_vectors = kRegisters > 16 ? 3 : 2,
+    .multiply = multiply,
+    .multiply_one = multiply_one,
+};
+
+}  // namespace linnet::cpu

@@ -1,0 +1,47 @@
+// The transforms of Winograd's method for 3x3 convolutions (Lavin and Gray, 2015).
+//
+// A patch of (m + 2) by (m + 2) inputs and a filter each become (m + 2)^2 "points". Their products, summed
+// over the input channels by the matrix kernel, become m by m outputs. That takes 2.25 times fewer
+// multiplications than the definition for m = 2, and 4 times fewer for m = 4.
+#pragma once
+
+#include "backend/cpu/kernels/table.h"
+
+namespace linnet::cpu {
+
+// One tile's outputs: clamp(bias + transformed points + addend, low, high). Strides count floats.
+struct WinogradOutput {
+  const float* points;
+  int64_t point_stride;
+  // Whole vectors, as the points are.
+  const float* bias;
+  int64_t channels;
+  // How much of the tile lies inside the image.
+  int64_t rows;
+  int64_t columns;
+  float* output;
+  int64_t output_row_stride;
+  int64_t output_stride;
+  // May be null.
+  const float* addend;
+  int64_t addend_row_stride;
+  int64_t addend_stride;
+  float low;
+  float high;
+};
+
+struct WinogradTransforms {
+  // Each of the nine taps, and each point, is `count` floats in whole vectors.
+  void (*weights)(const float* const* taps, int64_t count, float* points, int64_t point_stride);
+  // `patch` has the address of each pixel, row by row. There is at least a vector of channels.
+  void (*input)(const float* const* patch, int64_t channels, float* points, int64_t point_stride);
+  void (*output)(const WinogradOutput&);
+};
+
+struct WinogradKernels {
+  WinogradTransforms two;
+  WinogradTransforms four;
+};
+LINNET_DECLARE_FLOAT_KERNELS(WinogradKernels);
+
+}  // namespace linnet::cpu

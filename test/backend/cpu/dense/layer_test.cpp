@@ -1,0 +1,206 @@
+// Single commands of every kind, with awkward sizes and strides.
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "backend/cpu/dense/network.h"
+
+namespace linnet::test {
+namespace {
+
+using ::testing::ElementsAre;
+
+// A window that fits `inputs`.
+Window any_window(Network& net, int64_t inputs) {
+  Window window{.size = net.one_of({1, 1, 2, 3, 3, 3, 4, 5, 7}),
+                .stride = net.one_of({1, 1, 1, 2, 2, 3}),
+                .dilation = net.one_of({1, 1, 1, 1, 2, 3})};
+  const int64_t span = (window.size - 1) * window.dilation + 1;
+  if (!net.one_in(3)) window.before = net.one_in(2) ? span / 2 : net.between(0, span);
+  window.after = std::max(net.one_in(2) ? window.before : 0, span - inputs - window.before);
+  return window;
+}
+
+// Stored with any axis innermost, in float32 or float16, or else given with each run.
+View any_weights(Network& net, const Shape& shape, int64_t depth) {
+  if (net.one_in(6) && depth < 200) return net.scattered_input(shape);
+  const View weights = net.weights(shape, depth, net.one_in(4) ? DataType::kFloat16 : DataType::kFloat32);
+  const auto innermost = static_cast<int>(net.between(0, shape.rank() - 1));
+  Axes order{};
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (axis != innermost) order.push_back(axis);
+  }
+  order.push_back(innermost);
+  return View::dense_in_order(weights.buffer, weights.type, shape, order);
+}
+
+View any_bias(Network& net, int64_t channels) {
+  if (net.one_in(4)) return {};
+  return net.one_in(4) ? net.scattered_input({channels}) : net.weights({channels}, 1);
+}
+
+TEST(DenseMatMul, MatchesReference) {
+  for (uint32_t seed = 0; seed < 200; ++seed) {
+    Network net(seed);
+    const int64_t m = net.one_in(4) ? 1 : net.between(2, 70);
+    const int64_t k = net.between(0, 70);
+    const int64_t n = net.between(1, 110);
+    const auto batched = [batch = net.between(0, 3)](int64_t rows, int64_t columns) {
+      return batch < 2    ? Shape{rows, columns}
+             : batch == 2 ? Shape{3, rows, columns}
+                          : Shape{2, 2, rows, columns};
+    };
+    const View b = net.one_in(2) ? any_weights(net, batched(k, n), k)
+                                 : any_weights(net, {k, n}, k).broadcast_to(batched(k, n));
+    net.list.add(MatMul{.activation = net.any_activation()},
+                 {net.scattered_input(batched(m, k)), b, any_bias(net, n), {}, {}},
+                 {net.scattered_output(batched(m, n))});
+    ASSERT_TRUE(net.matches_reference()) << "seed " << seed;
+  }
+}
+
+TEST(DenseMatMul, SlicesLongSums) {
+  Network net(0);
+  const View product = net.temporary({530, 19});
+  net.list.add(MatMul{},
+               {net.input({530, 2001}), net.weights({2001, 19}, 2001), net.weights({19}, 1), {}, {}},
+               {product});
+  net.expose(net.apply({Opcode::kClamp, 0, 1}, {net.apply(Opcode::kAdd, {product, net.input({530, 19})})}));
+  EXPECT_TRUE(net.matches_reference());
+}
+
+TEST(DenseMatMul, WidensIntegerWeights) {
+  for (const DataType type : {DataType::kInt8, DataType::kUInt8, DataType::kInt4, DataType::kUInt4}) {
+    for (const int64_t block_size : {0, 16}) {
+      Network net(0);
+      const Shape blocks{block_size == 0 ? 1 : 3, 21};
+      const View weights = seeded_weights(net.list, type, {21, 45}, {-8, 15}).permuted({1, 0});
+      const View zero_points = seeded_weights(net.list, DataType::kInt32, blocks, {0, 5});
+      net.list.add(MatMul{.block_size = block_size},
+                   {net.input({40, 45}), weights, {}, net.weights(blocks, 2000), zero_points},
+                   {net.output({40, 21})});
+      EXPECT_TRUE(net.matches_reference());
+    }
+  }
+}
+
+TEST(DenseConv, MatchesReference) {
+  for (uint32_t seed = 0; seed < 300; ++seed) {
+    Network net(seed);
+    const int64_t groups = net.one_of({1, 1, 1, 2, 3});
+    const int64_t depth = net.one_in(3) ? net.between(1, 4) : net.between(1, 20);
+    const int64_t channels = groups * net.between(1, 60 / groups);
+    const Shape shape{net.between(1, 2), net.one_in(5) ? 1 : net.between(1, 12), net.between(1, 20),
+                      groups * depth};
+    const Conv conv{any_window(net, shape[1]), any_window(net, shape[2]), groups, false,
+                    net.any_activation()};
+    const View weights = any_weights(net, {channels, conv.rows.size, conv.columns.size, depth},
+                                     conv.rows.size * conv.columns.size * depth);
+    net.list.add(conv, {net.scattered_input(shape), weights, any_bias(net, channels), {}, {}},
+                 {net.scattered_output(convolved(shape, conv.rows, conv.columns, channels))});
+    ASSERT_TRUE(net.matches_reference()) << "seed " << seed;
+  }
+}
+
+TEST(DenseConv, CutsLongRowsIntoBlocks) {
+  Network net(0);
+  net.expose(net.conv(net.input({1, 2, 3001, 5}), 9,
+                      {.columns = {.size = 4, .stride = 2, .dilation = 3, .before = 7}}));
+  EXPECT_TRUE(net.matches_reference());
+}
+
+TEST(DenseConv, WidensIntegerWeights) {
+  Network net(0);
+  const View x = net.input({1, 9, 9, 6});
+  const Conv conv{same(3), same(3)};
+  net.list.add(conv,
+               {x, seeded_weights(net.list, {DataType::kUInt8, 0.002f, 120}, {11, 3, 3, 6}), {}, {}, {}},
+               {net.output({1, 9, 9, 11})});
+  net.list.add(DepthwiseConv{same(3), same(3)},
+               {x,
+                seeded_weights(net.list, DataType::kInt8, {6, 3, 3, 1}, {-127, 127}),
+                {},
+                net.weights({6}, 1 << 20),
+                {}},
+               {net.output(x.shape)});
+  EXPECT_TRUE(net.matches_reference());
+}
+
+TEST(DenseConv, TransposedMatchesReference) {
+  for (uint32_t seed = 0; seed < 150; ++seed) {
+    Network net(seed);
+    const int64_t groups = net.one_of({1, 1, 2, 9});
+    const int64_t depth = groups > 2 ? 1 : net.between(1, 12);
+    const int64_t channels = groups * (groups > 2 ? 1 : net.between(1, 12));
+    const Shape shape{net.between(1, 2), net.between(1, 6), net.between(1, 9), groups * depth};
+    Conv conv{any_window(net, 1), any_window(net, 1), groups, true, net.any_activation()};
+    conv.rows.before = net.between(-2, 3);
+    conv.columns.before = net.between(-2, 3);
+    const Shape result{shape[0], shape[1] * conv.rows.stride + net.between(0, 4),
+                       shape[2] * conv.columns.stride + net.between(0, 4), channels};
+    const View weights = any_weights(net, {channels, conv.rows.size, conv.columns.size, depth}, 4 * depth);
+    net.list.add(conv, {net.scattered_input(shape), weights, any_bias(net, channels), {}, {}},
+                 {net.scattered_output(result)});
+    ASSERT_TRUE(net.matches_reference()) << "seed " << seed;
+  }
+}
+
+TEST(DenseWinograd, MatchesReference) {
+  for (uint32_t seed = 0; seed < 40; ++seed) {
+    Network net(seed);
+    const Shape shape{net.between(1, 2), net.between(3, 23), net.between(3, 23), net.between(16, 37)};
+    const auto window = [&] {
+      return Window{.size = 3, .before = net.between(0, 2), .after = net.between(0, 2)};
+    };
+    const Conv conv{window(), window(), 1, false, net.any_activation()};
+    const int64_t channels = net.between(9, 50);
+    net.list.add(conv,
+                 {net.scattered_input(shape),
+                  any_weights(net, {channels, 3, 3, shape[3]}, 9 * shape[3]),
+                  any_bias(net, channels),
+                  {},
+                  {}},
+                 {net.scattered_output(convolved(shape, conv.rows, conv.columns, channels))});
+    ASSERT_TRUE(net.matches_reference()) << "seed " << seed;
+  }
+}
+
+TEST(DenseWinograd, TileFollowsTheImageSize) {
+  for (const auto& [size, kernel] : {std::pair{2, "direct"}, {6, "winograd 2x2"}, {20, "winograd 4x4"}}) {
+    Network net(0);
+    net.expose(net.conv(net.input({1, size, size, 64}), 64, {same(3), same(3)}));
+    EXPECT_THAT(net.kernels(), ElementsAre(kernel));
+    EXPECT_TRUE(net.matches_reference());
+  }
+}
+
+TEST(DenseDepthwise, MatchesReference) {
+  for (uint32_t seed = 0; seed < 300; ++seed) {
+    Network net(seed);
+    const Shape shape{net.between(1, 2), net.between(1, 14), net.between(1, 35), net.between(1, 70)};
+    const Window common = same(net.one_of({3, 5, 7}), net.between(1, 2));
+    const DepthwiseConv conv{any_window(net, shape[1]), net.one_in(2) ? common : any_window(net, shape[2]),
+                             net.any_activation()};
+    const View weights = any_weights(net, {shape[3], conv.rows.size, conv.columns.size, 1},
+                                     conv.rows.size * conv.columns.size);
+    net.list.add(conv, {net.scattered_input(shape), weights, any_bias(net, shape[3]), {}, {}},
+                 {net.scattered_output(convolved(shape, conv.rows, conv.columns, shape[3]))});
+    ASSERT_TRUE(net.matches_reference()) << "seed " << seed;
+  }
+}
+
+TEST(DenseActivation, KeepsNan) {
+  for (const Function activation :
+       {Function(Opcode::kClamp, 0, 6), Function(Opcode::kHardSwish), Function(Opcode::kSwish)}) {
+    Network net(0);
+    const View x = net.input({1, 9, 9, 19});
+    net.expose(net.conv(x, 35, {.activation = activation}));
+    net.expose(net.depthwise(x, {same(3), same(3), activation}));
+    std::vector<float> values(x.element_count(), 0.5f);
+    values[values.size() / 2] = values.back() = NAN;
+    EXPECT_TRUE(net.matches_reference({{x.buffer, bytes_of(values)}}));
+  }
+}
+
+}  // namespace
+}  // namespace linnet::test
