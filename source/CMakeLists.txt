@@ -18,12 +18,16 @@ if(LINNET_BUILD_CONVERT)
   linnet_add_folders(linnet_convert
     convert convert/builder convert/tflite convert/onnx convert/simplify convert/quantize c_api/convert)
   target_compile_options(linnet_convert PRIVATE -fno-rtti)
-  # Otherwise the FlexBuffers header needs a symbol from the compiled FlatBuffers library.
-  set_property(SOURCE convert/tflite/detection_rules.cpp PROPERTY COMPILE_DEFINITIONS FLATBUFFERS_LOCALE_INDEPENDENT=0)
+  find_path(LINNET_STB_INCLUDE_DIR stb/stb_image.h REQUIRED)
+  target_include_directories(linnet_convert SYSTEM PRIVATE ${LINNET_STB_INCLUDE_DIR})
   target_link_libraries(linnet_convert PUBLIC linnet_runtime)
   add_dependencies(linnet_convert linnet_schemas)
 endif()
 
 if(LINNET_BUILD_CONVERT AND LINNET_BUILD_CLI)
   add_subdirectory(cli)
+endif()
+
+if(LINNET_BUILD_CONVERT AND LINNET_BUILD_DELEGATE)
+  add_subdirectory(delegate)
 endif()

@@ -55,15 +55,55 @@ void non_max_suppression_v4(SourceNode& node, std::string_view) {
   node.set_output(node.reshape(selection.count, {}), 1);
 }
 
+// The overlap of one box with each of `boxes`, all as ordered corners.
+ValueId intersection_over_union(Formula& f, ValueId box, ValueId boxes) {
+  const auto low = [&](ValueId x) { return f.slice(x, -1, 0, 2); };
+  const auto high = [&](ValueId x) { return f.slice(x, -1, 2, 4); };
+  const auto area = [&](ValueId from, ValueId to) {
+    return f.op("ReduceProduct", {f.clamp(f.op("Sub", {to, from}), 0, INFINITY), f.integers({-1})});
+  };
+  const ValueId shared = area(f.op("Max", {low(box), low(boxes)}), f.op("Min", {high(box), high(boxes)}));
+  const ValueId both = f.op("Add", {area(low(box), high(box)), area(low(boxes), high(boxes))});
+  return f.op("Div", {shared, f.op("Max", {f.op("Sub", {both, shared}), f.number(shared, FLT_MIN)})});
+}
+
+// Picks the best box, and lowers the others' scores by how much they overlap it. Those that are out of the
+// running score minus infinity.
+std::vector<ValueId> soft_suppression_step(Formula& f, ValueId, std::span<const ValueId> given) {
+  enum { kLiveScores, kCorners, kMostOverlap, kThreshold, kDecay };
+  const ValueId scores = given[kLiveScores];
+  const ValueId best = f.op("ArgMax", {scores, f.integer(0)});
+  const ValueId iou = intersection_over_union(f, f.gather(given[kCorners], best), given[kCorners]);
+  const ValueId others = f.op("NotEqual", {f.range(f.shape(scores)), best});
+  const ValueId apart = f.op("Less", {iou, given[kMostOverlap]});
+  const ValueId stays = f.op("And", {f.op("And", {others, apart}), f.op("Less", {given[kThreshold], scores})});
+  const ValueId lowered = f.op("Mul", {scores, f.op("Exp", {f.op("Mul", {f.op("Square", {iou}), given[kDecay]})})});
+  return {f.op("Select", {stays, lowered, f.number(scores, -INFINITY)}), best, f.gather(scores, best)};
+}
+
 void non_max_suppression_v5(SourceNode& node, std::string_view) {
-  if (node.constant_scalar(kSigma) != 0)
-    return node.refuse(ErrorCode::kUnsupported, "soft suppression is not supported");
-  const Selection selection = hard_suppression(node);
-  const ValueId scores =
-      node.concat({node.input(kScores), node.unsqueeze(node.number(node.input(kScores), 0), 0)});
-  node.set_output(selection.boxes, 0);
-  node.set_output(masked(node, node.gather(scores, selection.boxes), selection.valid), 1);
-  node.set_output(node.reshape(selection.count, {}), 2);
+  // One more box, which is never picked, gives an empty list something to index.
+  const ValueId rows = node.op("Add", {node.size(node.input(kScores), 0), node.integer(1)});
+  const ValueId scores = node.fit(node.input(kScores), 0, rows, node.number(node.input(kScores), -INFINITY));
+  const auto set_results = [&](const Selection& selection, ValueId best_scores) {
+    node.set_output(selection.boxes, 0);
+    node.set_output(masked(node, best_scores, selection.valid), 1);
+    node.set_output(node.reshape(selection.count, {}), 2);
+  };
+  const ValueId sigma = node.input(kSigma);
+  if (node.builder().value(sigma).constant && node.constant_scalar(kSigma) == 0) {
+    const Selection selection = hard_suppression(node);
+    return set_results(selection, node.gather(scores, selection.boxes));
+  }
+
+  const std::vector<ValueId> points = node.split(node.fit(node.input(kBoxes), 0, rows), 1, 2);
+  const ValueId corners = node.concat({node.op("Min", points), node.op("Max", points)}, 1);
+  const ValueId decay = node.op("Select", {node.cast(sigma, kBool), node.op("Div", {node.number(sigma, -0.5), sigma}), sigma});
+  const std::vector<ValueId> picks =
+      node.repeat(node.input(kLimit), {scores, corners, node.input(kIou), node.input(kLeastScore), decay}, 1,
+                  [](auto&&... arguments) { return soft_suppression_step(arguments...); });
+  const ValueId valid = node.op("Less", {node.input(kLeastScore), picks[2]});
+  set_results({masked(node, picks[1], valid), kNoValue, valid, node.sum(node.cast(valid, kInt32), 0)}, picks[2]);
 }
 
 struct Settings {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/data_types.h"
+#include "convert/tflite/sparse.h"
 
 namespace linnet::tflite {
 namespace {
@@ -47,6 +48,30 @@ Result<const Value*> constant_at(const Subgraph& subgraph, int32_t index) {
     }
   }
   return fail(ErrorCode::kInvalidModel, "its blocks are described by tensor {}, which is no constant", index);
+}
+
+std::vector<int64_t> index_list(file::IndexList type, const void* list, FileReader& reader) {
+  if (list == nullptr) return {};
+  switch (type) {
+    case file::IndexList::Int32List:
+      return reader.numbers<int64_t>(static_cast<const file::Int32List*>(list)->values());
+    case file::IndexList::UInt16List:
+      return reader.numbers<int64_t>(static_cast<const file::UInt16List*>(list)->values());
+    case file::IndexList::UInt8List:
+      return reader.numbers<int64_t>(static_cast<const file::UInt8List*>(list)->values());
+    default: return {};
+  }
+}
+
+SparseLayout read_layout(const file::Sparsity& stored, FileReader& reader) {
+  SparseLayout layout{reader.numbers<int64_t>(stored.traversal_order()), reader.numbers<int64_t>(stored.block_map())};
+  for (size_t depth = 0; depth < size_of(stored.levels()); ++depth) {
+    const file::SparseLevel& level = *stored.levels()->Get(depth);
+    layout.levels.push_back({level.compressed(), level.dense_size(),
+                             index_list(level.segments_type(), level.segments(), reader),
+                             index_list(level.indices_type(), level.indices(), reader)});
+  }
+  return layout;
 }
 
 // Whether a tensor with no sizes is a scalar, or may have any rank. Old converters do not say.
@@ -120,7 +145,7 @@ Status FileReader::read_elements(const file::Tensor& stored, Value& value) {
   }
   LINNET_ASSIGN(const SharedBytes data, buffer(stored.buffer()));
   if (stored.sparsity() != nullptr) {
-    LINNET_ASSIGN(value.constant, densify(*stored.sparsity(), value, data, *this));
+    LINNET_ASSIGN(value.constant, densify(read_layout(*stored.sparsity(), *this), value, data.span()));
     return {};
   }
   if (data.size() == 0 || stored.is_variable()) return {};

@@ -63,8 +63,4 @@ class FileReader {
 // Defined in file_options.cpp.
 Options read_options(const file::Operator& stored, FileReader& reader);
 
-// The dense elements of a sparse tensor whose stored ones are `values`. Defined in sparse.cpp.
-Result<SharedBytes> densify(const file::Sparsity& sparsity, const Value& value, const SharedBytes& values,
-                            FileReader& reader);
-
 }  // namespace linnet::tflite

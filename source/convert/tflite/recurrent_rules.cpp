@@ -3,6 +3,7 @@
 // They compute in float32, whatever the types of their weights and state.
 
 #include <cmath>
+#include <functional>
 
 #include "convert/tflite/rules.h"
 
@@ -150,17 +151,13 @@ class Lstm {
     kBias,
     kPeeps,
     kScale,
-    kProject,
-    kProjectBias,
-    kArgumentCount
-  };
-  using Arguments = std::array<ValueId, kArgumentCount>;
+    kProject, kProjectBias };
 
   std::vector<ValueId> as_loop(ValueId x, ValueId hidden, ValueId cell) {
-    const ValueId steps = node_.reshape(node_.size(x, 0), {});
+    const ValueId steps = node_.size(x, 0);
     ValueId order = node_.range(steps);
     if (direction_.reverse) order = node_.op("Sub", {node_.integer(-1), order});
-    const Arguments outer = {
+    const std::vector<ValueId> arguments = {
         hidden,
         cell,
         node_.dense(x, input_weights()),
@@ -172,26 +169,11 @@ class Lstm {
         node_.optional_input(first_ + kProjection),
         node_.optional_input(first_ + kProjectionBias)};
 
-    std::vector<ValueId> inputs{steps, kNoValue};
-    const int32_t body = node_.translation().add_graph([&](GraphBuilder& builder) {
-      const ValueId iteration = builder.input("", {DataType::kInt64}, Shape{});
-      builder.output(builder.input("", {DataType::kBool}, std::nullopt));
-      Arguments inner = outer;
-      for (ValueId& argument : inner) {
-        if (argument == kNoValue) continue;
-        inputs.push_back(node_.is_real(argument) ? node_.cast(argument, DataType::kFloat32) : argument);
-        argument = builder.input("", node_.type(inputs.back()), std::nullopt);
-      }
-      Formula formula(builder);
-      step(formula, iteration, inner);
-    });
-    const std::vector<ValueId> outputs{node_.builder().add_value({}), node_.builder().add_value({}),
-                                       node_.builder().add_value({})};
-    node_.builder().add_node("Loop", inputs, outputs, {{"body", body}, {"carried", 2}});
+    const std::vector<ValueId> outputs = node_.repeat(steps, arguments, kProducts, std::bind_front(&Lstm::step, this));
     return {direction_.reverse ? node_.gather(outputs[2], order) : outputs[2], outputs[0], outputs[1]};
   }
 
-  void step(Formula& f, ValueId iteration, const Arguments& given) const {
+  std::vector<ValueId> step(Formula& f, ValueId iteration, std::span<const ValueId> given) const {
     const ValueId products = f.gather(given[kProducts], f.gather(given[kOrder], iteration));
     const std::vector<ValueId> sums =
         f.split(f.op("Add", {products, f.dense(given[kHidden], given[kMatrix])}), 1, kGateCount);
@@ -223,7 +205,7 @@ class Lstm {
       hidden =
           clipped(f.dense(hidden, given[kProject], given[kProjectBias]), node_.options().projection_clip);
     }
-    for (const ValueId result : {hidden, cell, hidden}) f.builder().output(result);
+    return {hidden, cell, hidden};
   }
 
   SourceNode& node_;

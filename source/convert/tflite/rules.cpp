@@ -1,5 +1,7 @@
 #include "convert/tflite/rules.h"
 
+#include <algorithm>
+
 #include "convert/tflite/translate.h"
 
 namespace linnet::tflite {
@@ -18,6 +20,11 @@ const std::map<std::string_view, Rule>& all_rules() {
   return rules;
 }
 
+const Rule* find_rule(const Operator& op) {
+  const auto found = all_rules().find(op.type);
+  return found != all_rules().end() && found->second.custom == op.custom ? &found->second : nullptr;
+}
+
 void keep_custom(SourceNode& node) {
   std::vector<ValueId> inputs;
   for (int index = 0; index < node.input_count(); ++index) {
@@ -32,14 +39,14 @@ void keep_custom(SourceNode& node) {
 void direct(SourceNode& node, std::string_view target) { node.set_output(node.op(target, node.inputs())); }
 
 void apply_rule(SourceNode& node) {
-  const auto found = all_rules().find(node.source().type);
-  if (found != all_rules().end() && found->second.custom == node.source().custom) {
-    found->second.translate(node, found->second.target);
-  } else if (node.source().custom) {
-    keep_custom(node);
-  } else {
-    node.refuse(ErrorCode::kUnsupported, "this operator is not supported");
-  }
+  if (const Rule* rule = find_rule(node.source())) return rule->translate(node, rule->target);
+  if (node.source().custom) return keep_custom(node);
+  node.refuse(ErrorCode::kUnsupported, "this operator is not supported");
+}
+
+bool stands_alone(const Operator& op) {
+  const auto among = [&](std::span<const Rule> rules) { return std::ranges::count(rules, op.type, &Rule::type) > 0; };
+  return find_rule(op) != nullptr && !among(control_rules()) && !among(recurrent_rules());
 }
 
 std::vector<std::string_view> operator_names() {

@@ -126,6 +126,28 @@ void SourceNode::set_state(int index, ValueId x) {
   scope_.bind(source_.inputs[index], {x});
 }
 
+std::vector<ValueId> SourceNode::repeat(ValueId count, std::vector<ValueId> arguments, int carried, Body body) {
+  std::vector<ValueId> inputs{reshape(count, {}), kNoValue};
+  std::vector<ValueId> outputs;
+  const int32_t graph = translation().add_graph([&](GraphBuilder& inner) {
+    const ValueId iteration = inner.input("", {DataType::kInt64}, Shape{});
+    inner.output(inner.input("", {DataType::kBool}, std::nullopt));
+    for (ValueId& argument : arguments) {
+      if (argument == kNoValue) continue;
+      inputs.push_back(is_real(argument) ? cast(argument, DataType::kFloat32) : argument);
+      argument = inner.input("", type(inputs.back()), std::nullopt);
+    }
+    Formula formula(inner);
+    for (const ValueId result : body(formula, iteration, arguments)) {
+      inner.output(result);
+      outputs.push_back(builder().add_value({.type = inner.type(result)}));
+    }
+    if (const Status built = inner.take_status(); !built) builder().set_error(built.error());
+  });
+  builder().add_node("Loop", std::move(inputs), outputs, {{"body", graph}, {"carried", carried}});
+  return outputs;
+}
+
 Attributes SourceNode::activation_attributes() {
   const auto clamp_to = [&](double low, double high) -> Attributes {
     if (saturates_within(output_type(), low, high)) return {};

@@ -52,6 +52,12 @@ class SourceNode : public Formula {
   // Stores `x` in an input that is a variable tensor.
   void set_state(int index, ValueId x);
 
+  // Runs `body` `count` times. It is given the iteration and `arguments`, of which any may be left out, and
+  // returns the next values of the first `carried`, then further values. The results are the last carried
+  // values, then each further value stacked.
+  using Body = FunctionRef<std::vector<ValueId>(Formula& inner, ValueId iteration, std::span<const ValueId>)>;
+  std::vector<ValueId> repeat(ValueId count, std::vector<ValueId> arguments, int carried, Body body);
+
   // The fused activation: as the attributes of a Conv or MatMul, or applied to `x`.
   Attributes activation_attributes();
   ValueId activate(ValueId x);

@@ -1,13 +1,10 @@
-// Expands TFLite's sparse tensors.
-//
-// Such a tensor is a tree with one level per axis, and one more per axis that is cut into blocks. A level
-// holds either every position or a list of them, and the leaves are the stored elements, in order.
+#include "convert/tflite/sparse.h"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "base/data_types.h"
-#include "convert/tflite/file_reader.h"
 
 namespace linnet::tflite {
 namespace {
@@ -15,98 +12,76 @@ namespace {
 // A tensor that is all zeros takes no room in the file, so its size needs a limit of its own.
 constexpr int64_t kMaxDenseElements = int64_t{1} << 28;
 
-struct Level {
-  bool compressed = false;
-  int64_t size = 0;
-  // How many dense elements lie between neighbouring positions.
-  int64_t stride = 0;
-  std::vector<int64_t> segments{};
-  std::vector<int64_t> indices{};
-};
-
 Error damaged() { return fail(ErrorCode::kInvalidModel, "its sparse layout is inconsistent"); }
 
-std::vector<int64_t> index_list(file::IndexList type, const void* list, FileReader& reader) {
-  if (list == nullptr) return {};
-  switch (type) {
-    case file::IndexList::Int32List:
-      return reader.numbers<int64_t>(static_cast<const file::Int32List*>(list)->values());
-    case file::IndexList::UInt16List:
-      return reader.numbers<int64_t>(static_cast<const file::UInt16List*>(list)->values());
-    case file::IndexList::UInt8List:
-      return reader.numbers<int64_t>(static_cast<const file::UInt8List*>(list)->values());
-    default: return {};
-  }
+bool lists_are_valid(const SparseLevel& level) {
+  const auto inside = [&](int64_t index) { return index >= 0 && index < level.size; };
+  return !level.segments.empty() && level.segments.front() == 0 && std::ranges::is_sorted(level.segments) &&
+         level.segments.back() <= std::ssize(level.indices) && std::ranges::all_of(level.indices, inside);
 }
 
-Result<std::vector<Level>> read_levels(const file::Sparsity& sparsity, const Shape& shape,
-                                       FileReader& reader) {
-  const std::vector<int> order = reader.numbers<int>(sparsity.traversal_order());
-  const std::vector<int> blocked_axes = reader.numbers<int>(sparsity.block_map());
+// Sets the size of each level, and returns how many dense elements lie between its neighbouring positions.
+Result<std::vector<int64_t>> measure_levels(SparseLayout& layout, const Shape& shape) {
   const int rank = shape.rank();
-  if (std::ssize(blocked_axes) > rank) return damaged();
-  std::vector<int> all(rank + blocked_axes.size());
+  if (std::ssize(layout.blocked_axes) > rank) return damaged();
+  std::vector<int64_t> all(rank + layout.blocked_axes.size());
   std::iota(all.begin(), all.end(), 0);
-  if (!std::ranges::is_permutation(order, all) || size_of(sparsity.levels()) != all.size()) return damaged();
+  if (!std::ranges::is_permutation(layout.order, all) || layout.levels.size() != all.size()) return damaged();
 
-  // By axis, with the axes inside a block last.
-  std::vector<Level> axes(all.size());
-  int64_t stride = 1;
-  for (int axis = rank - 1; axis >= 0; --axis) {
-    axes[axis] = {.size = shape[axis], .stride = stride};
-    stride *= shape[axis];
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+  };
+  std::vector<Axis> axes(all.size());
+  for (int64_t axis = rank - 1, stride = 1; axis >= 0; stride *= axes[axis--].size) {
+    axes[axis] = {shape[static_cast<int>(axis)], stride};
   }
-  for (size_t depth = 0; depth < order.size(); ++depth) {
-    if (order[depth] < rank) continue;
-    const int axis = blocked_axes[order[depth] - rank];
-    const int64_t block = sparsity.levels()->Get(depth)->dense_size();
+  for (size_t depth = 0; depth < all.size(); ++depth) {
+    if (layout.order[depth] < rank) continue;
+    const int64_t axis = layout.blocked_axes[layout.order[depth] - rank];
+    const int64_t block = layout.levels[depth].size;
     if (axis < 0 || axis >= rank || block <= 0 || axes[axis].size % block != 0) return damaged();
-    axes[order[depth]] = {.size = block, .stride = axes[axis].stride};
-    axes[axis] = {.size = axes[axis].size / block, .stride = axes[axis].stride * block};
+    axes[layout.order[depth]] = {block, axes[axis].stride};
+    axes[axis] = {axes[axis].size / block, axes[axis].stride * block};
   }
 
-  std::vector<Level> levels;
-  for (size_t depth = 0; depth < order.size(); ++depth) {
-    const file::SparseLevel& stored = *sparsity.levels()->Get(depth);
-    Level& level = levels.emplace_back(axes[order[depth]]);
-    level.compressed = stored.compressed();
-    level.segments = index_list(stored.segments_type(), stored.segments(), reader);
-    level.indices = index_list(stored.indices_type(), stored.indices(), reader);
-    const auto outside = [&](int64_t index) { return index < 0 || index >= level.size; };
-    if (level.compressed &&
-        (level.segments.empty() || level.segments.front() != 0 ||
-         level.segments.back() > std::ssize(level.indices) || !std::ranges::is_sorted(level.segments) ||
-         std::ranges::any_of(level.indices, outside))) {
-      return damaged();
-    }
+  std::vector<int64_t> strides;
+  for (SparseLevel& level : layout.levels) {
+    const Axis& axis = axes[layout.order[strides.size()]];
+    level.size = axis.size;
+    strides.push_back(axis.stride);
+    if (level.compressed && !lists_are_valid(level)) return damaged();
   }
-  return levels;
+  return strides;
 }
 
 struct Expansion {
-  // Writes the leaves below node number `node` of the first of `levels`. False if the tree is inconsistent.
-  bool expand(std::span<const Level> levels, int64_t node, int64_t offset) const {
-    if (levels.empty()) {
-      if (byte_size(type, node + 1) > stored.size()) return false;
-      if (bit_width(type) < 8) {
-        store_integer(type, dense, offset, load_integer(type, stored.data(), node));
-      } else {
-        std::memcpy(dense + byte_size(type, offset), stored.data() + byte_size(type, node),
-                    byte_size(type, 1));
-      }
-      return true;
-    }
-    const Level& level = levels.front();
+  // Writes the leaves below a node of the level at `depth`. False if the tree is inconsistent.
+  bool expand(size_t depth, int64_t node, int64_t offset) const {
+    if (depth == levels.size()) return write_leaf(node, offset);
+    const SparseLevel& level = levels[depth];
     if (level.compressed && node + 1 >= std::ssize(level.segments)) return false;
     const int64_t first = level.compressed ? level.segments[node] : node * level.size;
     const int64_t last = level.compressed ? level.segments[node + 1] : first + level.size;
     for (int64_t child = first; child < last; ++child) {
       const int64_t position = level.compressed ? level.indices[child] : child - first;
-      if (!expand(levels.subspan(1), child, offset + position * level.stride)) return false;
+      if (!expand(depth + 1, child, offset + position * strides[depth])) return false;
     }
     return true;
   }
 
+  bool write_leaf(int64_t leaf, int64_t offset) const {
+    if (byte_size(type, leaf + 1) > stored.size()) return false;
+    if (bit_width(type) < 8) {
+      store_integer(type, dense, offset, load_integer(type, stored.data(), leaf));
+    } else {
+      std::memcpy(dense + byte_size(type, offset), stored.data() + byte_size(type, leaf), byte_size(type, 1));
+    }
+    return true;
+  }
+
+  std::span<const SparseLevel> levels;
+  std::span<const int64_t> strides;
   DataType type;
   std::span<const std::byte> stored;
   std::byte* dense;
@@ -114,17 +89,16 @@ struct Expansion {
 
 }  // namespace
 
-Result<SharedBytes> densify(const file::Sparsity& sparsity, const Value& value, const SharedBytes& values,
-                            FileReader& reader) {
+Result<SharedBytes> densify(SparseLayout layout, const Value& value, std::span<const std::byte> stored) {
   const int64_t count = value.shape->element_count();
   if (count == 0) return SharedBytes();
-  if (count > kMaxDenseElements) {
-    return fail(ErrorCode::kUnsupported, "it is sparse and has {} elements, but the most is {}", count,
+  if (count < 0 || count > kMaxDenseElements) {
+    return fail(ErrorCode::kUnsupported, "it is sparse and {}, but may have at most {} elements", *value.shape,
                 kMaxDenseElements);
   }
-  LINNET_ASSIGN(const std::vector<Level> levels, read_levels(sparsity, *value.shape, reader));
+  LINNET_ASSIGN(const std::vector<int64_t> strides, measure_levels(layout, *value.shape));
   LINNET_ASSIGN(Allocation dense, Allocation::zeros(byte_size(value.type.data, count)));
-  if (!Expansion{value.type.data, values.span(), dense.data()}.expand(levels, 0, 0)) return damaged();
+  if (!Expansion{layout.levels, strides, value.type.data, stored, dense.data()}.expand(0, 0, 0)) return damaged();
   return SharedBytes(std::move(dense));
 }
 

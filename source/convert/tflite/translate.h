@@ -9,6 +9,9 @@ namespace linnet::tflite {
 // cannot be translated, the error lists them all.
 Result<Module> translate(std::span<const Subgraph> subgraphs, std::vector<EntryPoint> signatures = {});
 
+// Whether the operator has a translation that needs neither state nor another subgraph.
+bool stands_alone(const Operator& op);
+
 // The builtin operators and custom codes that have a translation, in alphabetical order.
 std::vector<std::string_view> operator_names();
 

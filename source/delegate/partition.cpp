@@ -1,0 +1,137 @@
+#include "delegate/partition.h"
+
+#include <algorithm>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+
+#include "convert/simplify/simplify.h"
+#include "plan/lower.h"
+#include "session/loaded_model.h"
+
+namespace linnet::delegate {
+namespace {
+
+// The shapes of the model's outputs, unless they depend on data.
+Result<std::optional<std::vector<Shape>>> infer_shapes(const Model& model, std::span<const Shape> inputs) {
+  const LoadedModel& loaded = LoadedModel::of(model);
+  const Graph& graph = loaded.module.graphs.front();
+  std::unordered_map<ValueId, Shape> shapes;
+  for (size_t index = 0; index < inputs.size(); ++index) shapes[graph.inputs[index]] = inputs[index];
+
+  const SessionOptions options;
+  std::vector<View> views(graph.values.size());
+  for (const Stage& stage : cut_into_stages(graph, graph.outputs)) {
+    if (stage.is_control() || std::ranges::any_of(stage.inputs, &Stage::Input::needed_to_plan)) return std::nullopt;
+    std::vector<TensorView> tensors;
+    for (const Stage::Input& input : stage.inputs) {
+      tensors.push_back({graph.values[input.value].type.data, {}, shapes[input.value]});
+    }
+    CommandList commands;
+    LINNET_ASSIGN(const std::vector<View> results,
+                  Lowering(graph, views, commands, options, loaded.weights).lower(stage, tensors));
+    for (size_t index = 0; index < results.size(); ++index) shapes[stage.outputs[index]] = results[index].shape;
+  }
+
+  std::vector<Shape> outputs;
+  for (const ValueId id : graph.outputs) outputs.push_back(graph.values[id].constant ? *graph.values[id].shape : shapes[id]);
+  return outputs;
+}
+
+Status resize(abi::Context& context, abi::Tensor& tensor, const Shape& shape) {
+  if (std::ranges::any_of(shape, [](int64_t size) { return size > INT_MAX; })) {
+    return fail(ErrorCode::kShape, "TFLite cannot hold an output of shape {}", shape);
+  }
+  auto* sizes = static_cast<int*>(std::malloc((shape.rank() + 1) * sizeof(int)));
+  if (sizes != nullptr) {
+    sizes[0] = shape.rank();
+    std::ranges::copy(shape, sizes + 1);
+    if (context.resize_tensor(&context, &tensor, reinterpret_cast<abi::Array<int>*>(sizes)) == abi::Status::kOk) return {};
+  }
+  return fail(ErrorCode::kOutOfMemory, "TFLite has no room for an output of shape {}", shape);
+}
+
+}  // namespace
+
+Result<Partition> Partition::create(const abi::Context& context, const InterpreterGraph& graph,
+                                    const abi::PartitionParameters& parameters, const Settings& settings) {
+  const std::span<const int> outputs = elements(parameters.outputs);
+  LINNET_ASSIGN(InterpreterGraph::Part part, graph.translate(elements(parameters.nodes), outputs));
+  LINNET_TRY(simplify(part.module));
+  LINNET_ASSIGN(const Model model, LoadedModel::create(std::move(part.module), ""));
+  SessionOptions options = settings.session;
+  if (settings.interpreter_threads) options.threads = std::max(context.recommended_threads, 1);
+  LINNET_ASSIGN(Session session, Session::create(model, options));
+
+  Partition partition(model, std::move(session), settings);
+  partition.input_tensors_ = std::move(part.inputs);
+  partition.output_tensors_.assign(outputs.begin(), outputs.end());
+  partition.inputs_.resize(partition.input_tensors_.size());
+  partition.bound_.resize(outputs.size());
+  return partition;
+}
+
+void Partition::log_steps() const {
+  if (!settings_.logging) return;
+  std::map<std::string, int> counts;
+  for (const StepInfo& step : session_.steps()) ++counts[step.backend];
+  for (const auto& [backend, count] : counts) settings_.log(message("planned {} steps on {}", count, backend));
+}
+
+Status Partition::prepare(abi::Context& context) {
+  // After a tensor that is sized while the graph runs, TFLite prepares every node before every run.
+  std::vector<Shape> shapes;
+  for (const int tensor : input_tensors_) shapes.push_back(shape_of(context.tensors[tensor]));
+  if (shapes != input_shapes_) {
+    input_shapes_.reset();
+    LINNET_ASSIGN(output_shapes_, infer_shapes(model_, shapes));
+    std::vector<InputShape> named;
+    for (const Shape& shape : shapes) named.push_back({"", shape});
+    for (size_t output = 0; output < bound_.size(); ++output) LINNET_TRY(bind(output, {}));
+    LINNET_TRY(session_.prepare(named));
+    input_shapes_ = std::move(shapes);
+    log_steps();
+  }
+
+  for (size_t output = 0; output < output_tensors_.size(); ++output) {
+    abi::Tensor& tensor = context.tensors[output_tensors_[output]];
+    if (output_shapes_) {
+      LINNET_TRY(resize(context, tensor, (*output_shapes_)[output]));
+    } else if (tensor.allocation == abi::Allocation::kArena) {
+      tensor.allocation = abi::Allocation::kDynamic;
+      tensor.data = nullptr;
+    }
+  }
+  return {};
+}
+
+Status Partition::bind(size_t output, std::span<std::byte> buffer) {
+  if (buffer.data() == bound_[output].data() && buffer.size() == bound_[output].size()) return {};
+  LINNET_TRY(session_.bind_output(session_.outputs()[output].name, buffer));
+  bound_[output] = buffer;
+  return {};
+}
+
+Status Partition::invoke(abi::Context& context) {
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    const abi::Tensor& tensor = context.tensors[input_tensors_[input]];
+    if (tensor.data == nullptr && tensor.bytes > 0) return fail(ErrorCode::kInvalidArgument, "an input has no data");
+    inputs_[input].tensor = {session_.inputs()[input].type, {tensor.data, tensor.bytes}, shape_of(tensor)};
+  }
+  for (size_t output = 0; output_shapes_ && output < bound_.size(); ++output) {
+    const abi::Tensor& tensor = context.tensors[output_tensors_[output]];
+    LINNET_TRY(bind(output, {tensor.data, tensor.data != nullptr ? tensor.bytes : 0}));
+  }
+  LINNET_ASSIGN(const Outputs results, session_.run(inputs_));
+
+  for (size_t output = 0; !output_shapes_ && output < results.size(); ++output) {
+    abi::Tensor& tensor = context.tensors[output_tensors_[output]];
+    const std::span<const std::byte> bytes = results[output].bytes();
+    LINNET_TRY(resize(context, tensor, results[output].shape()));
+    if (!bytes.empty()) std::memcpy(tensor.data, bytes.data(), bytes.size());
+  }
+  return {};
+}
+
+}  // namespace linnet::delegate
