@@ -19,11 +19,11 @@ std::vector<To> copy_of(const abi::Array<From>* array) {
 Result<DataType> data_type(abi::Type type) {
   using enum abi::Type;
   constexpr std::pair<abi::Type, DataType> kTypes[] = {
-      {kFloat32, DataType::kFloat32}, {kFloat16, DataType::kFloat16}, {kBFloat16, DataType::kBFloat16},
-      {kFloat64, DataType::kFloat64}, {kInt4, DataType::kInt4},       {kUInt4, DataType::kUInt4},
-      {kInt8, DataType::kInt8},       {kUInt8, DataType::kUInt8},     {kInt16, DataType::kInt16},
-      {kUInt16, DataType::kUInt16},   {kInt32, DataType::kInt32},     {kUInt32, DataType::kUInt32},
-      {kInt64, DataType::kInt64},     {kUInt64, DataType::kUInt64},   {kBool, DataType::kBool},
+      {kFloat32, DataType::kFloat32},    {kFloat16, DataType::kFloat16}, {kBFloat16, DataType::kBFloat16},
+      {kFloat64, DataType::kFloat64},    {kInt4, DataType::kInt4},       {kUInt4, DataType::kUInt4},
+      {kInt8, DataType::kInt8},          {kUInt8, DataType::kUInt8},     {kInt16, DataType::kInt16},
+      {kUInt16, DataType::kUInt16},      {kInt32, DataType::kInt32},     {kUInt32, DataType::kUInt32},
+      {kInt64, DataType::kInt64},        {kUInt64, DataType::kUInt64},   {kBool, DataType::kBool},
       {kComplex64, DataType::kComplex64}};
   for (const auto& [theirs, ours] : kTypes) {
     if (theirs == type) return ours;
@@ -71,7 +71,8 @@ tflite::Tensor read_tensor(const abi::Tensor& source, int index) {
   tensor.usable = read_value(source, tensor.value);
   if (tensor.usable && source.quantization.kind == abi::QuantizationKind::kAffine) {
     const auto& stored = *static_cast<const abi::AffineQuantization*>(source.quantization.parameters);
-    set_quantization(tensor, {copy_of<float>(stored.scales), copy_of<int32_t>(stored.zero_points), stored.axis});
+    set_quantization(tensor,
+                     {copy_of<float>(stored.scales), copy_of<int32_t>(stored.zero_points), stored.axis});
   }
   return tensor;
 }
@@ -148,11 +149,13 @@ InterpreterGraph::InterpreterGraph(abi::Context& context) : context_(context) {
     plan_.push_back(index);
     const tflite::Operator& op = operators_[index] = read_operator(*node, *registration);
 
-    if (op.custom || op.inputs.size() != 1 || op.outputs.size() != 1 || op.inputs[0] == tflite::kNoTensor) continue;
+    if (op.custom || op.inputs.size() != 1 || op.outputs.size() != 1 || op.inputs[0] == tflite::kNoTensor)
+      continue;
     const bool reads_constant = context.tensors[op.inputs[0]].allocation == abi::Allocation::kConstant;
     const auto earlier = unpackers_.find(op.inputs[0]);
     const bool reads_densified = earlier != unpackers_.end() && operators_[earlier->second].type == "DENSIFY";
-    if ((op.type == "DENSIFY" && reads_constant) || (op.type == "DEQUANTIZE" && (reads_constant || reads_densified))) {
+    if ((op.type == "DENSIFY" && reads_constant) ||
+        (op.type == "DEQUANTIZE" && (reads_constant || reads_densified))) {
       unpackers_.emplace(op.outputs[0], index);
     }
   }

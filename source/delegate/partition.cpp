@@ -23,7 +23,8 @@ Result<std::optional<std::vector<Shape>>> infer_shapes(const Model& model, std::
   const SessionOptions options;
   std::vector<View> views(graph.values.size());
   for (const Stage& stage : cut_into_stages(graph, graph.outputs)) {
-    if (stage.is_control() || std::ranges::any_of(stage.inputs, &Stage::Input::needed_to_plan)) return std::nullopt;
+    if (stage.is_control() || std::ranges::any_of(stage.inputs, &Stage::Input::needed_to_plan))
+      return std::nullopt;
     std::vector<TensorView> tensors;
     for (const Stage::Input& input : stage.inputs) {
       tensors.push_back({graph.values[input.value].type.data, {}, shapes[input.value]});
@@ -31,11 +32,13 @@ Result<std::optional<std::vector<Shape>>> infer_shapes(const Model& model, std::
     CommandList commands;
     LINNET_ASSIGN(const std::vector<View> results,
                   Lowering(graph, views, commands, options, loaded.weights).lower(stage, tensors));
-    for (size_t index = 0; index < results.size(); ++index) shapes[stage.outputs[index]] = results[index].shape;
+    for (size_t index = 0; index < results.size(); ++index)
+      shapes[stage.outputs[index]] = results[index].shape;
   }
 
   std::vector<Shape> outputs;
-  for (const ValueId id : graph.outputs) outputs.push_back(graph.values[id].constant ? *graph.values[id].shape : shapes[id]);
+  for (const ValueId id : graph.outputs)
+    outputs.push_back(graph.values[id].constant ? *graph.values[id].shape : shapes[id]);
   return outputs;
 }
 
@@ -47,7 +50,9 @@ Status resize(abi::Context& context, abi::Tensor& tensor, const Shape& shape) {
   if (sizes != nullptr) {
     sizes[0] = shape.rank();
     std::ranges::copy(shape, sizes + 1);
-    if (context.resize_tensor(&context, &tensor, reinterpret_cast<abi::Array<int>*>(sizes)) == abi::Status::kOk) return {};
+    if (context.resize_tensor(&context, &tensor, reinterpret_cast<abi::Array<int>*>(sizes)) ==
+        abi::Status::kOk)
+      return {};
   }
   return fail(ErrorCode::kOutOfMemory, "TFLite has no room for an output of shape {}", shape);
 }
@@ -76,7 +81,8 @@ void Partition::log_steps() const {
   if (!settings_.logging) return;
   std::map<std::string, int> counts;
   for (const StepInfo& step : session_.steps()) ++counts[step.backend];
-  for (const auto& [backend, count] : counts) settings_.log(message("planned {} steps on {}", count, backend));
+  for (const auto& [backend, count] : counts)
+    settings_.log(message("planned {} steps on {}", count, backend));
 }
 
 Status Partition::prepare(abi::Context& context) {
@@ -116,7 +122,8 @@ Status Partition::bind(size_t output, std::span<std::byte> buffer) {
 Status Partition::invoke(abi::Context& context) {
   for (size_t input = 0; input < inputs_.size(); ++input) {
     const abi::Tensor& tensor = context.tensors[input_tensors_[input]];
-    if (tensor.data == nullptr && tensor.bytes > 0) return fail(ErrorCode::kInvalidArgument, "an input has no data");
+    if (tensor.data == nullptr && tensor.bytes > 0)
+      return fail(ErrorCode::kInvalidArgument, "an input has no data");
     inputs_[input].tensor = {session_.inputs()[input].type, {tensor.data, tensor.bytes}, shape_of(tensor)};
   }
   for (size_t output = 0; output_shapes_ && output < bound_.size(); ++output) {

@@ -1,7 +1,7 @@
 // A run of claimed nodes, which TFLite sees as one and a Session computes.
 //
-// The session reads TFLite's inputs and writes its outputs where they lie. Only outputs whose shapes depend on
-// data are copied, because TFLite cannot make room for them until they are known.
+// The session reads TFLite's inputs and writes its outputs where they lie. Only outputs whose shapes depend
+// on data are copied, because TFLite cannot make room for them until they are known.
 #pragma once
 
 #include "delegate/interpreter_graph.h"

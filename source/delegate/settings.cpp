@@ -62,9 +62,10 @@ Status Settings::set(std::string_view key, std::string_view value) {
   } else if (key == "log") {
     LINNET_ASSIGN(logging, read_flag(key, value));
   } else {
-    return fail(ErrorCode::kInvalidArgument,
-                "there is no option {}; there are backends, threads, precision, cache-dir, no-fallback and log",
-                Quoted{key});
+    return fail(
+        ErrorCode::kInvalidArgument,
+        "there is no option {}; there are backends, threads, precision, cache-dir, no-fallback and log",
+        Quoted{key});
   }
   return {};
 }

@@ -1,4 +1,4 @@
-// Operators that call subgraphs, and resource variables.
+// Operators that call subgraphs or keep state: resource variables and random numbers.
 
 #include <algorithm>
 
@@ -180,10 +180,34 @@ void assign_variable(SourceNode& node, std::string_view) {
   node.builder().add_node("WriteVariable", {x}, {}, variable(node, node.type(x)));
 }
 
+// The distribution is TFLite's, but the numbers that a seed gives are not.
+ValueId draw(SourceNode& node, ValueId shape, bool normal) {
+  Attributes attributes{{"normal", normal}};
+  if (node.options().seed != 0) attributes.set({"seed", static_cast<double>(node.options().seed)});
+  return node.op("Random", {shape}, attributes);
+}
+
+template <bool kNormal>
+void random(SourceNode& node, std::string_view) {
+  node.set_output(draw(node, node.input(0), kNormal));
+}
+
+// The largest of the logits plus Gumbel noise is a draw from their softmax.
+void multinomial(SourceNode& node, std::string_view) {
+  const ValueId logits = node.input(0);
+  const ValueId uniform =
+      draw(node, node.concat({node.size(logits, 0), node.list(node.input(1)), node.size(logits, 1)}), false);
+  const ValueId noise = node.op("Log", {node.op("Neg", {node.op("Log", {uniform})})});
+  node.set_outputs("ArgMax", {node.op("Sub", {node.unsqueeze(logits, 1), noise}), node.integer(-1)}, {});
+}
+
 constexpr Rule kRules[] = {
     {"ASSIGN_VARIABLE", assign_variable},
     {"CALL_ONCE", call_once},
     {"IF", if_else},
+    {"MULTINOMIAL", multinomial},
+    {"RANDOM_STANDARD_NORMAL", random<true>},
+    {"RANDOM_UNIFORM", random<false>},
     {"READ_VARIABLE", read_variable},
     {"STABLEHLO_COMPOSITE", composite},
     {"VAR_HANDLE", var_handle},

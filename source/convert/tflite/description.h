@@ -82,6 +82,8 @@ struct Options {
   bool basic_kernel = false;
   bool diagonal_recurrence = false;
 
+  // 0 draws other numbers in each session.
+  uint32_t seed = 0;
   // (then, else), (condition, body), or first the only one.
   std::array<int32_t, 2> subgraphs{-1, -1};
   // A custom operator's options, or a resource variable's container and name.

@@ -3,6 +3,8 @@
 // TFLite gives these results a fixed size and fills the unused rows with zeros, so they are masked and
 // never cut: no shape here depends on data.
 
+// Otherwise FlexBuffers needs a library, to parse numbers that are never read from text here.
+#define FLATBUFFERS_LOCALE_INDEPENDENT 0
 #include <flatbuffers/flexbuffers.h>
 
 #include <cfloat>
@@ -76,8 +78,10 @@ std::vector<ValueId> soft_suppression_step(Formula& f, ValueId, std::span<const 
   const ValueId iou = intersection_over_union(f, f.gather(given[kCorners], best), given[kCorners]);
   const ValueId others = f.op("NotEqual", {f.range(f.shape(scores)), best});
   const ValueId apart = f.op("Less", {iou, given[kMostOverlap]});
-  const ValueId stays = f.op("And", {f.op("And", {others, apart}), f.op("Less", {given[kThreshold], scores})});
-  const ValueId lowered = f.op("Mul", {scores, f.op("Exp", {f.op("Mul", {f.op("Square", {iou}), given[kDecay]})})});
+  const ValueId stays =
+      f.op("And", {f.op("And", {others, apart}), f.op("Less", {given[kThreshold], scores})});
+  const ValueId lowered =
+      f.op("Mul", {scores, f.op("Exp", {f.op("Mul", {f.op("Square", {iou}), given[kDecay]})})});
   return {f.op("Select", {stays, lowered, f.number(scores, -INFINITY)}), best, f.gather(scores, best)};
 }
 
@@ -98,12 +102,14 @@ void non_max_suppression_v5(SourceNode& node, std::string_view) {
 
   const std::vector<ValueId> points = node.split(node.fit(node.input(kBoxes), 0, rows), 1, 2);
   const ValueId corners = node.concat({node.op("Min", points), node.op("Max", points)}, 1);
-  const ValueId decay = node.op("Select", {node.cast(sigma, kBool), node.op("Div", {node.number(sigma, -0.5), sigma}), sigma});
+  const ValueId decay =
+      node.op("Select", {node.cast(sigma, kBool), node.op("Div", {node.number(sigma, -0.5), sigma}), sigma});
   const std::vector<ValueId> picks =
       node.repeat(node.input(kLimit), {scores, corners, node.input(kIou), node.input(kLeastScore), decay}, 1,
                   [](auto&&... arguments) { return soft_suppression_step(arguments...); });
   const ValueId valid = node.op("Less", {node.input(kLeastScore), picks[2]});
-  set_results({masked(node, picks[1], valid), kNoValue, valid, node.sum(node.cast(valid, kInt32), 0)}, picks[2]);
+  set_results({masked(node, picks[1], valid), kNoValue, valid, node.sum(node.cast(valid, kInt32), 0)},
+              picks[2]);
 }
 
 struct Settings {

@@ -136,6 +136,14 @@ std::optional<Options> control_options(const file::Operator& op, FileReader& rea
   if (const auto* table = op.options_as_CallOnce()) return Options{.subgraphs = {table->value()}};
   if (const auto* table = op.more_options_as_Composite())
     return Options{.subgraphs = {table->decomposition()}};
+  if (const auto* table = op.options_as_Random();
+      table != nullptr && (table->seed() | table->second_seed()) != 0) {
+    // A small odd number, which the float that a Random node takes holds exactly.
+    constexpr uint32_t kMultiplier = 8191, kSeeds = 1 << 23;
+    const uint32_t mixed =
+        static_cast<uint32_t>(table->seed()) * kMultiplier + static_cast<uint32_t>(table->second_seed());
+    return Options{.seed = mixed % kSeeds * 2 + 1};
+  }
   if (const auto* table = op.options_as_VarHandle()) {
     return Options{.bytes = reader.text(table->container()) + '\0' + reader.text(table->name())};
   }

@@ -64,7 +64,8 @@ std::vector<int64_t> index_list(file::IndexList type, const void* list, FileRead
 }
 
 SparseLayout read_layout(const file::Sparsity& stored, FileReader& reader) {
-  SparseLayout layout{reader.numbers<int64_t>(stored.traversal_order()), reader.numbers<int64_t>(stored.block_map())};
+  SparseLayout layout{reader.numbers<int64_t>(stored.traversal_order()),
+                      reader.numbers<int64_t>(stored.block_map())};
   for (size_t depth = 0; depth < size_of(stored.levels()); ++depth) {
     const file::SparseLevel& level = *stored.levels()->Get(depth);
     layout.levels.push_back({level.compressed(), level.dense_size(),

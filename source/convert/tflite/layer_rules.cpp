@@ -139,7 +139,8 @@ void resize(SourceNode& node, std::string_view mode) {
   }
   node.set_output(node.op("Resize", node.inputs(),
                           {{"axes", std::vector<int64_t>{1, 2}},
-                           {"mode", mode}, {"multiply", true},
+                           {"mode", mode},
+                           {"multiply", true},
                            {"coordinates", coordinates},
                            {"multiply", 1},
                            {"rounding", options.align_corners ? "round_prefer_ceil" : "floor"}}));

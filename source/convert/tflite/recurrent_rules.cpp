@@ -151,7 +151,9 @@ class Lstm {
     kBias,
     kPeeps,
     kScale,
-    kProject, kProjectBias };
+    kProject,
+    kProjectBias
+  };
 
   std::vector<ValueId> as_loop(ValueId x, ValueId hidden, ValueId cell) {
     const ValueId steps = node_.size(x, 0);
@@ -169,7 +171,8 @@ class Lstm {
         node_.optional_input(first_ + kProjection),
         node_.optional_input(first_ + kProjectionBias)};
 
-    const std::vector<ValueId> outputs = node_.repeat(steps, arguments, kProducts, std::bind_front(&Lstm::step, this));
+    const std::vector<ValueId> outputs =
+        node_.repeat(steps, arguments, kProducts, std::bind_front(&Lstm::step, this));
     return {direction_.reverse ? node_.gather(outputs[2], order) : outputs[2], outputs[0], outputs[1]};
   }
 

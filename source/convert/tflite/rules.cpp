@@ -45,7 +45,9 @@ void apply_rule(SourceNode& node) {
 }
 
 bool stands_alone(const Operator& op) {
-  const auto among = [&](std::span<const Rule> rules) { return std::ranges::count(rules, op.type, &Rule::type) > 0; };
+  const auto among = [&](std::span<const Rule> rules) {
+    return std::ranges::count(rules, op.type, &Rule::type) > 0;
+  };
   return find_rule(op) != nullptr && !among(control_rules()) && !among(recurrent_rules());
 }
 

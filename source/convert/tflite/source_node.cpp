@@ -126,7 +126,8 @@ void SourceNode::set_state(int index, ValueId x) {
   scope_.bind(source_.inputs[index], {x});
 }
 
-std::vector<ValueId> SourceNode::repeat(ValueId count, std::vector<ValueId> arguments, int carried, Body body) {
+std::vector<ValueId> SourceNode::repeat(ValueId count, std::vector<ValueId> arguments, int carried,
+                                        Body body) {
   std::vector<ValueId> inputs{reshape(count, {}), kNoValue};
   std::vector<ValueId> outputs;
   const int32_t graph = translation().add_graph([&](GraphBuilder& inner) {

@@ -93,12 +93,13 @@ Result<SharedBytes> densify(SparseLayout layout, const Value& value, std::span<c
   const int64_t count = value.shape->element_count();
   if (count == 0) return SharedBytes();
   if (count < 0 || count > kMaxDenseElements) {
-    return fail(ErrorCode::kUnsupported, "it is sparse and {}, but may have at most {} elements", *value.shape,
-                kMaxDenseElements);
+    return fail(ErrorCode::kUnsupported, "it is sparse and {}, but may have at most {} elements",
+                *value.shape, kMaxDenseElements);
   }
   LINNET_ASSIGN(const std::vector<int64_t> strides, measure_levels(layout, *value.shape));
   LINNET_ASSIGN(Allocation dense, Allocation::zeros(byte_size(value.type.data, count)));
-  if (!Expansion{layout.levels, strides, value.type.data, stored, dense.data()}.expand(0, 0, 0)) return damaged();
+  if (!Expansion{layout.levels, strides, value.type.data, stored, dense.data()}.expand(0, 0, 0))
+    return damaged();
   return SharedBytes(std::move(dense));
 }
 

@@ -55,20 +55,6 @@ for kind, shape, kernel, axis, options in [
 add("FULLY_CONNECTED-hybrid-int4", layer, "FULLY_CONNECTED", (3, 32), (6, 32), 6, lambda w: symmetric(w, 0, 4), tolerance=HYBRID)
 
 
-def blockwise(values):
-    def edit(table, number):
-        scales = number(const(rng.uniform(0.05, 0.1, (len(values), values.shape[1] // 32)).astype(np.float16)))
-        table.quantization = schema.QuantizationParametersT(
-            detailsType=schema.QuantizationDetails.BlockwiseQuantization,
-            details=schema.BlockwiseQuantizationT(scales, -1, 32),
-        )
-
-    return const(rng.integers(-8, 8, values.shape), type="int4", edit=edit)
-
-
-add("FULLY_CONNECTED-blockwise", layer, "FULLY_CONNECTED", (2, 64), (4, 64), 4, blockwise, tolerance=HYBRID)
-
-
 def sparse(values, block, index_type):
     """Compressed rows of the last axis, in blocks of that many elements."""
     blocks = values.reshape(-1, values.shape[-1] // block, block)

@@ -18,10 +18,11 @@ OPTION_TABLES = {
     "Pool2D": ["AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"],
     "Reducer": ["MEAN", "SUM", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_ANY", "REDUCE_ALL"],
     "SequenceRNN": ["UNIDIRECTIONAL_SEQUENCE_RNN"],
-    "L2Norm": ["L2_NORMALIZATION"],
+    "Random": ["RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"],
 }
 TABLE_OF = {name: f"{table}Options" for table, names in OPTION_TABLES.items() for name in names}
 TABLES = {name.upper(): name for union in (schema.BuiltinOptions, schema.BuiltinOptions2) for name in vars(union)}
+FIRST_VERSIONS = {"BROADCAST_TO": 2}
 CREATION_ORDER = itertools.count()
 
 
@@ -179,7 +180,8 @@ class Model:
         code = getattr(schema.BuiltinOperator, "CUSTOM" if custom else operator.type)
         table = schema.OperatorT(len(self.tables.operatorCodes), list(map(number, operator.inputs)))
         table.outputs = list(map(number, operator.outputs))
-        self.tables.operatorCodes.append(schema.OperatorCodeT(min(code, 127), operator.type if custom else None, 1, code))
+        version = FIRST_VERSIONS.get(operator.type, 1)
+        self.tables.operatorCodes.append(schema.OperatorCodeT(min(code, 127), operator.type if custom else None, version, code))
         if custom:
             table.customOptions = list(operator.custom)
         elif name := TABLE_OF.get(operator.type) or TABLES.get(operator.type.replace("_", "") + "OPTIONS"):
