@@ -36,7 +36,15 @@ if(LINNET_INSTALL)
   include(cmake/install.cmake)
 endif()
 
-if(LINNET_BUILD_TESTS)
+if(LINNET_BUILD_TESTS OR LINNET_BUILD_EXAMPLES)
+  enable_language(C)
   enable_testing()
+endif()
+
+if(LINNET_BUILD_TESTS)
   add_subdirectory(test)
+endif()
+
+if(LINNET_BUILD_EXAMPLES)
+  add_subdirectory(examples)
 endif()

@@ -1,0 +1,54 @@
+// Classifies a picture with a model that takes [1,H,W,C] floats from 0 to 1 and gives float scores.
+//
+//   example_classify examples/digits/digits.tflite examples/digits/seven.png
+#include <linnet/image.h>
+#include <linnet/linnet.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <memory>
+
+#define STB_IMAGE_IMPLEMENTATION
+#define STBI_ONLY_JPEG
+#define STBI_ONLY_PNG
+#include <stb/stb_image.h>
+
+namespace {
+
+int report(const std::string& problem) {
+  std::fprintf(stderr, "%s\n", problem.c_str());
+  return 1;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 3) return report("usage: example_classify MODEL PICTURE");
+
+  // An application that ships a .lnn file calls linnet::Model::load instead, and links only the runtime.
+  auto model = linnet::import_model(argv[1]);
+  if (!model) return report(model.error().message());
+  auto session = linnet::Session::create(*model, {.threads = 2});
+  if (!session) return report(session.error().message());
+
+  linnet::Image image{.format = linnet::PixelFormat::kRgb};
+  const std::unique_ptr<uint8_t, void (*)(void*)> pixels(
+      stbi_load(argv[2], &image.width, &image.height, nullptr, STBI_rgb), stbi_image_free);
+  if (!pixels) return report(std::string(argv[2]) + ": " + stbi_failure_reason());
+  image.pixels = {pixels.get(), size_t{STBI_rgb} * image.width * image.height};
+
+  if (model->inputs().size() != 1) return report("the model must have one input");
+  const linnet::TensorInfo& info = model->inputs()[0];
+  auto input = linnet::Tensor::zeros(info.type, info.shape.value_or(linnet::Shape()));
+  if (!input) return report(input.error().message());
+  constexpr float kScale = 1.0F / 255;
+  const linnet::Status filled = linnet::image_to_tensor(image, {.scale = {kScale, kScale, kScale}}, *input);
+  if (!filled) return report(filled.error().message());
+
+  auto outputs = session->run({{info.name, *input}});
+  if (!outputs) return report(outputs.error().message());
+  const std::span<const float> scores = (*outputs)[0].as<float>();
+  if (scores.empty()) return report("the model's scores are not float32");
+  const auto best = std::ranges::max_element(scores);
+  std::printf("class %td with score %.3f\n", best - scores.begin(), *best);
+}
