@@ -25,7 +25,8 @@ linnet::Result<linnet::Model> moving_average() {
   const auto audio = builder.input({.name = "audio", .shape = linnet::Shape{1, kChunk, 1}});
   const auto state = builder.input({.name = "state", .shape = linnet::Shape{1, kTaps - 1, 1}});
   const auto window = builder.op("Concat", {state, audio}, {{"axis", 1}});
-  builder.output("filtered", builder.op("Conv", {window, builder.constant({std::span(taps), {1, kTaps, 1}})}));
+  builder.output("filtered",
+                 builder.op("Conv", {window, builder.constant({std::span(taps), {1, kTaps, 1}})}));
   const auto next_state = builder.tensor({});
   builder.node("Split", {window, builder.constant({std::span(sizes), {2}})},
                {linnet::TensorId::kAbsent, next_state}, {{"axis", 1}});

@@ -6,12 +6,18 @@ foreach(header IN ITEMS CLI/CLI.hpp nlohmann/json.hpp fmt/format.h stb/stb_image
   list(APPEND include_dirs ${${variable}})
 endforeach()
 
+# What the subcommands are made of, apart so that tests can link it.
+add_library(linnet_cli_parts STATIC)
+linnet_configure(linnet_cli_parts)
+linnet_add_folders(linnet_cli_parts io support verify)
+target_include_directories(linnet_cli_parts SYSTEM PRIVATE ${include_dirs})
+target_link_libraries(linnet_cli_parts PUBLIC linnet_convert)
+
 add_executable(linnet_cli)
 linnet_configure(linnet_cli)
-linnet_add_folders(linnet_cli . io support verify)
+linnet_add_folders(linnet_cli .)
 set_target_properties(linnet_cli PROPERTIES OUTPUT_NAME linnet)
-target_include_directories(linnet_cli SYSTEM PRIVATE ${include_dirs})
-target_link_libraries(linnet_cli PRIVATE linnet_convert)
+target_link_libraries(linnet_cli PRIVATE linnet_cli_parts)
 set_property(SOURCE main.cpp PROPERTY COMPILE_DEFINITIONS LINNET_VERSION="${PROJECT_VERSION}")
 
 # Optimising these takes far longer than all the runs that it would speed up.

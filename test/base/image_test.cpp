@@ -37,7 +37,8 @@ Colour pixel_at(const Image& image, int x, int y) {
 
 // The colour at a point of the result, whose corners are (0, 0) and (1, 1).
 Colour sample(const Image& image, const ImageOptions& options, double across, double down) {
-  for (int turn = 0; turn < (options.quarter_turns + 4) % 4; ++turn) std::tie(across, down) = std::pair(down, 1 - across);
+  for (int turn = 0; turn < (options.quarter_turns + 4) % 4; ++turn)
+    std::tie(across, down) = std::pair(down, 1 - across);
   const Rectangle& crop = options.crop;
   const double x = std::clamp(across * crop.width - 0.5, 0.0, crop.width - 1.0);
   const double y = std::clamp(down * crop.height - 0.5, 0.0, crop.height - 1.0);
@@ -51,15 +52,18 @@ Colour sample(const Image& image, const ImageOptions& options, double across, do
   return sum;
 }
 
-void expect_samples(const Image& image, const ImageOptions& options, DataType type, int height, int width, int channels) {
-  Tensor tensor = *Tensor::zeros(type, options.channels_first ? Shape{channels, height, width} : Shape{1, height, width, channels});
+void expect_samples(const Image& image, const ImageOptions& options, DataType type, int height, int width,
+                    int channels) {
+  Tensor tensor = *Tensor::zeros(
+      type, options.channels_first ? Shape{channels, height, width} : Shape{1, height, width, channels});
   const Status status = image_to_tensor(image, options, tensor);
   ASSERT_TRUE(status) << status.error().message();
   for (int pixel = 0; pixel < height * width; ++pixel) {
     const int row = pixel / width;
     const Colour rgb = sample(image, options, (pixel % width + 0.5) / width, (row + 0.5) / height);
     for (int c = 0; c < channels; ++c) {
-      const double colour = channels == 1 ? 0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2] : rgb[options.bgr ? 2 - c : c];
+      const double colour =
+          channels == 1 ? 0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2] : rgb[options.bgr ? 2 - c : c];
       const double real = (std::clamp(colour, 0.0, 255.0) - options.mean[c]) * options.scale[c];
       const int index = options.channels_first ? c * height * width + pixel : pixel * channels + c;
       const double steps = real / options.quantization.scales[0] + options.quantization.zero_points[0];
@@ -76,16 +80,20 @@ void expect_samples(const Image& image, const ImageOptions& options, DataType ty
 
 TEST(Image, MatchesTheFormulaForEveryCombination) {
   std::mt19937 random(1);
-  const auto between = [&](int lowest, int highest) { return lowest + static_cast<int>(random() % (highest - lowest + 1)); };
+  const auto between = [&](int lowest, int highest) {
+    return lowest + static_cast<int>(random() % (highest - lowest + 1));
+  };
   for (int trial = 0; trial < 600; ++trial) {
     SCOPED_TRACE(trial);
-    Image image{.format = static_cast<PixelFormat>(trial % 7), .width = between(1, 20), .height = between(1, 20)};
+    Image image{
+        .format = static_cast<PixelFormat>(trial % 7), .width = between(1, 20), .height = between(1, 20)};
     const int pixel_bytes = std::array{3, 3, 4, 4, 1, 1, 1}[trial % 7];
     const bool planes = image.format >= PixelFormat::kNv21;
     const size_t row_bytes = planes ? (image.width + 1) / 2 * 2 : image.width * pixel_bytes;
     image.row_stride = row_bytes + between(0, 3);
     // The last row has no padding, so that a sanitizer sees a read past it.
-    std::vector<uint8_t> pixels((image.height - 1 + (planes ? (image.height + 1) / 2 : 0)) * image.row_stride + row_bytes);
+    std::vector<uint8_t> pixels(
+        (image.height - 1 + (planes ? (image.height + 1) / 2 : 0)) * image.row_stride + row_bytes);
     for (uint8_t& byte : pixels) byte = random();
     image.pixels = pixels;
 
@@ -99,7 +107,8 @@ TEST(Image, MatchesTheFormulaForEveryCombination) {
     options.crop.width = between(1, image.width - options.crop.x);
     options.crop.height = between(1, image.height - options.crop.y);
     const DataType type = std::array{DataType::kFloat32, DataType::kInt8, DataType::kUInt8}[trial % 3];
-    expect_samples(image, options, type, between(1, 9), trial % 50 == 0 ? 300 : between(1, 25), trial % 4 == 0 ? 1 : 3);
+    expect_samples(image, options, type, between(1, 9), trial % 50 == 0 ? 300 : between(1, 25),
+                   trial % 4 == 0 ? 1 : 3);
   }
 }
 

@@ -34,8 +34,8 @@ class CApi : public testing::Test {
 
   linnet_status add(const char* op, const std::vector<linnet_tensor_id>& inputs,
                     const std::vector<linnet_attribute>& attributes = {}) {
-    const linnet_operator node{sizeof node,   op,       "the node", inputs.data(),
-                               inputs.size(), &result_, 1,          attributes.data(), attributes.size()};
+    const linnet_operator node{sizeof node, op, "the node",        inputs.data(),    inputs.size(),
+                               &result_,    1,  attributes.data(), attributes.size()};
     return linnet_builder_add_operator(builder_, &node);
   }
 
@@ -57,9 +57,12 @@ TEST_F(CApi, EachFaultOfAnOperatorHasItsOwnStatusAndChangesNothing) {
   EXPECT_EQ(add("Conv", {image_}), LINNET_WRONG_OPERAND_COUNT);
   EXPECT_THAT(linnet_last_error(), HasSubstr("\"the node\" (Conv)"));
   EXPECT_EQ(add("Conv", {image_, tensor({0}, LINNET_BOOL)}), LINNET_WRONG_TYPE);
-  EXPECT_EQ(add("Conv", {image_, weights_}, {{"colour", LINNET_ATTRIBUTE_INT, &two, 1}}), LINNET_WRONG_ATTRIBUTE);
-  EXPECT_EQ(add("Conv", {image_, weights_}, {{"strides", LINNET_ATTRIBUTE_STRING, "2", 1}}), LINNET_WRONG_ATTRIBUTE);
-  EXPECT_EQ(add("Conv", {image_, weights_}, {{"groups", LINNET_ATTRIBUTE_INT, &two, 0}}), LINNET_WRONG_ATTRIBUTE);
+  EXPECT_EQ(add("Conv", {image_, weights_}, {{"colour", LINNET_ATTRIBUTE_INT, &two, 1}}),
+            LINNET_WRONG_ATTRIBUTE);
+  EXPECT_EQ(add("Conv", {image_, weights_}, {{"strides", LINNET_ATTRIBUTE_STRING, "2", 1}}),
+            LINNET_WRONG_ATTRIBUTE);
+  EXPECT_EQ(add("Conv", {image_, weights_}, {{"groups", LINNET_ATTRIBUTE_INT, &two, 0}}),
+            LINNET_WRONG_ATTRIBUTE);
   EXPECT_EQ(add("Conv", {image_, weights_}, {{"groups", 99, &two, 1}}), LINNET_WRONG_ATTRIBUTE);
   EXPECT_EQ(add("Conv", {image_, 99}), LINNET_INVALID_ARGUMENT);
   EXPECT_EQ(add("Convolve", {image_, weights_}), LINNET_UNSUPPORTED);
@@ -98,7 +101,8 @@ TEST_F(CApi, RefusesWrongTensors) {
   EXPECT_EQ(linnet_builder_set_constant(builder_, weights_, nullptr, sizeof kOnes), LINNET_INVALID_ARGUMENT);
   const float zero = 0;
   const linnet_quantization quantization{sizeof quantization, 1, &zero};
-  EXPECT_EQ(linnet_builder_set_quantization(builder_, tensor({0}, LINNET_INT8), &quantization), LINNET_WRONG_TYPE);
+  EXPECT_EQ(linnet_builder_set_quantization(builder_, tensor({0}, LINNET_INT8), &quantization),
+            LINNET_WRONG_TYPE);
   EXPECT_EQ(linnet_builder_add_input(builder_, tensor({0}), "image"), LINNET_INVALID_ARGUMENT);
 }
 
@@ -145,16 +149,17 @@ TEST(CApiNulls, GetAStatus) {
     EXPECT_THAT(std::vector{call_with_nothing(functions)...}, testing::Each(LINNET_INVALID_ARGUMENT));
   };
   check(linnet_model_load, linnet_model_from_descriptor, linnet_model_from_memory, linnet_model_input_count,
-        linnet_model_input_info, linnet_model_output_count, linnet_model_output_info, linnet_model_signature_count,
-        linnet_model_signature_name, linnet_model_metadata, linnet_model_import, linnet_model_save,
-        linnet_backend_cpu, linnet_backend_reference);
-  check(linnet_session_create, linnet_session_input_count, linnet_session_input_info, linnet_session_output_count,
-        linnet_session_output_info, linnet_session_prepare, linnet_session_run, linnet_session_output,
-        linnet_session_bind_output, linnet_session_reset_state, linnet_session_cancel, linnet_session_step_count,
-        linnet_session_step_info);
-  check(linnet_builder_create, linnet_builder_add_tensor, linnet_builder_set_constant, linnet_builder_set_quantization,
-        linnet_builder_add_operator, linnet_builder_add_input, linnet_builder_add_output, linnet_builder_add_graph,
-        linnet_builder_add_variable, linnet_builder_finish, linnet_builder_supported_operators);
+        linnet_model_input_info, linnet_model_output_count, linnet_model_output_info,
+        linnet_model_signature_count, linnet_model_signature_name, linnet_model_metadata, linnet_model_import,
+        linnet_model_save, linnet_backend_cpu, linnet_backend_reference);
+  check(linnet_session_create, linnet_session_input_count, linnet_session_input_info,
+        linnet_session_output_count, linnet_session_output_info, linnet_session_prepare, linnet_session_run,
+        linnet_session_output, linnet_session_bind_output, linnet_session_reset_state, linnet_session_cancel,
+        linnet_session_step_count, linnet_session_step_info);
+  check(linnet_builder_create, linnet_builder_add_tensor, linnet_builder_set_constant,
+        linnet_builder_set_quantization, linnet_builder_add_operator, linnet_builder_add_input,
+        linnet_builder_add_output, linnet_builder_add_graph, linnet_builder_add_variable,
+        linnet_builder_finish, linnet_builder_supported_operators);
 }
 
 }  // namespace

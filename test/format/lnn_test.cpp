@@ -18,7 +18,9 @@ SharedBytes bytes_of(const std::vector<T>& elements) {
   return *SharedBytes::copy_of(std::as_bytes(std::span(elements)));
 }
 
-std::string text_of(const SharedBytes& bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+std::string text_of(const SharedBytes& bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 // Sets every field that the format stores. It need not be a valid model.
 Module sample_module() {
@@ -28,7 +30,9 @@ Module sample_module() {
       {.name = "x", .type = {DataType::kUInt8, {{0.5F}, {128}}}, .shape = Shape{kAnySize, 3}},
       {.name = "large", .type = {DataType::kInt64}, .shape = Shape{100}, .constant = bytes_of(large)},
       {.name = "same", .type = {DataType::kInt64}, .shape = Shape{10, 10}, .constant = bytes_of(large)},
-      {.type = {DataType::kInt4, {{1, 2}, {0, 0}, 1, 2}}, .shape = Shape{1, 4}, .constant = bytes_of<int8_t>({1, 2})},
+      {.type = {DataType::kInt4, {{1, 2}, {0, 0}, 1, 2}},
+       .shape = Shape{1, 4},
+       .constant = bytes_of<int8_t>({1, 2})},
       {.name = "empty", .shape = Shape{0}, .constant = bytes_of<float>({})},
       {.name = "scalar", .shape = Shape{}},
       {.name = std::string("no rank \0\xff", 10)},
@@ -168,7 +172,8 @@ class CraftedLnn : public testing::Test {
 };
 
 TEST_F(CraftedLnn, NewerVersion) {
-  EXPECT_THAT(error_for(lnn::CreateModule(builder_, lnn::kVersion + 1)), HasSubstr("version 2, newer than version 1"));
+  EXPECT_THAT(error_for(lnn::CreateModule(builder_, lnn::kVersion + 1)),
+              HasSubstr("version 2, newer than version 1"));
 }
 
 TEST_F(CraftedLnn, ManyValuesThatShareOneLongName) {

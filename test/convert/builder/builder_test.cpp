@@ -26,7 +26,8 @@ TensorView scalar(const float& value) { return {std::span(&value, 1), {}}; }
 TEST(Builder, NestsCallsAndNamesEveryOutput) {
   Builder builder;
   const TensorId x = builder.input({.name = "x", .shape = Shape{kAnySize}});
-  const TensorId y = builder.op("Clamp", {builder.op("Mul", {x, builder.constant(scalar(2))})}, {{"beta", 5.0}});
+  const TensorId y =
+      builder.op("Clamp", {builder.op("Mul", {x, builder.constant(scalar(2))})}, {{"beta", 5.0}});
   builder.output("y", y);
   builder.output("again", y);
   builder.output("echo", x);
@@ -68,7 +69,9 @@ TEST(Builder, BranchesKeepTheirOwnVariables) {
                {{"then", builder.graph(accumulator(10))}, {"else", builder.graph(accumulator(20))}});
   builder.output("y", y);
   Session session = session_for(builder);
-  const auto run = [&](bool value) { return output(session.run({{"condition", {std::span(&value, 1), {}}}})); };
+  const auto run = [&](bool value) {
+    return output(session.run({{"condition", {std::span(&value, 1), {}}}}));
+  };
   EXPECT_THAT(run(true), ElementsAre(11));
   EXPECT_THAT(run(false), ElementsAre(21));
   EXPECT_THAT(run(true), ElementsAre(12));
