@@ -1,11 +1,9 @@
 // linnet convert: imports a model and saves it as a .lnn file.
 #include <linnet/convert.h>
 
-#include <filesystem>
-
 #include "base/status.h"
+#include "cli/model_output.h"
 #include "cli/subcommand.h"
-#include "cli/support/console.h"
 
 namespace linnet::cli {
 namespace {
@@ -14,21 +12,15 @@ class Convert : public Subcommand {
  public:
   void declare(Flags& flags) override {
     flags.text({"MODEL", "FILE", "A .tflite, .onnx or .lnn file", /*required=*/true}, source_);
-    flags.text({"-o,--output", "FILE", "The .lnn file to write", /*required=*/true}, destination_);
+    output_.declare(flags);
     flags.choice({"--weights", "fp16|int8|int4", "Store large weights in a smaller type"},
                  {"fp16", "int8", "int4"}, weights_);
   }
 
   Status run() override {
-    if (std::error_code ignored; std::filesystem::equivalent(source_, destination_, ignored)) {
-      return fail(ErrorCode::kInvalidArgument, "{}: the output would replace the model; choose another name",
-                  printable(destination_));
-    }
+    LINNET_TRY(output_.check_against(source_));
     LINNET_ASSIGN(const Model model, import_model(source_, {.weights = weight_format()}));
-    LINNET_TRY(save_model(model, destination_));
-    print_line(message("wrote {} ({})", printable(destination_),
-                       byte_text(std::filesystem::file_size(destination_))));
-    return {};
+    return output_.save(model);
   }
 
  private:
@@ -40,7 +32,7 @@ class Convert : public Subcommand {
   }
 
   std::string source_;
-  std::string destination_;
+  ModelOutput output_;
   std::string weights_;
 };
 

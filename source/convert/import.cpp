@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "convert/foreign_file.h"
 #include "convert/onnx/import_onnx.h"
+#include "convert/quantize/weights.h"
 #include "convert/simplify/simplify.h"
 #include "convert/tflite/import_tflite.h"
 #include "format/lnn.h"
@@ -28,12 +29,13 @@ Result<Module> translate(const SharedBytes& file, const std::string& path) {
   return fail(ErrorCode::kInvalidModel, "not a TFLite, ONNX or .lnn model");
 }
 
-Result<Module> read_module(const SharedBytes& file, const std::string& path,
-                           const ImportOptions& /*options*/) {
-  if (is_lnn(file.span())) return read_lnn(file);
-  LINNET_ASSIGN(Module module, translate(file, path));
+Result<Module> read_module(const SharedBytes& file, const std::string& path, const ImportOptions& options) {
+  const bool is_converted = is_lnn(file.span());
+  if (is_converted && options.weights == WeightFormat::kAsGiven) return read_lnn(file);
+  LINNET_ASSIGN(Module module, is_converted ? read_lnn(file) : translate(file, path));
   LINNET_TRY(validate(module));
-  LINNET_TRY(simplify(module));
+  if (!is_converted) LINNET_TRY(simplify(module));
+  LINNET_TRY(store_weights_as(module, options.weights));
   return module;
 }
 

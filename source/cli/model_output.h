@@ -1,0 +1,23 @@
+// The .lnn file that a subcommand writes.
+#pragma once
+
+#include <linnet/model.h>
+
+#include "cli/support/flags.h"
+
+namespace linnet::cli {
+
+class ModelOutput {
+ public:
+  void declare(Flags& flags);
+
+  // Fails if it is the file that the model comes from.
+  Status check_against(const std::string& source) const;
+  // Writes the file, and says so.
+  Status save(const Model& model) const;
+
+ private:
+  std::string path_;
+};
+
+}  // namespace linnet::cli
