@@ -23,8 +23,8 @@ Array product(const Array& a, const Array& b, const Shape& shape) {
 
 Array softmax(const Array& x, int axis) {
   return tabulate(x.shape, [&](const Index& i) {
-    return 1 / sum_over({x.shape[axis]},
-                        [&](const Index& k) { return std::exp(x[with_size(i, axis, k[0])] - x[i]); });
+    return std::exp(x[i]) /
+           sum_over({x.shape[axis]}, [&](const Index& k) { return std::exp(x[with_size(i, axis, k[0])]); });
   });
 }
 
@@ -219,9 +219,28 @@ void add_transforms(Cases& cases) {
   }
 }
 
+void add_rare_layers(Cases& cases) {
+  const Array square = floats({2, 2}, {1, 2, 3, 4});
+  cases.insert(
+      cases.end(),
+      {
+          {"Det", {square}, {}, {floats({}, {-2})}},
+          {"Einsum", {square, square}, {{"equation", "ij,kj->ki"}}, {floats({2, 2}, {5, 11, 11, 25})}},
+          {"Sample",
+           {floats({1, 1, 3}, {0, 10, 30}), floats({1, 2, 1}, {0.5, 1.25})},
+           {},
+           {floats({1, 1, 2}, {5, 15})}},
+          {"RoiAlign",
+           {counting({1, 1, 3, 3}), floats({1, 4}, {0, 0, 2, 2}), int64s({1}, {0})},
+           {{"size", Ints{1, 1}}},
+           {floats({1, 1, 1, 1}, {4})}},
+      });
+}
+
 }  // namespace
 
 void add_layer_cases(Cases& cases) {
+  add_rare_layers(cases);
   add_products(cases);
   add_norms(cases);
   add_attention(cases);

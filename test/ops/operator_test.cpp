@@ -16,6 +16,8 @@ struct TestedBackend {
   std::set<std::string> must_take;
 };
 
+void PrintTo(const TestedBackend& backend, std::ostream* stream) { *stream << backend.name; }
+
 const std::set<std::string> kCore{"Abs", "Exp", "Neg", "Rsqrt", "Sqrt", "Sigmoid", "Select", "Conv/image"};
 
 // A new backend is one more row.
@@ -74,7 +76,8 @@ INSTANTIATE_TEST_SUITE_P(, Operators, ::testing::ValuesIn(kBackends),
                          [](const auto& row) { return row.param.name; });
 
 TEST(OperatorTable, CoversEveryOperatorThatLowers) {
-  std::set<std::string> names{"Custom"};
+  // These have no fixed result.
+  std::set<std::string> names{"Custom", "Random"};
   for (const OperatorCase& test : all_cases()) names.insert({test.name, test.op()});
   for (const OpDef* op : all_ops()) {
     EXPECT_TRUE(op->lower == nullptr || names.contains(std::string(op->name))) << op->name;
