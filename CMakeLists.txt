@@ -48,3 +48,7 @@ endif()
 if(LINNET_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()
+
+if(LINNET_BUILD_BENCHMARKS)
+  add_subdirectory(benchmark/kernels)
+endif()

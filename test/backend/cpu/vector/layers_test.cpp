@@ -223,13 +223,15 @@ TEST(Recurrent, MatchesReference) {
     const View recurrence = test.one_in(4)
                                 ? test.input(kFloat32, {rows, size})
                                 : seeded_weights(test.list, mostly_float(test), {rows, size}, {-0.3, 0.3});
+    const View sequence = steps == 0 ? test.list.temporary(kFloat32, {0, batch, size})
+                                     : test.output(kFloat32, {steps, batch, size});
     test.list.add(
         layer,
         {test.input(kFloat32, {steps, batch, rows}), recurrence, gru ? maybe_input(test, {size}) : View{},
          maybe_input(test, {batch, size}), lstm ? maybe_input(test, {batch, size}) : View{},
          lstm ? maybe_input(test, {3, size}) : View{},
          test.one_in(3) ? test.constant({batch}, lengths) : View{}},
-        {test.output(kFloat32, {steps, batch, size}), test.output(kFloat32, {batch, size}),
+        {sequence, test.output(kFloat32, {batch, size}),
          lstm ? test.output(kFloat32, {batch, size}) : View{}});
     test.range = {-0.5, 0.5};
     test.tolerance = {1e-4, 1e-4};
