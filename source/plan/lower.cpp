@@ -28,8 +28,7 @@ Status Lowering::check_known_inputs(const Node& node, const OpDef& op) const {
   return {};
 }
 
-Status Lowering::lower_unnamed(const Stage::Member& member) {
-  const Node& node = graph_.nodes[member.node];
+Status Lowering::lower_unnamed(const Node& node, const Stage::Member& member) {
   LINNET_TRY(check_known_inputs(node, *member.op));
   for (const ValueId output : node.outputs) {
     if (output != kNoValue) views_[output] = {};
@@ -58,9 +57,9 @@ Status Lowering::lower_unnamed(const Stage::Member& member) {
   return fold_constants(list_, start, member.needed_to_plan, cache_);
 }
 
-Status Lowering::lower(const Stage::Member& member) {
-  const Status status = lower_unnamed(member);
-  return status ? status : at(describe(graph_.nodes[member.node]), status.error());
+Status Lowering::lower(const Node& node, const Stage::Member& member) {
+  const Status status = lower_unnamed(node, member);
+  return status ? status : at(describe(node), status.error());
 }
 
 Result<std::vector<View>> Lowering::lower(const Stage& stage, std::span<const TensorView> inputs) {
@@ -76,7 +75,7 @@ Result<std::vector<View>> Lowering::lower(const Stage& stage, std::span<const Te
     }
   }
   for (const ValueId constant : stage.constants) add_constant(constant);
-  for (const Stage::Member& member : stage.members) LINNET_TRY(lower(member));
+  for (const Stage::Member& member : stage.members) LINNET_TRY(lower(graph_.nodes[member.node], member));
 
   std::vector<View> outputs;
   for (const ValueId id : stage.outputs) {

@@ -19,14 +19,14 @@ class Lowering {
   // Gives a constant of the graph its view.
   void add_constant(ValueId value);
   // Gives the node's outputs their views. Errors name the node.
-  Status lower(const Stage::Member& member);
+  Status lower(const Node& node, const Stage::Member& member);
 
   // Lowers a whole stage for these inputs, of which only those needed to plan must have their elements.
   // The stage's inputs become the list's first buffers. Returns the dense views of its outputs.
   Result<std::vector<View>> lower(const Stage& stage, std::span<const TensorView> inputs);
 
  private:
-  Status lower_unnamed(const Stage::Member& member);
+  Status lower_unnamed(const Node& node, const Stage::Member& member);
   Status check_known_inputs(const Node& node, const OpDef& op) const;
 
   const Graph& graph_;

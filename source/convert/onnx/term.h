@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "convert/graph_builder.h"
-#include "convert/onnx/known_shapes.h"
+#include "convert/known_shapes.h"
 
 namespace linnet::onnx {
 

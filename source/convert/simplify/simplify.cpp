@@ -1,7 +1,135 @@
 #include "convert/simplify/simplify.h"
 
-namespace linnet {
+#include <algorithm>
 
-Status simplify(Module& /*module*/) { return {}; }
+#include "convert/simplify/rules.h"
+#include "ops/validate.h"
+
+namespace linnet {
+namespace {
+
+// A pattern is recognised before its parts can fold into a layer.
+constexpr Rule kRules[] = {
+    rules::drop_needless_conversion,
+    rules::fold_constant,
+    rules::read_weights_as_stored,
+    rules::move_before_widening,
+    rules::recognise_gated_activation,
+    rules::recognise_norm,
+    rules::fold_norm_affine,
+    rules::recognise_attention,
+    rules::fold_pad,
+    rules::fold_affine,
+    rules::drop_implied_clamp,
+    rules::fold_activation,
+    rules::fold_quantization,
+};
+
+// One pass finds nearly everything. More are for what a later rewrite frees for an earlier rule.
+constexpr int kMostPasses = 4;
+
+bool has_effect(const Node& node) { return node.op == "WriteVariable" || node.op == "Custom"; }
+
+// In a module with variables, a graph that a node calls may write one.
+bool has_effect_or_calls(const Node& node) { return has_effect(node) || !called_graphs(node).empty(); }
+
+// Gives a graph with one caller that caller's constant arguments, so that it can fold and pack them.
+void pass_constants_down(const Graph& caller, Node& call, Graph& callee, const std::vector<bool>& passed) {
+  std::vector<ValueId> inputs;
+  const size_t skipped = call.inputs.size() - callee.inputs.size();
+  for (size_t position = 0; position < callee.inputs.size(); ++position) {
+    if (!passed[position + skipped]) {
+      inputs.push_back(callee.inputs[position]);
+      continue;
+    }
+    const Value& argument = caller.values[call.inputs[position + skipped]];
+    callee.values[callee.inputs[position]].shape = argument.shape;
+    callee.values[callee.inputs[position]].constant = argument.constant;
+  }
+  callee.inputs = std::move(inputs);
+}
+
+void specialise_callees(Module& module, Graph& graph, const std::vector<int>& callers) {
+  for (Node& node : graph.nodes) {
+    const std::vector<int64_t> callees = called_graphs(node);
+    if (callees.empty() || std::ranges::any_of(callees, [&](int64_t callee) { return callers[callee] != 1; }))
+      continue;
+    // Earlier inputs are an If's condition, or a Loop's limit, condition and carried values.
+    const size_t first_fixed = node.op == "If" ? 1 : 2 + node.attributes.get_int("carried");
+    if (node.inputs.size() <= first_fixed) continue;
+    std::vector<bool> passed(node.inputs.size());
+    for (size_t i = first_fixed; i < passed.size(); ++i) {
+      const Value& argument = graph.values[node.inputs[i]];
+      passed[i] = argument.constant && argument.type.quantization.scales.size() <= 1;
+    }
+    for (const int64_t callee : callees) pass_constants_down(graph, node, module.graphs[callee], passed);
+    size_t position = 0;
+    std::erase_if(node.inputs, [&](ValueId) { return passed[position++]; });
+  }
+}
+
+void drop_unused_values(Graph& graph) {
+  std::vector<ValueId> new_ids(graph.values.size(), kNoValue);
+  std::vector<Value> kept;
+  const auto keep = [&](std::vector<ValueId>& ids) {
+    for (ValueId& id : ids) {
+      if (id == kNoValue) continue;
+      if (new_ids[id] == kNoValue) {
+        new_ids[id] = static_cast<ValueId>(kept.size());
+        kept.push_back(std::move(graph.values[id]));
+      }
+      id = new_ids[id];
+    }
+  };
+  keep(graph.inputs);
+  for (Node& node : graph.nodes) {
+    keep(node.inputs);
+    keep(node.outputs);
+  }
+  keep(graph.outputs);
+  graph.values = std::move(kept);
+}
+
+// How many nodes call each graph. The model's own callers count for more than one.
+std::vector<int> count_callers(const Module& module) {
+  std::vector<int> callers(module.graphs.size());
+  callers[0] = 2;
+  for (const EntryPoint& entry : module.entry_points) callers[entry.graph] = 2;
+  for (const Graph& graph : module.graphs) {
+    for (const Node& node : graph.nodes) {
+      for (const int64_t callee : called_graphs(node)) ++callers[callee];
+    }
+  }
+  return callers;
+}
+
+// Callers come before the graphs that they call, so that constants reach the bottom.
+void simplify_from(Module& module, int64_t position, const std::vector<int>& callers,
+                   std::vector<bool>& done) {
+  if (done[position]) return;
+  done[position] = true;
+  Graph& graph = module.graphs[position];
+  for (int pass = 0; pass < kMostPasses; ++pass) {
+    const bool changed =
+        Rewriter::run(graph, kRules, module.variables.empty() ? has_effect : has_effect_or_calls);
+    drop_unused_values(graph);
+    if (!changed) break;
+  }
+  specialise_callees(module, graph, callers);
+  drop_unused_values(graph);
+  for (const Node& node : graph.nodes) {
+    for (const int64_t callee : called_graphs(node)) simplify_from(module, callee, callers, done);
+  }
+}
+
+}  // namespace
+
+Status simplify(Module& module) {
+  const std::vector<int> callers = count_callers(module);
+  std::vector<bool> done(module.graphs.size());
+  simplify_from(module, 0, callers, done);
+  for (const EntryPoint& entry : module.entry_points) simplify_from(module, entry.graph, callers, done);
+  return {};
+}
 
 }  // namespace linnet

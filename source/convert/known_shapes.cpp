@@ -1,11 +1,11 @@
-#include "convert/onnx/known_shapes.h"
+#include "convert/known_shapes.h"
 
 #include <algorithm>
 
 #include "base/arithmetic.h"
 #include "geometry/opcode.h"
 
-namespace linnet::onnx {
+namespace linnet {
 namespace {
 
 // Operators whose first output has the rank of their first input.
@@ -115,4 +115,4 @@ std::optional<int64_t> KnownShapes::total_length(const Node& node) const {
   return total;
 }
 
-}  // namespace linnet::onnx
+}  // namespace linnet

@@ -9,7 +9,7 @@
 
 #include "graph/graph.h"
 
-namespace linnet::onnx {
+namespace linnet {
 
 // Follows a graph as it grows, looking at each node once.
 class KnownShapes {
@@ -35,4 +35,4 @@ class KnownShapes {
   std::vector<std::optional<Shape>> shapes_;
 };
 
-}  // namespace linnet::onnx
+}  // namespace linnet

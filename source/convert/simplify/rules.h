@@ -1,0 +1,49 @@
+// The rules that simplify applies. Each comment shows the pattern, and what it becomes.
+#pragma once
+
+#include "convert/simplify/rewriter.h"
+
+namespace linnet::rules {
+
+// constants.cpp
+
+// A node whose inputs are all constants => constants. Compressed weights are left compressed.
+bool fold_constant(Rewriter& rewriter, Node& node);
+
+// conversions.cpp
+
+// Casts and Bitcasts that change nothing, or undo each other => nothing.
+bool drop_needless_conversion(Rewriter& rewriter, Node& node);
+// Conv(x, Cast(compressed weights)) => Conv(x, compressed weights)
+bool read_weights_as_stored(Rewriter& rewriter, Node& node);
+// Gather(Cast(compressed weights)) => Cast(Gather(compressed weights)), and so for other movement.
+bool move_before_widening(Rewriter& rewriter, Node& node);
+// Cast to quantized(operator(Cast to float(x)...)) => operator(x...) with a quantized result.
+bool fold_quantization(Rewriter& rewriter, Node& node);
+// A Clamp of quantized values that their range implies => nothing.
+bool drop_implied_clamp(Rewriter& rewriter, Node& node);
+
+// layers.cpp
+
+// Conv(Pad(x)) => Conv(x) with more padding.
+bool fold_pad(Rewriter& rewriter, Node& node);
+// A Conv or MatMul times, plus or batch-normed by constants per channel => other weights and bias.
+bool fold_affine(Rewriter& rewriter, Node& node);
+// activation(Conv(x)) => Conv(x) with that activation.
+bool fold_activation(Rewriter& rewriter, Node& node);
+
+// activations.cpp
+
+// x times a gate of x => Swish, HardSwish, Gelu or GeluTanh.
+bool recognise_gated_activation(Rewriter& rewriter, Node& node);
+
+// transformers.cpp
+
+// x / sqrt(mean(x^2) + epsilon) => RmsNorm(x);  RmsNorm(x - mean(x)) => LayerNorm(x)
+bool recognise_norm(Rewriter& rewriter, Node& node);
+// norm(x) * scale + shift => norm(x, scale, shift)
+bool fold_norm_affine(Rewriter& rewriter, Node& node);
+// Softmax(scale * query * key + mask) * value => Attention
+bool recognise_attention(Rewriter& rewriter, Node& node);
+
+}  // namespace linnet::rules

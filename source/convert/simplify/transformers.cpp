@@ -1,0 +1,187 @@
+// Recognises the norms and attention of transformers.
+
+#include <algorithm>
+
+#include "convert/simplify/algebra.h"
+#include "convert/simplify/rules.h"
+
+namespace linnet::rules {
+namespace {
+
+// A mean that keeps its axes, which are the last few.
+struct TrailingMean {
+  ValueId input;
+  int64_t axes;
+};
+
+std::optional<TrailingMean> trailing_mean(Rewriter& rewriter, ValueId id) {
+  const Node* mean = rewriter.producer(id, "ReduceMean");
+  if (mean == nullptr || !mean->attributes.get_bool("keep_axes") || !rewriter.is_float(id))
+    return std::nullopt;
+  std::optional<std::vector<double>> axes = rewriter.numbers(input_of(*mean, 1));
+  if (!axes || axes->empty()) return std::nullopt;
+  const std::optional<int> rank = rewriter.rank(mean->inputs[0]);
+  for (double& axis : *axes) axis -= axis >= 0 && rank ? *rank : 0;
+  std::ranges::sort(*axes, std::greater());
+  for (size_t i = 0; i < axes->size(); ++i) {
+    if ((*axes)[i] != -1 - static_cast<double>(i)) return std::nullopt;
+  }
+  return TrailingMean{mean->inputs[0], std::ssize(*axes)};
+}
+
+// The v of which `id` is sqrt(v), or with `inverse` 1 / sqrt(v); else kNoValue.
+ValueId under_root(Rewriter& rewriter, ValueId id, bool inverse) {
+  const Node* node = rewriter.producer(id);
+  if (node == nullptr || !rewriter.is_float(id)) return kNoValue;
+  if (node->op == (inverse ? "Rsqrt" : "Sqrt")) return node->inputs[0];
+  if (node->op == "Pow" && rewriter.scalar(node->inputs[1]) == (inverse ? -0.5 : 0.5)) return node->inputs[0];
+  const bool inverts =
+      node->op == "Reciprocal" || (node->op == "Div" && rewriter.scalar(node->inputs[0]) == 1);
+  return inverse && inverts ? under_root(rewriter, node->inputs.back(), false) : kNoValue;
+}
+
+bool become_rms_norm(Rewriter& rewriter, Node& node, ValueId x, ValueId variance) {
+  if (variance == kNoValue) return false;
+  const Affine padded = peel_affine(rewriter, variance);
+  const std::optional<TrailingMean> mean = trailing_mean(rewriter, padded.base);
+  if (!mean || padded.factor != 1 || padded.offset < 0 ||
+      as_cubic(rewriter, mean->input, x) != Cubic{0, 0, 1})
+    return false;
+  return become(node, "RmsNorm", {x}, {{"axis", -mean->axes}, {"epsilon", padded.offset}});
+}
+
+bool become_layer_norm(Rewriter& rewriter, Node& node) {
+  const Node* centred = rewriter.producer(node.inputs[0], "Sub");
+  if (centred == nullptr || !rewriter.is_float(node.inputs[0])) return false;
+  const std::optional<TrailingMean> mean = trailing_mean(rewriter, centred->inputs[1]);
+  if (!mean || mean->input != centred->inputs[0] || node.attributes.get_int("axis") != -mean->axes)
+    return false;
+  node.op = "LayerNorm";
+  node.inputs[0] = mean->input;
+  return true;
+}
+
+// A MatMul of matrices with nothing folded into it, of which `id` is the only use.
+const Node* plain_product(Rewriter& rewriter, ValueId id) {
+  const Node* node = rewriter.sole_producer(id, "MatMul");
+  return node != nullptr && rewriter.is_float(id) && input_of(*node, 2) == kNoValue &&
+                 !node->attributes.has("activation") && !node->attributes.get_bool("transpose_a") &&
+                 rewriter.rank(node->inputs[0]) >= 2 && rewriter.rank(node->inputs[1]) >= 2
+             ? node
+             : nullptr;
+}
+
+// `id` without the single numbers that only it is multiplied by, which go into `scale`.
+ValueId unscaled(Rewriter& rewriter, ValueId id, double& scale) {
+  while (const Node* node = rewriter.sole_producer(id)) {
+    const std::optional<Affine> affine = as_affine(rewriter, *node);
+    if (!affine || affine->offset != 0) break;
+    scale *= affine->factor;
+    id = affine->base;
+  }
+  return id;
+}
+
+struct Scores {
+  const Node* product;
+  ValueId mask;
+  double scale;
+};
+
+std::optional<Scores> scores_of(Rewriter& rewriter, ValueId id) {
+  const auto masked = [&](ValueId scaled, ValueId mask) {
+    Scores scores{nullptr, mask, 1};
+    scores.product = plain_product(rewriter, unscaled(rewriter, scaled, scores.scale));
+    return scores.product != nullptr ? std::optional(scores) : std::nullopt;
+  };
+  if (const std::optional<Scores> scores = masked(id, kNoValue)) return scores;
+  const Node* sum = rewriter.sole_producer(id, "Add");
+  if (sum == nullptr || !rewriter.is_float(id)) return std::nullopt;
+  if (const std::optional<Scores> scores = masked(sum->inputs[0], sum->inputs[1])) return scores;
+  return masked(sum->inputs[1], sum->inputs[0]);
+}
+
+// The p of Select(p != p, 0, p), with which exporters blank the rows that are masked whole; else kNoValue.
+ValueId under_nan_guard(const Rewriter& rewriter, ValueId id) {
+  const Node* select = rewriter.sole_producer(id, "Select");
+  if (select == nullptr || rewriter.scalar(select->inputs[1]) != 0) return kNoValue;
+  const ValueId guarded = select->inputs[2];
+  const Node* test = rewriter.producer(select->inputs[0], "NotEqual");
+  return test != nullptr && test->inputs == std::vector{guarded, guarded} ? guarded : kNoValue;
+}
+
+// A blanked row gives zero times the values, and those zeros are NaN where the values are not finite.
+bool become_guarded(Rewriter& rewriter, Node& node, ValueId attention, ValueId values) {
+  const ValueId zeros = rewriter.add_node("Sub", {values, values});
+  const ValueId blank =
+      rewriter.add_node("ReduceSum", {zeros, rewriter.add_integers({-2})}, {{"keep_axes", true}});
+  return become(node, "Select", {rewriter.add_node("NotEqual", {attention, attention}), blank, attention});
+}
+
+}  // namespace
+
+bool recognise_norm(Rewriter& rewriter, Node& node) {
+  if (node.op == "RmsNorm") return become_layer_norm(rewriter, node);
+  if (node.op != "Div" && node.op != "Mul") return false;
+  const ValueId a = node.inputs[0];
+  const ValueId b = node.inputs[1];
+  if (node.op == "Div") return become_rms_norm(rewriter, node, a, under_root(rewriter, b, false));
+  return become_rms_norm(rewriter, node, a, under_root(rewriter, b, true)) ||
+         become_rms_norm(rewriter, node, b, under_root(rewriter, a, true));
+}
+
+bool fold_norm_affine(Rewriter& rewriter, Node& node) {
+  constexpr size_t kScale = 1;
+  constexpr size_t kShift = 2;
+  if (node.op != "Mul" && node.op != "Add") return false;
+  const size_t place = node.op == "Mul" ? kScale : kShift;
+  for (const int side : {0, 1}) {
+    const Node* norm = rewriter.sole_producer(node.inputs[side]);
+    const ValueId other = node.inputs[1 - side];
+    if (norm == nullptr || (norm->op != "LayerNorm" && norm->op != "RmsNorm")) continue;
+    if (!rewriter.is_float(node.inputs[side]) || !rewriter.is_constant(other) || rewriter.rank(other) > 1)
+      continue;
+    if (input_of(*norm, place) != kNoValue || input_of(*norm, kShift) != kNoValue) continue;
+    take_over(node, *norm);
+    set_input(node, place, other);
+    return true;
+  }
+  return false;
+}
+
+bool recognise_attention(Rewriter& rewriter, Node& node) {
+  if (node.op != "MatMul" || input_of(node, 2) != kNoValue || node.attributes.has("activation") ||
+      node.attributes.get_bool("transpose_a") || !rewriter.is_float(node.outputs[0])) {
+    return false;
+  }
+  const ValueId guarded = under_nan_guard(rewriter, node.inputs[0]);
+  const Node* softmax = guarded != kNoValue ? rewriter.producer(guarded, "Softmax")
+                                            : rewriter.sole_producer(node.inputs[0], "Softmax");
+  if (softmax == nullptr || !rewriter.is_float(softmax->outputs[0]) ||
+      softmax->attributes.get_float("scale", 1) != 1) {
+    return false;
+  }
+  const int64_t axis = softmax->attributes.get_int("axis");
+  const int rank = rewriter.rank(node.inputs[1]).value_or(0);
+  if (rank < 2 || (axis != -1 && axis != rewriter.rank(softmax->inputs[0]).value_or(0) - 1)) return false;
+  std::optional<Scores> scores = scores_of(rewriter, softmax->inputs[0]);
+  if (!scores) return false;
+
+  ValueId values = node.inputs[1];
+  if (node.attributes.get_bool("transpose_b")) {
+    std::vector<int64_t> order(rank);
+    for (int i = 0; i < rank; ++i) order[i] = i < rank - 2 ? i : 2 * rank - 3 - i;
+    values = rewriter.add_node("Transpose", {values, rewriter.add_integers(order)});
+  }
+  const ValueId query = unscaled(rewriter, scores->product->inputs[0], scores->scale);
+  const ValueId key = unscaled(rewriter, scores->product->inputs[1], scores->scale);
+  const std::vector<ValueId> inputs{query, key, values, scores->mask};
+  const Attributes attributes{{"scale", scores->scale},
+                              {"transposed_key", !scores->product->attributes.get_bool("transpose_b")}};
+  if (guarded == kNoValue) return become(node, "Attention", inputs, attributes);
+  return become_guarded(rewriter, node,
+                        rewriter.add_node("Attention", inputs, attributes, rewriter.type(node.outputs[0])),
+                        values);
+}
+
+}  // namespace linnet::rules
