@@ -78,9 +78,7 @@ PanelLayout::PanelLayout(Isa isa, const Layer& layer)
       groups_(layer.depthwise() ? 1 : layer.groups),
       channels_(layer.channels() / groups_),
       vectors_(divide_up(channels_, lanes_)),
-      per_group_(layer.depthwise() ? vectors_
-                                   : std::max(vectors_ / kernels<GemmKernels>(isa).panel_vectors,
-                                              divide_up(vectors_, kMostPanelVectors))),
+      per_group_(layer.depthwise() ? vectors_ : divide_up(vectors_, kMostPanelVectors)),
       narrow_vectors_(vectors_ / per_group_),
       wide_panels_(vectors_ % per_group_) {}
 

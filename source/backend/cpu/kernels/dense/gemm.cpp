@@ -8,6 +8,9 @@ namespace {
 constexpr int kMostRows = 8;
 // Inputs per round of the inner loop: one Quad.
 constexpr int kRound = 4;
+constexpr uint32_t kCacheLine = 64;
+// At this rate, three tiles prefetch a whole panel.
+constexpr int kRowsPerPrefetch = kCacheLine / sizeof(Vec);
 
 // The most pixels in a tile. Its sums share the registers with a row of weights and with the inputs: one
 // register for all on x86 (and one for the product, without FMA), and one for each pixel on NEON.
@@ -146,8 +149,7 @@ void multiply_tiles(const Gemm& gemm, Progress& at, int64_t count) {
         for (int row = 0; row < kRows; ++row) quads[row] = load_quad(pixels[row] + k);
         LINNET_UNROLL
         for (int lane = 0; lane < kRound; ++lane, weights += kWidth) {
-          // A round reads kRound * kWidth floats, which on NEON is less than a cache line per vector.
-          if (!kHasLaneFma || lane == 0) {
+          if (lane % kRowsPerPrefetch == 0) {
             prefetch_to_level2(upcoming);
             upcoming += upcoming_step;
           }
@@ -182,8 +184,7 @@ Progress beginning(const Gemm& gemm) {
 // Tiles differ in height by at most one, since a short last tile would wait on the latency of its few sums.
 template <int kVectors>
 void multiply_panel(const Gemm& gemm) {
-  constexpr uint32_t kBytesPerPrefetch = kVectors * sizeof(Vec) * (kHasLaneFma ? kRound : 1);
-  constexpr uint32_t kCacheLine = 64;
+  constexpr uint32_t kBytesPerPrefetch = kVectors * sizeof(Vec) * kRowsPerPrefetch;
   const auto pixels = static_cast<uint32_t>(gemm.pixels);
   const uint32_t tiles = (pixels + tile_rows(kVectors) - 1) / tile_rows(kVectors);
   Progress at = beginning(gemm);
@@ -197,6 +198,8 @@ void multiply_panel(const Gemm& gemm) {
 template <int kVectors>
 void multiply_one_pixel(const Gemm& gemm) {
   constexpr int kWidth = kVectors * kLanes;
+  // In bytes. The processor's own prefetching stops at each page.
+  constexpr int kReadAhead = 3072;
   Tile<1, kVectors> parts[kRound];
   LINNET_UNROLL
   for (int part = 0; part < kRound; ++part) parts[part].start(part == 0 ? gemm.bias : nullptr);
@@ -204,6 +207,10 @@ void multiply_one_pixel(const Gemm& gemm) {
   for (const Segment* segment = gemm.segments; segment != gemm.segments_end; ++segment) {
     int64_t k = segment->begin;
     for (; k + kRound <= segment->end; k += kRound) {
+      LINNET_UNROLL
+      for (uint32_t line = 0; line < kRound * kVectors * sizeof(Vec); line += kCacheLine) {
+        __builtin_prefetch(reinterpret_cast<const char*>(weights) + kReadAhead + line);
+      }
       const Quad quad = load_quad(gemm.input + k);
       LINNET_UNROLL
       for (int lane = 0; lane < kRound; ++lane, weights += kWidth) {
@@ -238,7 +245,6 @@ void multiply_one(const Gemm& gemm) {
 
 LINNET_DEFINE_KERNELS(GemmKernels){
     .lanes = kLanes,
-    .panel_vectors = kRegisters > 16 ? 3 : 2,
     .multiply = multiply,
     .multiply_one = multiply_one,
 };

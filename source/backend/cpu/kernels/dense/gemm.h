@@ -50,8 +50,6 @@ struct Gemm {
 
 struct GemmKernels {
   int lanes;
-  // The width of the panels that run fastest.
-  int panel_vectors;
   void (*multiply)(const Gemm&);
   // For exactly one pixel. It keeps several sums per output to hide their latency, so it rounds differently.
   void (*multiply_one)(const Gemm&);

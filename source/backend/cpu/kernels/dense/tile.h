@@ -12,15 +12,16 @@ LINNET_INLINE void keep_in_register(T& value) {
   asm("" : "+r"(value));
 }
 
-// sum += a * b, here and in the same register. GCC otherwise delays some of a tile's updates, and spills.
+// sum += a * b. When a tile fills the registers of x86, GCC moves its sums from one to another and then
+// spills some, which costs a tenth of the speed. Naming the instruction keeps each sum where it is.
 LINNET_INLINE void accumulate(Vec& sum, Vec a, Vec b) {
-  Vec updated = mul_add(a, b, sum);
-#if defined(__x86_64__)
-  asm("" : "+v"(updated));
-#else
-  asm("" : "+w"(updated));
-#endif
+#if defined(__FMA__)
+  Vec updated = sum;
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(updated) : "v"(a), "v"(b));
   sum = updated;
+#else
+  sum = mul_add(a, b, sum);
+#endif
 }
 
 // Skips a limit that is infinite: the comparisons would compete with the multiplications for their ports.
