@@ -11,6 +11,7 @@ class Lowering {
   Lowering(Schedule& owner, int32_t position)
       : schedule(owner), command(owner.command(position)), position_(position) {}
 
+  int32_t position() const { return position_; }
   Isa isa() const { return schedule.isa(); }
   int threads() const { return schedule.threads(); }
   CommandList& list() const { return schedule.list(); }

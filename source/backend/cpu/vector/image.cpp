@@ -1,21 +1,12 @@
 // Pool and Resize, a row of the output at a time.
-#include "backend/cpu/kernels/vector/image.h"
+#include "backend/cpu/vector/image.h"
 
 #include "backend/cpu/vector/commands.h"
-#include "backend/cpu/vector/loop_nest.h"
 
 namespace linnet::cpu {
 namespace {
 
-enum Axis { kBatch, kRows, kColumns, kChannels };
-enum Operand { kOutput, kInput };
-
-// Loops over the batch and the output's rows. Only the output moves with the row.
-std::vector<Loop> row_loops(const View& output, const View& input) {
-  std::vector<Loop> loops = loops_over(std::array{output, input}, kColumns);
-  loops[kRows].strides[kInput] = 0;
-  return loops;
-}
+using namespace image;
 
 // The taps of a window at `origin` that fall before `cell`.
 int64_t taps_before(const Window& window, int64_t origin, int64_t cell) {
@@ -38,29 +29,20 @@ void fill_spans(std::span<PoolSpan> spans, const Window& window, Pool::Kind kind
 
 class PoolStep final : public NestStep {
  public:
-  // `spans` has room for one per row and one per column of the output.
   PoolStep(const Lowering& lowering, const Pool& pool, const View& input, const View& output,
-           Allocation spans)
-      : NestStep(std::array{output, input}, row_loops(output, input)), spans_(std::move(spans)) {
-    const std::span rows(spans_.as<PoolSpan>(), output.size(kRows));
-    const std::span columns(rows.data() + rows.size(), output.size(kColumns));
-    fill_spans(rows, pool.rows, pool.kind, input, kRows);
-    fill_spans(columns, pool.columns, pool.kind, input, kColumns);
-    // A dilation beyond the input is never stepped over, and could overflow.
-    const auto step = [&](const Window& window, int axis) {
-      return std::min(window.dilation, input.size(axis)) * input.stride(axis);
-    };
-    row_ = {.columns = columns.data(),
+           PoolWindows windows)
+      : NestStep(std::array{output, input}, row_loops(std::array{output, input})),
+        windows_(std::move(windows)) {
+    row_ = {.columns = windows_.columns,
             .width = output.size(kColumns),
             .channels = output.size(kChannels),
-            .row_step = step(pool.rows, kRows),
-            .column_step = step(pool.columns, kColumns),
+            .row_step = windows_.row_step,
+            .column_step = windows_.column_step,
             .output_stride = output.stride(kColumns)};
     const ImageKernels& table = kernels<ImageKernels>(lowering.isa());
     function_ = pool.kind == Pool::Kind::kMax ? table.max_pool : table.average_pool;
     kernel = pool.kind == Pool::Kind::kMax ? "max pool" : "average pool";
-    const int64_t cells = size_product(pool.rows.size, pool.columns.size);
-    split(lowering.threads(), size_product(row_.width * divide_up(row_.channels, 8), cells));
+    split(lowering.threads(), windows_.row_cycles);
   }
 
  private:
@@ -68,20 +50,19 @@ class PoolStep final : public NestStep {
     PoolRow row = row_;
     row.input = cursor.at<float>(kInput);
     row.output = cursor.at<float>(kOutput);
-    row.rows = spans_.as<PoolSpan>()[cursor.index[kRows]];
+    row.rows = windows_.rows[cursor.index[kRows]];
     function_(row);
   }
 
-  Allocation spans_;
+  PoolWindows windows_;
   PoolRow row_;
   void (*function_)(const PoolRow&);
 };
 
-// The tables follow the output and the input as operands.
 class ResizeStep final : public NestStep {
  public:
   ResizeStep(const Lowering& lowering, const std::vector<View>& views)
-      : NestStep(views, table_loops(views)),
+      : NestStep(views, row_loops(views)),
         table_(kernels<ImageKernels>(lowering.isa())),
         input_(views[kInput]),
         output_(views[kOutput]),
@@ -97,17 +78,6 @@ class ResizeStep final : public NestStep {
   }
 
  private:
-  enum Table { kRowIndices = kInput + 1, kColumnIndices, kRowWeights, kColumnWeights };
-
-  static std::vector<Loop> table_loops(const std::vector<View>& views) {
-    std::vector<Loop> loops = row_loops(views[kOutput], views[kInput]);
-    const int64_t taps = views[kRowIndices].size(1);
-    loops[kRows].strides[kRowIndices] = taps * static_cast<int64_t>(sizeof(int32_t));
-    if (views[kRowWeights].present())
-      loops[kRows].strides[kRowWeights] = taps * static_cast<int64_t>(sizeof(float));
-    return loops;
-  }
-
   void run_at(Cursor& cursor, std::byte* scratch) override {
     const int64_t channels = output_.size(kChannels);
     const int32_t* rows = cursor.at<int32_t>(kRowIndices);
@@ -135,15 +105,45 @@ class ResizeStep final : public NestStep {
 
 }  // namespace
 
+std::vector<Loop> image::row_loops(std::span<const View> operands) {
+  std::vector<Loop> loops = loops_over(operands.first(kInput + 1), kColumns);
+  loops[kRows].strides[kInput] = 0;
+  for (const size_t table : {kRowIndices, kRowWeights}) {
+    if (table >= operands.size() || !operands[table].present()) continue;
+    loops[kRows].strides[table] =
+        static_cast<int64_t>(byte_size(operands[table].type.data, operands[table].size(1)));
+  }
+  return loops;
+}
+
+Result<PoolWindows> PoolWindows::create(const Pool& pool, const View& input, const View& output,
+                                        MemoryBudget* budget) {
+  LINNET_ASSIGN(Allocation memory,
+                Allocation::create((output.size(kRows) + output.size(kColumns)) * sizeof(PoolSpan), budget));
+  const std::span rows(memory.as<PoolSpan>(), output.size(kRows));
+  const std::span columns(rows.data() + rows.size(), output.size(kColumns));
+  fill_spans(rows, pool.rows, pool.kind, input, kRows);
+  fill_spans(columns, pool.columns, pool.kind, input, kColumns);
+  // A dilation beyond the input is never stepped over, and could overflow.
+  const auto step = [&](const Window& window, int axis) {
+    return std::min(window.dilation, input.size(axis)) * input.stride(axis);
+  };
+  const int64_t vectors = output.size(kColumns) * divide_up(output.size(kChannels), 8);
+  return PoolWindows{.rows = rows.data(),
+                     .columns = columns.data(),
+                     .row_step = step(pool.rows, kRows),
+                     .column_step = step(pool.columns, kColumns),
+                     .row_cycles = size_product(vectors, size_product(pool.rows.size, pool.columns.size)),
+                     .memory = std::move(memory)};
+}
+
 Status lower_pool(const Lowering& lowering, const Pool& pool) {
   const View& given = lowering.command.inputs[0];
   const View& wanted = lowering.command.output();
   const View input = lowering.float_input(given, is_consecutive(given, kChannels));
   const View output = lowering.float_output(wanted, is_consecutive(wanted, kChannels));
-  LINNET_ASSIGN(Allocation spans,
-                Allocation::create((output.size(kRows) + output.size(kColumns)) * sizeof(PoolSpan),
-                                   lowering.list().budget()));
-  lowering.add(std::make_unique<PoolStep>(lowering, pool, input, output, std::move(spans)));
+  LINNET_ASSIGN(PoolWindows windows, PoolWindows::create(pool, input, output, lowering.list().budget()));
+  lowering.add(std::make_unique<PoolStep>(lowering, pool, input, output, std::move(windows)));
   return {};
 }
 

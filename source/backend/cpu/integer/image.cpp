@@ -1,0 +1,202 @@
+// Pooling, means and resizing from 8 bits to 8 bits, a row of the output at a time.
+#include "backend/cpu/vector/image.h"
+
+#include "backend/cpu/integer/byte_types.h"
+#include "backend/cpu/integer/commands.h"
+#include "geometry/shapes.h"
+
+namespace linnet::cpu::integer {
+namespace {
+
+using namespace image;
+
+// More would overflow a sum.
+constexpr int64_t kMostCells = INT32_MAX / UINT8_MAX;
+
+// What the two steps share: their kernels, and the end of the input, which those must not read past.
+class ImageStep : public NestStep {
+ public:
+  Status run(const RunContext& context) override {
+    end_ = reinterpret_cast<const uint8_t*>(context.buffers[input_]) + input_bytes_;
+    return NestStep::run(context);
+  }
+
+ protected:
+  ImageStep(const Lowering& lowering, std::span<const View> views)
+      : NestStep(views, row_loops(views)),
+        kernels_(kernels<QuantizedKernels>(lowering.isa())),
+        input_(views[image::kInput].buffer),
+        input_bytes_(lowering.list().buffer(views[image::kInput]).bytes) {}
+
+  const QuantizedKernels& kernels_;
+  const uint8_t* end_ = nullptr;
+
+ private:
+  BufferId input_;
+  size_t input_bytes_;
+};
+
+class PoolStep final : public ImageStep {
+ public:
+  PoolStep(const Lowering& lowering, Pool::Kind kind, const View& input, const View& output,
+           PoolWindows windows)
+      : ImageStep(lowering, std::array{output, input}),
+        windows_(std::move(windows)),
+        function_(kind == Pool::Kind::kMax ? kernels_.max_pool : kernels_.average_pool),
+        row_{.columns = windows_.columns,
+             .width = output.size(kColumns),
+             .channels = output.size(kChannels),
+             .row_step = windows_.row_step,
+             .column_step = windows_.column_step,
+             .output_stride = output.stride(kColumns),
+             .origin = origin_of(input.type),
+             .ratio = scale_ratio(input.type, output.type),
+             .range = range_of(output.type)} {
+    kernel = kind == Pool::Kind::kMax ? "int8 max pool" : "int8 average";
+    split(lowering.threads(), windows_.row_cycles);
+  }
+
+ private:
+  void run_at(Cursor& cursor, std::byte* /*scratch*/) override {
+    BytePoolRow row = row_;
+    row.input = cursor.data[image::kInput];
+    row.end = end_;
+    row.output = cursor.data[kOutput];
+    row.rows = windows_.rows[cursor.index[kRows]];
+    function_(row);
+  }
+
+  PoolWindows windows_;
+  void (*function_)(const BytePoolRow&);
+  BytePoolRow row_;
+};
+
+class ResizeStep final : public ImageStep {
+ public:
+  ResizeStep(const Lowering& lowering, const std::vector<View>& views) : ImageStep(lowering, views) {
+    const View& input = views[image::kInput];
+    const View& output = views[kOutput];
+    const int64_t channels = output.size(kChannels);
+    row_ = {.rows = {.count = views[kRowIndices].size(1), .stride = input.stride(kRows)},
+            .columns = {.count = views[kColumnIndices].size(1), .stride = channels},
+            .input_width = input.size(kColumns),
+            .width = output.size(kColumns),
+            .channels = channels,
+            .output_stride = output.stride(kColumns),
+            .origin = origin_of(input.type),
+            .ratio = scale_ratio(input.type, output.type),
+            .range = range_of(output.type)};
+    kernel = "int8 interpolate";
+    constexpr int64_t kChannelsPerCycle = 8;
+    split(lowering.threads(),
+          size_product(row_.width * divide_up(channels, kChannelsPerCycle), row_.columns.count + 2),
+          (row_.input_width * channels + kBlendSlack) * sizeof(float));
+  }
+
+ private:
+  void run_at(Cursor& cursor, std::byte* scratch) override {
+    ByteResizeRow row = row_;
+    row.input = cursor.data[image::kInput];
+    row.end = end_;
+    row.output = cursor.data[kOutput];
+    row.scratch = reinterpret_cast<float*>(scratch);
+    row.rows.indices = cursor.at<int32_t>(kRowIndices);
+    row.rows.weights = cursor.at<float>(kRowWeights);
+    row.columns.indices = cursor.at<int32_t>(kColumnIndices);
+    row.columns.weights = cursor.at<float>(kColumnWeights);
+    kernels_.resize(row);
+  }
+
+  ByteResizeRow row_;
+};
+
+struct Pooling {
+  Pool pool;
+  View input;
+  View output;
+};
+
+// The axes of `view` in `order`, as a tensor of that shape.
+std::optional<View> regrouped(const View& view, const Axes& order, const Shape& shape) {
+  return view.permuted(order).reshaped(shape);
+}
+
+// A mean is an average pool of an image with one row, whose columns are the reduced axes and whose channels
+// are the kept axes that lie inside those in memory.
+Pooling mean_as_pool(const Lowering& lowering) {
+  const View& input = lowering.command.inputs[0];
+  const View& output = lowering.command.output();
+  const Axes by_stride = input.stride_order();
+  std::array<Axes, 3> groups;  // Outer, reduced and inner.
+  std::array<int64_t, 3> sizes{1, 1, 1};
+  for (const int64_t axis : by_stride) {
+    const int index = static_cast<int>(axis);
+    const int group = input.size(index) != output.size(index) ? 1 : groups[1].rank() == 0 ? 0 : 2;
+    groups[group].push_back(axis);
+    sizes[group] *= input.size(index);
+  }
+  const Axes order = joined(joined(groups[0], groups[1]), groups[2]);
+  const Shape from{sizes[0], 1, sizes[1], sizes[2]};
+  const Shape to{sizes[0], 1, 1, sizes[2]};
+  const auto suits = [&](const View& view, const Shape& shape) {
+    const std::optional<View> image = regrouped(view, order, shape);
+    return image && is_consecutive(*image, kChannels);
+  };
+  return {{Pool::Kind::kAverage, {}, {.size = sizes[1]}},
+          *lowering.input(input.permuted(order), suits(input, from)).reshaped(from),
+          *lowering.output(output.permuted(order), suits(output, to)).reshaped(to)};
+}
+
+Pooling pooling_of(const Lowering& lowering) {
+  const auto* pool = lowering.command.as<Pool>();
+  if (pool == nullptr) return mean_as_pool(lowering);
+  const View& input = lowering.command.inputs[0];
+  const View& output = lowering.command.output();
+  // Requantizing keeps the order of numbers, so it can follow the maximum.
+  const bool requantizes = pool->kind == Pool::Kind::kMax && input.type != output.type;
+  return {*pool, lowering.input(input, is_consecutive(input, kChannels)),
+          requantizes ? lowering.schedule.stage_output(lowering.position(), output,
+                                                       lowering.list().temporary(input.type, output.shape))
+                      : lowering.output(output, is_consecutive(output, kChannels))};
+}
+
+bool is_byte_to_byte(const Command& command) {
+  return is_quantized_byte(command.inputs[0].type) && is_quantized_byte(command.output().type) &&
+         command.inputs[0].element_count() > 0;
+}
+
+}  // namespace
+
+bool pool_accepts(const Command& command) {
+  const auto* pool = command.as<Pool>();
+  const auto* reduce = command.as<Reduce>();
+  if (pool == nullptr && (reduce == nullptr || reduce->kind != Reduce::Kind::kMean)) return false;
+  const View& input = command.inputs[0];
+  const int64_t cells = pool != nullptr ? size_product(pool->rows.size, pool->columns.size)
+                                        : input.element_count() / command.output().element_count();
+  return is_byte_to_byte(command) && cells <= kMostCells;
+}
+
+Status lower_pool(const Lowering& lowering) {
+  const auto [pool, input, output] = pooling_of(lowering);
+  LINNET_TRY(lowering.list().status());
+  LINNET_ASSIGN(PoolWindows windows, PoolWindows::create(pool, input, output, lowering.list().budget()));
+  lowering.add(std::make_unique<PoolStep>(lowering, pool.kind, input, output, std::move(windows)));
+  return {};
+}
+
+bool resize_accepts(const Command& command) {
+  return command.as<Resize>() != nullptr && command.inputs[Resize::kRowWeights].present() &&
+         is_byte_to_byte(command);
+}
+
+void lower_resize(const Lowering& lowering) {
+  const View& input = lowering.command.inputs[Resize::kData];
+  const View& output = lowering.command.output();
+  std::vector<View> views{lowering.output(output, is_consecutive(output, kChannels)),
+                          lowering.input(input, input.at(kBatch, 0).at(0, 0).is_dense())};
+  views.insert(views.end(), lowering.command.inputs.begin() + 1, lowering.command.inputs.end());
+  lowering.add(std::make_unique<ResizeStep>(lowering, views));
+}
+
+}  // namespace linnet::cpu::integer

@@ -1,0 +1,61 @@
+// The 8-bit depthwise convolution, for any kernel size, stride and dilation.
+//
+// Dot-product instructions sum neighbours within a lane, but in a channels-last image a channel's
+// neighbours are a pixel apart. Shuffling them together for every tap is what makes most depthwise kernels
+// slow. Here a patch of one panel's channels is spread out once, in the first-level cache, so that each
+// position holds `tap_depth` neighbouring pixels. After that, each group of taps is one load and one dot
+// product at a fixed distance from the output's position.
+//
+// Positions are one stride apart. Groups of taps that start between them read from planes of their own.
+#pragma once
+
+#include "backend/cpu/kernels/integer/operands.h"
+
+namespace linnet::cpu {
+
+// The spread patch is [row][plane][position], each position taking `position_bytes`.
+struct PatchLayout {
+  int64_t column_stride;
+  int64_t column_dilation;
+  // The input column, from the patch's left, of each plane's first position.
+  const int32_t* plane_starts;
+  int64_t plane_count;
+  int64_t plane_bytes;
+  // How many more positions than output columns a plane needs.
+  int64_t extra_positions;
+  // From one output row's positions to the next's.
+  int64_t output_row_bytes;
+  // Where each group of taps lies, in bytes from an output's position.
+  const int32_t* groups;
+  int64_t group_count;
+};
+
+struct Patch {
+  // In the input, where they may lie in the padding.
+  int64_t top;
+  int64_t left;
+  int64_t input_rows;
+  int64_t output_rows;
+  int64_t output_columns;
+  // Between the rows of the sink, whose data is the patch's first pixel.
+  int64_t output_row_stride;
+  int64_t first_panel;
+  int64_t last_panel;
+  uint8_t* scratch;
+};
+
+// A panel is its channels' terms, then `position_bytes` of weights for each group, as [channel][tap]. The
+// last panel starts early enough to be full, if there are that many channels.
+struct ByteDepthwiseKernels {
+  bool signed_inputs;
+  int panel_channels;
+  int tap_depth;
+  int weight_bytes;
+  int position_bytes;
+
+  void (*convolve)(const ByteImage& image, const PatchLayout& layout, const Patch& patch,
+                   const uint8_t* panels, const Sink& sink);
+};
+LINNET_DECLARE_INTEGER_KERNELS(ByteDepthwiseKernels);
+
+}  // namespace linnet::cpu

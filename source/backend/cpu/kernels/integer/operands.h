@@ -1,0 +1,62 @@
+// What the 8-bit matrix and depthwise kernels both read and write.
+#pragma once
+
+#include "backend/cpu/kernels/activation.h"
+#include "backend/cpu/kernels/byte_range.h"
+#include "backend/cpu/kernels/table.h"
+
+namespace linnet::cpu {
+
+// An image of 8-bit channels. Strides count bytes.
+struct ByteImage {
+  const uint8_t* data;
+  // One past the last byte that may be read.
+  const uint8_t* end;
+  int64_t height;
+  int64_t width;
+  int64_t channels;
+  int64_t row_stride;
+  int64_t pixel_stride;
+  // The bits of the zero point, which is what lies outside.
+  uint8_t zero;
+  // What to XOR with to get the signedness that the kernel multiplies: 0 or 0x80.
+  uint8_t flip;
+};
+
+// Packed weights come in panels of output channels. Each starts with these, as one array of 32-bit
+// numbers after another.
+enum ChannelTerm {
+  kInitialSum,       // int32: cancels the input's zero point.
+  kWeightZeroPoint,  // int32, for the matrix kernel.
+  kMultiplier,       // float
+  kOffset,           // float: the bias.
+  kChannelTermCount
+};
+
+// For Sink::kRequantized, multipliers and offsets are multiples of this, and results fit int32.
+inline constexpr double kTermQuantum = 0x1p-44;
+
+// Where sums go, and what becomes of them. With y = sum * multiplier + offset:
+struct Sink {
+  enum Kind : uint8_t {
+    kRequantized,  // Bytes: y rounded. This alone is done in registers.
+    kQuantized,    // Bytes: activation(y) / scale, rounded.
+    kFloats,       // activation(y)
+    kSums,         // int32: the sum itself.
+  };
+
+  Kind kind;
+  int element_bytes;
+  ByteRange range;
+  float scale;
+  Activation activation;
+  // Called on whole tiles of floats, unless it is null.
+  void (*activate)(float* values, int64_t count, const Activation& activation);
+
+  uint8_t* data;
+  // In bytes.
+  int64_t pixel_stride;
+  int64_t channels;
+};
+
+}  // namespace linnet::cpu

@@ -1,0 +1,111 @@
+// The start and the end of a tile of 32-bit sums, for the matrix and the depthwise kernel alike.
+#pragma once
+
+#include "backend/cpu/kernels/integer/operands.h"
+#include "backend/cpu/simd/dot.h"
+
+namespace linnet::cpu {
+namespace {
+
+constexpr int kTermsBytes = kChannelTermCount * kTileColumns * sizeof(int32_t);
+constexpr int kMostTileRows = kTileRows > kTilePixels ? kTileRows : kTilePixels;
+// `narrow` takes four vectors.
+constexpr int kRowsPerNarrow = 4 / kTileVectors;
+
+template <typename V>
+LINNET_INLINE V load_term(const uint8_t* panel, ChannelTerm term, int vector) {
+  return as<V>(load_byte_lanes(panel + (term * kTileVectors + vector) * kByteLanes));
+}
+
+template <int kRows>
+LINNET_INLINE void start_tile(IntVec (&sums)[kRows][kTileVectors], const uint8_t* panel) {
+  LINNET_UNROLL
+  for (int v = 0; v < kTileVectors; ++v) {
+    const auto initial = load_term<IntVec>(panel, kInitialSum, v);
+    LINNET_UNROLL
+    for (int row = 0; row < kRows; ++row) sums[row][v] = initial;
+  }
+}
+
+// Does what `sink` asks with `rows` rows of sums, of which `columns` columns exist.
+[[gnu::noinline]] void finish_from_memory(const IntVec (*sums)[kTileVectors], int rows, int64_t columns,
+                                          const uint8_t* panel, const Sink& sink, uint8_t* output) {
+  Vec values[kMostTileRows][kTileVectors];
+  if (sink.kind == Sink::kQuantized || sink.kind == Sink::kFloats) {
+    for (int row = 0; row < rows; ++row) {
+      for (int v = 0; v < kTileVectors; ++v) {
+        values[row][v] = to_float(sums[row][v]) * load_term<Vec>(panel, kMultiplier, v) +
+                         load_term<Vec>(panel, kOffset, v);
+      }
+    }
+    if (sink.activate != nullptr) {
+      sink.activate(reinterpret_cast<float*>(values), rows * kTileColumns, sink.activation);
+    }
+  }
+  for (int row = 0; row < rows; ++row, output += sink.pixel_stride) {
+    if (sink.kind == Sink::kQuantized) {
+      Vec steps[4]{};
+      for (int v = 0; v < kTileVectors; ++v) steps[v] = values[row][v] / sink.scale;
+      store_bytes_up_to(output, narrow(steps, sink.range), columns);
+      continue;
+    }
+    for (int v = 0; v * kLanes < columns; ++v) {
+      store_up_to(reinterpret_cast<float*>(output) + v * kLanes,
+                  sink.kind == Sink::kSums ? from_bits(sums[row][v]) : values[row][v], columns - v * kLanes);
+    }
+  }
+}
+
+// Stores one row of what `narrow` gave.
+LINNET_INLINE void store_row(uint8_t* output, Bytes bytes, int row) {
+  typedef uint8_t Row __attribute__((vector_size(kTileColumns), aligned(1), may_alias));
+  *reinterpret_cast<Row*>(output) = reinterpret_cast<const Row*>(&bytes)[row];
+}
+
+[[gnu::noinline]] void copy_short_rows(const uint8_t* tile, int rows, int64_t columns, uint8_t* output,
+                                       int64_t stride) {
+  for (int row = 0; row < rows; ++row) {
+    copy_few<kTileColumns / 2>(output + row * stride, tile + row * kTileColumns, columns);
+  }
+}
+
+// Finishes the first kRows rows of `sums`.
+template <int kRows, int kHeld>
+LINNET_INLINE void finish_tile(const IntVec (&sums)[kHeld][kTileVectors], int64_t columns,
+                               const uint8_t* panel, const Sink& sink, uint8_t* output) {
+  if (sink.kind != Sink::kRequantized) [[unlikely]] {
+    IntVec spilled[kRows][kTileVectors];
+    LINNET_UNROLL
+    for (int i = 0; i < kRows * kTileVectors; ++i) {
+      spilled[i / kTileVectors][i % kTileVectors] = sums[i / kTileVectors][i % kTileVectors];
+    }
+    return finish_from_memory(spilled, kRows, smaller<int64_t>(columns, kTileColumns), panel, sink, output);
+  }
+  IntVec steps[kRows][kTileVectors];
+  LINNET_UNROLL
+  for (int v = 0; v < kTileVectors; ++v) {
+    const auto multiplier = load_term<Vec>(panel, kMultiplier, v);
+    const auto offset = load_term<Vec>(panel, kOffset, v);
+    LINNET_UNROLL
+    for (int row = 0; row < kRows; ++row) steps[row][v] = rescale(sums[row][v], multiplier, offset);
+  }
+  const ByteRange range = sink.range;
+  const bool whole = columns >= kTileColumns;
+  uint8_t short_rows[kRows * kTileColumns];
+  uint8_t* destination = whole ? output : short_rows;
+  const int64_t stride = whole ? sink.pixel_stride : kTileColumns;
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; row += kRowsPerNarrow) {
+    const int last = smaller(row + kRowsPerNarrow, kRows) - 1;
+    const Bytes bytes = narrow(steps[row][0], steps[row][1], steps[last][kTileVectors - 2],
+                               steps[last][kTileVectors - 1], range);
+    store_row(destination + row * stride, bytes, 0);
+    if (last != row) store_row(destination + last * stride, bytes, 1);
+  }
+  if (!whole) [[unlikely]] {
+    copy_short_rows(short_rows, kRows, columns, output, sink.pixel_stride);
+  }
+}
+
+}  // namespace
+}  // namespace linnet::cpu

@@ -1,0 +1,165 @@
+// Lays out the inputs of each output pixel as one row. Part of product.cpp.
+//
+// Rows are written from the first byte to the last in whole registers, each of which may run over into
+// what is written next.
+#pragma once
+
+#include "backend/cpu/kernels/integer/product.h"
+#include "backend/cpu/simd/dot.h"
+
+namespace linnet::cpu {
+namespace {
+
+static_assert(kByteLanes <= kRowSlack);
+
+// The input cell that a tap joins to an output, or -1.
+LINNET_INLINE int64_t source_of(const Slide& slide, bool transposed, int64_t output, int64_t tap,
+                                int64_t size) {
+  int64_t cell = output * slide.stride + tap * slide.dilation - slide.before;
+  if (transposed) [[unlikely]] {
+    const int64_t distance = output + slide.before - tap * slide.dilation;
+    cell = distance % slide.stride == 0 ? distance / slide.stride : -1;
+  }
+  return cell >= 0 && cell < size ? cell : -1;
+}
+
+// For any pixel.
+void unfold_pixel(const Unfolding& unfolding, const uint8_t* data, int64_t y, int64_t x, uint8_t* row) {
+  const ByteImage image = unfolding.image;
+  const Bytes flip = splat_byte(image.flip);
+  const Bytes padding = splat_byte(image.zero) ^ flip;
+  GuardedReader readable(image.end);
+  for (int64_t i = 0; i < unfolding.rows.size; ++i) {
+    const int64_t from_y = source_of(unfolding.rows, unfolding.transposed, y, i, image.height);
+    for (int64_t j = 0; j < unfolding.columns.size; ++j, row += image.channels) {
+      const int64_t from_x = source_of(unfolding.columns, unfolding.transposed, x, j, image.width);
+      if (from_y < 0 || from_x < 0) {
+        for (int64_t c = 0; c < image.channels; c += kByteLanes) store_byte_lanes(row + c, padding);
+        continue;
+      }
+      const uint8_t* source = data + from_y * image.row_stride + from_x * image.pixel_stride;
+      for (int64_t c = 0; c < image.channels; c += kByteLanes) {
+        store_byte_lanes(row + c, load_byte_lanes(readable(source + c)) ^ flip);
+      }
+    }
+  }
+}
+
+// Pixels whose windows are `runs` runs of consecutive bytes, all of them well inside the image.
+struct Runs {
+  int64_t pixels;
+  int64_t pixel_step;
+  int64_t runs;
+  int64_t run_step;
+  int64_t length;
+};
+
+// Short runs, such as those of a picture's three channels, go faster in short registers.
+void copy_runs(Runs runs, const uint8_t* source, uint8_t flip, uint8_t* row, int64_t pitch) {
+  if (runs.runs == 1 && runs.pixel_step == pitch)
+    runs = {1, 0, 1, 0, (runs.pixels - 1) * pitch + runs.length};
+  for (int64_t pixel = 0; pixel < runs.pixels; ++pixel, source += runs.pixel_step, row += pitch) {
+    const uint8_t* from = source;
+    uint8_t* to = row;
+    if (runs.length <= static_cast<int64_t>(sizeof(SixteenBytes))) {
+      for (int64_t run = 0; run < runs.runs; ++run, from += runs.run_step, to += runs.length) {
+        *reinterpret_cast<SixteenBytes*>(to) = *reinterpret_cast<const SixteenBytes*>(from) ^ flip;
+      }
+      continue;
+    }
+    for (int64_t run = 0; run < runs.runs; ++run, from += runs.run_step, to += runs.length) {
+      for (int64_t c = 0; c < runs.length; c += kByteLanes)
+        store_byte_lanes(to + c, load_byte_lanes(from + c) ^ flip);
+    }
+  }
+}
+
+// Output pixels [first, last) of line y.
+void unfold_line(const Unfolding& unfolding, const uint8_t* data, int64_t y, int64_t first, int64_t last,
+                 uint8_t* row, int64_t pitch) {
+  const ByteImage& image = unfolding.image;
+  const Slide& rows = unfolding.rows;
+  const Slide& columns = unfolding.columns;
+  const int64_t top = y * rows.stride - rows.before;
+  const int64_t bottom = top + (rows.size - 1) * rows.dilation;
+  const bool consecutive = columns.size == 1 || columns.dilation * image.pixel_stride == image.channels;
+  int64_t x = first;
+  const auto unfold_until = [&](int64_t end) {
+    for (; x < end; ++x) unfold_pixel(unfolding, data, y, x, row + (x - first) * pitch);
+  };
+  if (consecutive && !unfolding.transposed && top >= 0 && bottom < image.height) {
+    const auto left = [&](int64_t output) { return output * columns.stride - columns.before; };
+    const auto is_inside = [&](int64_t output) {
+      const int64_t right = left(output) + (columns.size - 1) * columns.dilation;
+      const int64_t reach =
+          bottom * image.row_stride + right * image.pixel_stride + image.channels + kByteLanes;
+      return right < image.width && reach <= image.end - data;
+    };
+    while (x < last && left(x) < 0) unfold_until(x + 1);
+    int64_t end = last;
+    while (end > x && !is_inside(end - 1)) --end;
+    if (end > x) {
+      copy_runs({end - x, columns.stride * image.pixel_stride, rows.size, rows.dilation * image.row_stride,
+                 columns.size * image.channels},
+                data + top * image.row_stride + left(x) * image.pixel_stride, image.flip,
+                row + (x - first) * pitch, pitch);
+      x = end;
+    }
+  }
+  unfold_until(last);
+}
+
+void sum_rows(const ByteRows rows, uint8_t zero) {
+  const int32_t zero_point = kSignedInputs ? static_cast<int8_t>(zero) : zero;
+  const int64_t whole = (rows.depth - 1) / kByteLanes * kByteLanes;
+  Bytes last_mask{};
+  for (int lane = 0; lane < kByteLanes; ++lane) last_mask[lane] = whole + lane < rows.depth ? UINT8_MAX : 0;
+  for (int64_t row = 0; row < rows.count; ++row) {
+    const uint8_t* inputs = rows.data + row * rows.pitch;
+    IntVec sums = sum_inputs(load_byte_lanes(inputs + whole) & last_mask);
+    for (int64_t k = 0; k < whole; k += kByteLanes) sums += sum_inputs(load_byte_lanes(inputs + k));
+    int32_t sum = -zero_point * static_cast<int32_t>(rows.depth);
+    for (int lane = 0; lane < kLanes; ++lane) sum += sums[lane];
+    rows.sums[row] = sum;
+  }
+}
+
+#if defined(LINNET_PAIRS_ROWS)
+void pair_rows(const ByteRows rows) {
+  for (int64_t row = 0; row < rows.count; row += 2) {
+    uint8_t* upper = rows.data + row * rows.pitch;
+    for (int64_t k = 0; k < rows.pitch; k += kByteLanes) {
+      auto a = as<IntVec>(load_byte_lanes(upper + k));
+      auto b = as<IntVec>(load_byte_lanes(upper + rows.pitch + k));
+      exchange_halves(a, b);
+      store_byte_lanes(upper + k, as<Bytes>(a));
+      store_byte_lanes(upper + rows.pitch + k, as<Bytes>(b));
+    }
+  }
+}
+#endif
+
+void unfold(const Unfolding& unfolding, int64_t first, const ByteRows& rows) {
+  const int64_t width = unfolding.columns.outputs;
+  const int64_t line = first / width;
+  int64_t x = first % width;
+  int64_t y = line % unfolding.rows.outputs;
+  int64_t batch = line / unfolding.rows.outputs;
+  for (int64_t done = 0; done < rows.count; x = 0) {
+    const int64_t count = smaller(rows.count - done, width - x);
+    unfold_line(unfolding, unfolding.image.data + batch * unfolding.batch_stride, y, x, x + count,
+                rows.data + done * rows.pitch, rows.pitch);
+    done += count;
+    if (++y == unfolding.rows.outputs) {
+      y = 0;
+      ++batch;
+    }
+  }
+  if (rows.sums != nullptr) sum_rows(rows, unfolding.image.zero ^ unfolding.image.flip);
+#if defined(LINNET_PAIRS_ROWS)
+  pair_rows(rows);
+#endif
+}
+
+}  // namespace
+}  // namespace linnet::cpu

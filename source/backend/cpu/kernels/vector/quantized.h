@@ -1,0 +1,88 @@
+// Kernels on 8-bit activations that need no dot product, and so are compiled with the float kernels.
+//
+// They give the same bits on every instruction set: sums are of integers or in a fixed order, and no
+// multiply is fused with an add.
+#pragma once
+
+#include "backend/cpu/kernels/byte_range.h"
+#include "backend/cpu/kernels/vector/image.h"
+
+namespace linnet::cpu {
+
+// How to read bytes as steps from their zero point: (byte ^ flip) - zero.
+struct ByteOrigin {
+  uint8_t flip;
+  int32_t zero;
+};
+
+// With a and b in steps, the output is a * first + b * second for a sum, and a * b * first for a product.
+struct ByteArithmetic {
+  ByteOrigin origins[2];
+  float factors[2];
+  ByteRange range;
+  // Whether b is one element for the whole row.
+  bool repeats;
+};
+
+// As PoolRow, with strides in bytes.
+struct BytePoolRow {
+  const uint8_t* input;
+  // One past the last byte that may be read.
+  const uint8_t* end;
+  uint8_t* output;
+  PoolSpan rows;
+  const PoolSpan* columns;
+  int64_t width;
+  int64_t channels;
+  int64_t row_step;
+  int64_t column_step;
+  int64_t output_stride;
+  ByteOrigin origin;
+  // For averages: the input's scale over the output's.
+  float ratio;
+  ByteRange range;
+};
+
+// One axis of a Resize, for one output or for a row of them.
+struct ResizeTaps {
+  const int32_t* indices;
+  const float* weights;
+  int64_t count;
+  int64_t stride;
+};
+
+// Pixels are consecutive in the input. `scratch` holds one of its rows as floats, and kBlendSlack more.
+struct ByteResizeRow {
+  const uint8_t* input;
+  const uint8_t* end;
+  uint8_t* output;
+  float* scratch;
+  ResizeTaps rows;
+  ResizeTaps columns;
+  int64_t input_width;
+  int64_t width;
+  int64_t channels;
+  int64_t output_stride;
+  ByteOrigin origin;
+  float ratio;
+  ByteRange range;
+};
+
+inline constexpr int64_t kBlendSlack = 64;
+
+struct QuantizedKernels {
+  // Puts a table of 256 bytes in the form that `look_up` reads.
+  void (*arrange_table)(uint8_t* table);
+  void (*look_up)(const uint8_t* table, const uint8_t* input, uint8_t* output, int64_t count);
+  // Adds `amount` to each byte, with wrapping.
+  void (*shift)(uint8_t amount, const uint8_t* input, uint8_t* output, int64_t count);
+  void (*add)(const ByteArithmetic&, const uint8_t* a, const uint8_t* b, uint8_t* output, int64_t count);
+  void (*multiply)(const ByteArithmetic&, const uint8_t* a, const uint8_t* b, uint8_t* output, int64_t count);
+  // The output has the input's type.
+  void (*max_pool)(const BytePoolRow& row);
+  void (*average_pool)(const BytePoolRow& row);
+  void (*resize)(const ByteResizeRow& row);
+};
+LINNET_DECLARE_FLOAT_KERNELS(QuantizedKernels);
+
+}  // namespace linnet::cpu

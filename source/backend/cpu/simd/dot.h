@@ -1,0 +1,57 @@
+// The integer dot product: all that differs between instruction sets in 8-bit products. Every form is exact.
+//
+// A tile of sums is some rows, or pixels, by kTileVectors vectors of output channels. Weights are signed,
+// and inputs are signed if kSignedInputs and otherwise unsigned.
+//
+// For matrices, one step covers kStepDepth inputs of each row. Its weights lie in groups of kGroupDepth
+// inputs, as [group][column][input].
+//
+//   multiply_step(sums, rows, pitch, weights)   adds one step's products
+//   needs_guard(weights)                        if LINNET_GUARDS_STEPS, whether multiply_step could saturate
+//   multiply_guarded_step(...)                  for such weights; adds the products and a constant
+//   exchange_halves(a, b)                       if LINNET_PAIRS_ROWS, turns two rows of inputs or sums into
+//   the
+//                                               form that multiply_step works on, and back
+//   sum_inputs(bytes)                           lanes that add up to the sum of a register of inputs
+//
+// For depthwise convolutions, a lane holds kTapDepth neighbouring pixels of one channel, as TapWeight
+// holds their weights.
+//
+//   load_pixel(source, flip)                    kTileColumns bytes, each XORed with the bytes of `flip`
+//   store_taps(destination, pixels)             kTapDepth pixels, interleaved: kTapBytes in all
+//   multiply_taps(sums, taps, weights)          adds the products for one pixel of a tile
+//
+// Only kernel files may include this header.
+#pragma once
+
+#include "backend/cpu/simd/bytes.h"
+
+#if defined(__aarch64__)
+#include "backend/cpu/simd/dot_neon.h"
+#else
+#include "backend/cpu/simd/dot_x86.h"
+#endif
+
+namespace linnet::cpu {
+namespace {
+
+constexpr int kStepBytes = kStepDepth * kTileColumns;
+
+// rounded(sums * multiplier + offset), with one rounding to float between, on every instruction set.
+//
+// Without a fused multiply-add this is done in doubles. Those are exact for every result that does not
+// saturate, because the multiplier and the offset are multiples of kTermQuantum.
+LINNET_INLINE IntVec rescale(IntVec sums, Vec multiplier, Vec offset) {
+  if constexpr (kHasFma) {
+    return round_to_int(mul_add(to_float(sums), multiplier, offset));
+  } else {
+    using Doubles = double __attribute__((vector_size(2 * sizeof(Vec))));
+    const Doubles exact =
+        __builtin_convertvector(to_float(sums), Doubles) * __builtin_convertvector(multiplier, Doubles) +
+        __builtin_convertvector(offset, Doubles);
+    return round_to_int(__builtin_convertvector(exact, Vec));
+  }
+}
+
+}  // namespace
+}  // namespace linnet::cpu

@@ -1,0 +1,158 @@
+// The integer dot product on x86-64. Include simd/dot.h, which describes these functions.
+//
+// VNNI multiplies four unsigned by four signed bytes into a 32-bit lane. AVX2 comes close with VPMADDUBSW,
+// but that sums pairs of products in 16 bits, with saturation, which silently spoils results. Widening to 16
+// bits first is exact and a third slower. So the weights decide: where no pair of them sums past 128 in
+// size, nothing can saturate. The other steps are guarded, by trading the operands' roles: the weights'
+// magnitudes, at most 128, are the unsigned bytes, and the inputs are centred and take the weights' signs.
+#pragma once
+
+namespace linnet::cpu {
+namespace {
+
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+#define LINNET_HAS_VNNI 1
+#endif
+
+constexpr bool kSignedInputs = false;
+constexpr int kTileVectors = 2;
+constexpr int kTileColumns = kTileVectors * kLanes;
+constexpr int kStepDepth = 4;
+constexpr int kGroupDepth = 4;
+constexpr int kRowGroup = 1;
+
+#if defined(__AVX512F__)
+constexpr int kTileRows = 8;
+constexpr int kTilePixels = 8;
+#elif defined(LINNET_HAS_VNNI)
+constexpr int kTileRows = 6;
+constexpr int kTilePixels = 6;
+#else
+constexpr int kTileRows = 4;
+constexpr int kTilePixels = 6;
+#endif
+
+using Words = int16_t __attribute__((vector_size(sizeof(Vec))));
+using UnsignedWords = uint16_t __attribute__((vector_size(sizeof(Vec))));
+
+// Sums wrap. The empty statement stops GCC from forming all of a tile's products before it adds any,
+// for which there are too few registers.
+LINNET_INLINE void accumulate(IntVec& sum, Register products) {
+  sum = as<IntVec>(LINNET_X86(add_epi32)(raw(sum), products));
+  asm("" : "+v"(sum));
+}
+
+// Adds two products of 16-bit numbers to each lane.
+LINNET_INLINE void dot_words(IntVec& sum, Register a, Register b) {
+#if defined(__AVX512VNNI__)
+  sum = as<IntVec>(_mm512_dpwssd_epi32(raw(sum), a, b));
+#elif defined(__AVXVNNI__)
+  sum = as<IntVec>(_mm256_dpwssd_avx_epi32(raw(sum), a, b));
+#else
+  accumulate(sum, LINNET_X86(madd_epi16)(a, b));
+#endif
+}
+
+// Adds four products of unsigned and signed bytes to each lane.
+LINNET_INLINE void dot_bytes(IntVec& sum, Bytes a, Bytes b) {
+#if defined(__AVX512VNNI__)
+  sum = as<IntVec>(_mm512_dpbusd_epi32(raw(sum), raw(a), raw(b)));
+#elif defined(__AVXVNNI__)
+  sum = as<IntVec>(_mm256_dpbusd_avx_epi32(raw(sum), raw(a), raw(b)));
+#elif defined(__AVX2__)
+  dot_words(sum, LINNET_X86(maddubs_epi16)(raw(a), raw(b)), raw(Words{} + 1));
+#else
+  dot_words(sum, raw(as<Words>(a) & UINT8_MAX), raw(as<Words>(as<UnsignedWords>(b) << 8) >> 8));
+  dot_words(sum, raw(as<UnsignedWords>(a) >> 8), raw(as<Words>(b) >> 8));
+#endif
+}
+
+LINNET_INLINE Bytes repeat_four(const uint8_t* source) {
+  return as<Bytes>(splat_int(read_unaligned<int32_t>(source)));
+}
+
+template <int kRows>
+LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* rows, int64_t pitch,
+                                 const int8_t* weights) {
+  const Bytes left = load_byte_lanes(weights);
+  const Bytes right = load_byte_lanes(weights + kByteLanes);
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    const Bytes inputs = repeat_four(rows + row * pitch);
+    dot_bytes(sums[row][0], inputs, left);
+    dot_bytes(sums[row][1], inputs, right);
+  }
+}
+
+#if defined(__AVX2__) && !defined(LINNET_HAS_VNNI)
+#define LINNET_GUARDS_STEPS 1
+
+LINNET_INLINE bool needs_guard(const int8_t* weights) {
+  constexpr int16_t kLargestSafeSum = INT16_MAX / UINT8_MAX;
+  const auto unsafe = [](Bytes v) {
+    const Register pairs = LINNET_X86(maddubs_epi16)(raw(splat_byte(1)), raw(v));
+    return as<Words>(LINNET_X86(abs_epi16)(pairs)) > kLargestSafeSum;
+  };
+  return any(as<IntVec>(unsafe(load_byte_lanes(weights)) | unsafe(load_byte_lanes(weights + kByteLanes))) !=
+             0);
+}
+
+// As signed bytes, x ^ 0x80 is x - 128 and x ^ 0x7f is 127 - x.
+template <int kRows>
+LINNET_INLINE void multiply_guarded_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* rows,
+                                         int64_t pitch, const int8_t* weights) {
+  Bytes magnitudes[kTileVectors];
+  Bytes flips[kTileVectors];
+  LINNET_UNROLL
+  for (int v = 0; v < kTileVectors; ++v) {
+    const Bytes bytes = load_byte_lanes(weights + v * kByteLanes);
+    magnitudes[v] = as<Bytes>(LINNET_X86(abs_epi8)(raw(bytes)));
+    flips[v] = as<SignedBytes>(bytes) < 0 ? splat_byte(INT8_MAX) : splat_byte(kSignBit);
+  }
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    const Bytes inputs = repeat_four(rows + row * pitch);
+    LINNET_UNROLL
+    for (int v = 0; v < kTileVectors; ++v) dot_bytes(sums[row][v], magnitudes[v], inputs ^ flips[v]);
+  }
+}
+#endif
+
+LINNET_INLINE IntVec sum_inputs(Bytes inputs) {
+  return as<IntVec>(LINNET_X86(sad_epu8)(raw(inputs), Register{}));
+}
+
+// Depthwise weights take 16 bits, so that they can have any zero point.
+using TapWeight = int16_t;
+constexpr int kTapDepth = 2;
+constexpr int kTapBytes = kTileVectors * kByteLanes;
+
+// Words, in the order that unpacking within each 128 bits puts right.
+using Pixel = Register;
+
+LINNET_INLINE Pixel load_pixel(const uint8_t* source, Bytes flip) {
+#if defined(__AVX512F__)
+  const __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(source));
+  const Register words = _mm512_cvtepu8_epi16(bytes ^ _mm512_castsi512_si256(raw(flip)));
+  return __builtin_shufflevector(words, words, 0, 4, 1, 5, 2, 6, 3, 7);
+#elif defined(__AVX2__)
+  constexpr Words kOrder{0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15};
+  return _mm256_shuffle_epi8(repeat_sixteen(source) ^ raw(flip), raw(kOrder | INT16_MIN));
+#else
+  return _mm_unpacklo_epi8(_mm_cvtsi64_si128(read_unaligned<int64_t>(source)) ^ raw(flip), Register{});
+#endif
+}
+
+LINNET_INLINE void store_taps(uint8_t* destination, const Pixel (&pixels)[kTapDepth]) {
+  store_byte_lanes(destination, as<Bytes>(LINNET_X86(unpacklo_epi16)(pixels[0], pixels[1])));
+  store_byte_lanes(destination + kByteLanes, as<Bytes>(LINNET_X86(unpackhi_epi16)(pixels[0], pixels[1])));
+}
+
+LINNET_INLINE void multiply_taps(IntVec (&sums)[kTileVectors], const uint8_t* taps,
+                                 const Bytes (&weights)[kTapBytes / kByteLanes]) {
+  dot_words(sums[0], raw(weights[0]), raw(load_byte_lanes(taps)));
+  dot_words(sums[1], raw(weights[1]), raw(load_byte_lanes(taps + kByteLanes)));
+}
+
+}  // namespace
+}  // namespace linnet::cpu

@@ -1,0 +1,34 @@
+// The loops and windows of steps that make an image a row at a time, whatever its elements are.
+#pragma once
+
+#include "backend/cpu/kernels/vector/image.h"
+#include "backend/cpu/vector/loop_nest.h"
+#include "base/memory.h"
+#include "geometry/command.h"
+
+namespace linnet::cpu::image {
+
+enum Axis { kBatch, kRows, kColumns, kChannels };
+// The operands of a step. Only a Resize has the tables.
+enum Operand { kOutput, kInput, kRowIndices, kColumnIndices, kRowWeights, kColumnWeights };
+
+// Loops over the batch and the output's rows. The input does not move with the row.
+std::vector<Loop> row_loops(std::span<const View> operands);
+
+// Where a Pool's windows lie in its input, in elements.
+struct PoolWindows {
+  static Result<PoolWindows> create(const Pool& pool, const View& input, const View& output,
+                                    MemoryBudget* budget);
+
+  // One for each row, and one for each column, of the output.
+  const PoolSpan* rows;
+  const PoolSpan* columns;
+  // From one cell of a window to the next.
+  int64_t row_step;
+  int64_t column_step;
+  // A rough cost of one output row.
+  int64_t row_cycles;
+  Allocation memory;
+};
+
+}  // namespace linnet::cpu::image
