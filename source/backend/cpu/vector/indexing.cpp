@@ -5,6 +5,8 @@
 #include <cstring>
 
 #include "backend/cpu/vector/commands.h"
+#include "backend/cpu/vector/elementwise.h"
+#include "backend/cpu/vector/index_pattern.h"
 #include "backend/cpu/work_split.h"
 
 namespace linnet::cpu {
@@ -163,12 +165,29 @@ class IndexingStep final : public Step {
 }  // namespace
 
 void lower_gather(const Lowering& lowering, const Gather& gather) {
-  lowering.add(std::make_unique<IndexingStep>(lowering, gather.extents, true,
-                                              mover(lowering.command.output().type.data)));
+  const Command& command = lowering.command;
+  if (const auto pattern =
+          find_index_pattern(lowering.list(), command.output(), command.inputs[Gather::kData],
+                             command.inputs[Gather::kIndices], gather.extents)) {
+    return lowering.add(
+        make_copy_step(lowering.isa(), lowering.threads(), pattern->indexed, pattern->walked));
+  }
+  lowering.add(
+      std::make_unique<IndexingStep>(lowering, gather.extents, true, mover(command.output().type.data)));
 }
 
 void lower_scatter(const Lowering& lowering, const Scatter& scatter) {
-  const DataType type = lowering.command.output().type.data;
+  const Command& command = lowering.command;
+  const View& updates = command.inputs[Scatter::kUpdates];
+  if (!scatter.combine && updates.element_count() > 0) {
+    const auto pattern = find_index_pattern(lowering.list(), updates, command.output(),
+                                            command.inputs[Scatter::kIndices], scatter.extents);
+    if (pattern && !pattern->names_an_element_twice) {
+      return lowering.add(
+          make_copy_step(lowering.isa(), lowering.threads(), pattern->walked, pattern->indexed));
+    }
+  }
+  const DataType type = command.output().type.data;
   RowFunction function = mover(type);
   if (scatter.combine && type == DataType::kFloat32) function = combiner<float, float>(*scatter.combine);
   if (scatter.combine && type == DataType::kInt32) function = combiner<int32_t, uint32_t>(*scatter.combine);

@@ -155,6 +155,32 @@ TEST(GatherAndScatter, MatchReference) {
   });
 }
 
+TEST(GatherAndScatter, CopyWhenConstantIndicesStepEvenly) {
+  check_random_cases(300, [](RandomCase& test) {
+    constexpr int64_t kRows = 61;
+    const Shape sizes{test.between(1, 3), test.between(1, 4), test.between(1, 5)};
+    const Shape steps{test.between(-8, 8), test.between(-3, 3), test.between(-2, 2)};
+    std::vector<int64_t> rows(sizes.element_count());
+    for (int64_t j = 0; j < std::ssize(rows); ++j) {
+      rows[j] = kRows / 2 + j / sizes[2] / sizes[1] * steps[0] + j / sizes[2] % sizes[1] * steps[1] +
+                j % sizes[2] * steps[2];
+      if (test.one_in(100)) rows[j] = 0;
+    }
+    const Shape walked{2, 1, std::ssize(rows), test.between(1, 9)};
+    const Shape indexed = with_size(walked, 2, kRows);
+    const View indices = test.constant({1, 1, walked[2], 1, 1}, rows).broadcast_to(joined(walked, {1}));
+    test.list.add(Gather{{kRows}}, {test.input(kFloat32, indexed), indices}, {test.output(kFloat32, walked)});
+    const View output = test.output(kFloat32, indexed);
+    test.list.copy(test.input(kFloat32, indexed), output);
+    test.list.add(Scatter{{kRows}}, {test.input(kFloat32, walked), indices}, {output});
+  });
+  RandomCase test(0);
+  const View windows = test.constant<int32_t>({1, 1, 6, 1, 1}, {0, 1, 2, 1, 2, 3});
+  test.list.add(Gather{{4}}, {test.dense_input(kFloat32, {1, 1, 4, 1}), windows},
+                {test.dense_output(kFloat32, {1, 1, 6, 1})});
+  EXPECT_THAT(test.kernels(), ::testing::ElementsAre("copy"));
+}
+
 TEST(Gather, NamesTheFirstIndexThatIsOutOfRange) {
   RandomCase test(0);
   std::vector<int32_t> indices(5000);

@@ -9,6 +9,19 @@ namespace {
 constexpr int kWidestGroup = 4;
 
 template <typename Reducer, typename Group>
+LINNET_INLINE void pool_window(const PoolRow& row, const float* line, int64_t rows, int64_t columns,
+                               Group width, Vec (&results)[Group::kVectors]) {
+  for (; rows > 0; --rows, line += row.row_step) {
+    for (int64_t column = 0; column < columns; ++column) {
+      const float* cell = line + column * row.column_step;
+      LINNET_UNROLL
+      for (int i = 0; i < Group::kVectors; ++i)
+        results[i] = Reducer::combine(width.read(cell, i), results[i]);
+    }
+  }
+}
+
+template <typename Reducer, typename Group>
 LINNET_INLINE void pool_group(const PoolRow& row, int64_t channel, Group width) {
   constexpr int kVectors = Group::kVectors;
   constexpr bool kAverages = Reducer::kIdentity == 0;
@@ -18,13 +31,14 @@ LINNET_INLINE void pool_group(const PoolRow& row, int64_t channel, Group width) 
     Vec results[kVectors];
     LINNET_UNROLL
     for (Vec& result : results) result = splat(Reducer::kIdentity);
-    const float* line = row.input + row.rows.offset + span->offset + channel;
-    for (int64_t rows = row.rows.inside; rows > 0; --rows, line += row.row_step) {
-      const float* cell = line;
-      for (int64_t columns = span->inside; columns > 0; --columns, cell += row.column_step) {
-        LINNET_UNROLL
-        for (int i = 0; i < kVectors; ++i) results[i] = Reducer::combine(results[i], width.read(cell, i));
-      }
+    const float* first = row.input + row.rows.offset + span->offset + channel;
+    // The usual windows are worth unrolling.
+    if (!kAverages && span->inside == 2 && row.rows.inside == 2) {
+      pool_window<Reducer>(row, first, 2, 2, width, results);
+    } else if (!kAverages && span->inside == 3) {
+      pool_window<Reducer>(row, first, row.rows.inside, 3, width, results);
+    } else {
+      pool_window<Reducer>(row, first, row.rows.inside, span->inside, width, results);
     }
     const float counted = larger(row.rows.counted * span->counted, 1.0f);
     LINNET_UNROLL
