@@ -1,5 +1,7 @@
 #include "cli/backends.h"
 
+#include <algorithm>
+
 #include "base/status.h"
 #include "cli/support/console.h"
 
@@ -24,6 +26,19 @@ Result<std::vector<Backend>> BackendFlags::create(bool fallback) const {
     }
   }
   return backends;
+}
+
+void BackendFlags::report_fallback(const Session& session) const {
+  if (names_.empty()) return;
+  const std::vector<StepInfo> steps = session.steps();
+  const auto fell_back = [this](const StepInfo& step) {
+    return std::ranges::count(names_, step.backend) == 0;
+  };
+  const auto first = std::ranges::find_if(steps, fell_back);
+  if (first == steps.end()) return;
+  print_error(message("{} of {} steps fell back to another backend; `inspect --plan` says why{}",
+                      std::ranges::count_if(steps, fell_back), steps.size(),
+                      first->refusals.empty() ? "" : ", such as: " + printable(first->refusals.front())));
 }
 
 Result<Backend> BackendFlags::create_one(const std::string& name) const {

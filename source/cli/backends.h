@@ -1,8 +1,7 @@
 // The backends that --backend can name.
 #pragma once
 
-#include <linnet/backend.h>
-#include <linnet/result.h>
+#include <linnet/session.h>
 
 #include <string>
 #include <vector>
@@ -17,6 +16,9 @@ class BackendFlags {
 
   // In order of preference. With `fallback`, one that cannot start is reported and left out.
   Result<std::vector<Backend>> create(bool fallback) const;
+
+  // Says on standard error if steps of the last run went to backends that --backend did not name.
+  void report_fallback(const Session& session) const;
 
  private:
   Result<Backend> create_one(const std::string& name) const;

@@ -1,10 +1,7 @@
 // linnet bench: times a model's start and its runs, whole and step by step.
 #include <sys/resource.h>
 
-#include <algorithm>
-#include <chrono>
 #include <fstream>
-#include <numeric>
 
 #include "base/file.h"
 #include "base/status.h"
@@ -13,6 +10,7 @@
 #include "cli/steps.h"
 #include "cli/subcommand.h"
 #include "cli/support/console.h"
+#include "cli/support/timings.h"
 
 namespace linnet::cli {
 namespace {
@@ -23,17 +21,6 @@ constexpr int kMostRuns = 100'000'000;
 // Without --runs, the model runs for this long, and at least this often.
 constexpr double kDefaultMilliseconds = 1000;
 constexpr size_t kFewestDefaultRuns = 10;
-
-class Stopwatch {
- public:
-  double milliseconds() const {
-    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 uint64_t peak_resident_bytes() {
 #ifdef __linux__
@@ -85,20 +72,9 @@ std::vector<TimedStep> steps_between(const std::vector<StepInfo>& before, std::v
 }
 
 struct Measurement {
-  // Interpolates between the two nearest runs.
-  double percentile(double fraction) const {
-    const double position = fraction * static_cast<double>(run_ms.size() - 1);
-    const auto below = static_cast<size_t>(position);
-    const size_t above = std::min(below + 1, run_ms.size() - 1);
-    return run_ms[below] + (position - static_cast<double>(below)) * (run_ms[above] - run_ms[below]);
-  }
-  double median() const { return percentile(0.5); }
-  double p90() const { return percentile(0.9); }
-
   double load_ms = 0;
   double first_run_ms = 0;
-  // Sorted.
-  std::vector<double> run_ms;
+  Timings runs;
   uint64_t peak_rss_bytes = 0;
   std::vector<TimedStep> steps;
 };
@@ -118,12 +94,11 @@ void print_profile(const std::vector<TimedStep>& steps) {
 
 void print_summary(const Measurement& measured, const Session& session) {
   const auto time = [](double milliseconds) { return fixed(milliseconds, 3) + " ms"; };
-  print_line(
-      message("{} runs, threads {}, isa {}", measured.run_ms.size(), session.threads(), session.isa()));
+  print_line(message("{} runs, threads {}, isa {}", measured.runs.count(), session.threads(), session.isa()));
   Table table("<>");
-  table.add_row({"median", time(measured.median())});
-  table.add_row({"min", time(measured.run_ms.front())});
-  table.add_row({"p90", time(measured.p90())});
+  table.add_row({"median", time(measured.runs.median())});
+  table.add_row({"min", time(measured.runs.fastest())});
+  table.add_row({"p90", time(measured.runs.p90())});
   table.add_row({"load", time(measured.load_ms)});
   table.add_row({"first run", time(measured.first_run_ms)});
   table.add_row({"arena", byte_text(session.arena_bytes())});
@@ -140,12 +115,12 @@ Json timed_step_json(const TimedStep& step) {
 }
 
 Json summary_json(const Measurement& measured, const Session& session) {
-  return Json::object({{"median_ms", measured.median()},
-                       {"min_ms", measured.run_ms.front()},
-                       {"p90_ms", measured.p90()},
+  return Json::object({{"median_ms", measured.runs.median()},
+                       {"min_ms", measured.runs.fastest()},
+                       {"p90_ms", measured.runs.p90()},
                        {"load_ms", measured.load_ms},
                        {"first_run_ms", measured.first_run_ms},
-                       {"runs", measured.run_ms.size()},
+                       {"runs", measured.runs.count()},
                        {"arena_bytes", session.arena_bytes()},
                        {"peak_rss_bytes", measured.peak_rss_bytes},
                        {"isa", session.isa()},
@@ -193,6 +168,7 @@ class Bench : public Subcommand {
     measured.load_ms = opening.milliseconds();
     LINNET_ASSIGN(const InputSet inputs, input_flags_.load(opened.session.inputs()));
     LINNET_TRY(measure(opened.session, inputs, measured));
+    session_flags_.report_fallback(opened.session);
 
     if (!trace_path_.empty()) LINNET_TRY(write_trace(measured.steps, trace_path_));
     if (json_) {
@@ -224,14 +200,13 @@ class Bench : public Subcommand {
     measured.first_run_ms = first_run.milliseconds();
 
     const std::vector<StepInfo> before = times_steps() ? session.steps() : std::vector<StepInfo>();
-    for (const Stopwatch all_runs; wants_more(measured.run_ms.size(), all_runs);) {
+    for (const Stopwatch all_runs; wants_more(measured.runs.count(), all_runs);) {
       const Stopwatch one_run;
       LINNET_TRY(session.run(inputs.inputs()));
-      measured.run_ms.push_back(one_run.milliseconds());
+      measured.runs.add(one_run.milliseconds());
     }
     measured.peak_rss_bytes = peak_resident_bytes();
-    std::ranges::sort(measured.run_ms);
-    if (times_steps()) measured.steps = steps_between(before, session.steps(), measured.run_ms.size());
+    if (times_steps()) measured.steps = steps_between(before, session.steps(), measured.runs.count());
     return {};
   }
 

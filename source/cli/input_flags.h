@@ -28,6 +28,7 @@ class InputFlags {
   // With this flag declared, an input that has no file gets seeded values.
   void declare_shapes(Flags& flags);
 
+  bool has_files() const { return !files_.empty(); }
   Result<InputSet> load(std::span<const TensorInfo> inputs) const;
   // The shapes that --shape gives, by their inputs' names.
   Result<std::vector<InputShape>> shapes(std::span<const TensorInfo> inputs) const;

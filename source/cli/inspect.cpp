@@ -128,6 +128,7 @@ class Inspect : public Subcommand {
  public:
   void declare(Flags& flags) override {
     input_flags_.declare_shapes(flags);
+    input_flags_.declare_files(flags);
     flags.toggle("--plan", "List the steps, their commands and views, and where each runs", lists_steps_);
     flags.toggle("--json", "Print one JSON object", json_);
     flags.toggle("--dot", "Print the graph, or with --plan the steps, for Graphviz", dot_);
@@ -163,8 +164,15 @@ class Inspect : public Subcommand {
     LINNET_ASSIGN(const SessionOptions options, session_flags_.options());
     LINNET_ASSIGN(Session session, Session::create(model, options));
     LINNET_ASSIGN(const std::vector<InputShape> shapes, input_flags_.shapes(session.inputs()));
-    if (!lists_steps_ && shapes.empty() && options.fallback) return {};
-    LINNET_TRY(session.prepare(shapes));
+    if (input_flags_.has_files()) {
+      // Only a run gets past a node whose shape or path depends on data.
+      LINNET_ASSIGN(const InputSet inputs, input_flags_.load(session.inputs()));
+      LINNET_TRY(session.run(inputs.inputs()));
+    } else if (lists_steps_ || !shapes.empty() || !options.fallback) {
+      LINNET_TRY(session.prepare(shapes));
+    } else {
+      return {};
+    }
     plan = Plan{session.steps(), session.arena_bytes()};
     return {};
   }

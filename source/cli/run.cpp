@@ -101,6 +101,7 @@ class Run : public Subcommand {
     LINNET_ASSIGN(const std::vector<std::string> labels, read_labels(opened.model));
     LINNET_ASSIGN(const InputSet inputs, input_flags_.load(opened.session.inputs()));
     LINNET_ASSIGN(const Outputs outputs, opened.session.run(inputs.inputs()));
+    session_flags_.report_fallback(opened.session);
     if (!output_dir_.empty()) LINNET_TRY(save(outputs));
 
     bool labelled = false;

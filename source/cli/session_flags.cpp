@@ -15,12 +15,12 @@ void SessionFlags::declare(Flags& flags) {
   flags.text({"--signature", "NAME", "Call the model by one of its signatures"}, options_.signature);
   flags.integer({"--threads", "N", "The number of threads (default: one per performance core)"}, 0,
                 ThreadPool::kMaxThreads, options_.threads);
-  flags.each({"--isa", "NAME", "The widest instruction set to use, such as baseline, avx2 or avx512"},
-             [this](const std::string& name) {
-               options_.max_isa = name;
-               const Result<std::string_view> chosen = cpu::choose_isa(name);
-               return chosen ? std::string() : chosen.error().message();
-             });
+  flags.parsed({"--isa", "NAME", "The widest instruction set to use, such as baseline, avx2 or avx512"},
+               [this](const std::string& name) {
+                 options_.max_isa = name;
+                 const Result<std::string_view> chosen = cpu::choose_isa(name);
+                 return chosen ? std::string() : chosen.error().message();
+               });
   flags.choice({"--precision", "fp32|fp16", "Allow half precision where a backend has it (default: fp32)"},
                {"fp32", "fp16"}, precision_);
   flags.texts({"--keep-fp32", "NODE ...", "Nodes that stay in float32 under --precision fp16"},

@@ -22,6 +22,8 @@ class SessionFlags {
   // Imports the model and creates a session.
   Result<OpenModel> open(bool profile = false) const;
 
+  void report_fallback(const Session& session) const { backends_.report_fallback(session); }
+
  private:
   std::string model_path_;
   BackendFlags backends_;

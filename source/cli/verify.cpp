@@ -47,6 +47,7 @@ class Verify : public Subcommand {
     LINNET_ASSIGN(Session session, Session::create(model, options));
     LINNET_ASSIGN(const InputSet inputs, input_flags_.load(session.inputs()));
     LINNET_ASSIGN(const Outputs outputs, session.run(inputs.inputs()));
+    session_flags_.report_fallback(session);
 
     const double usual = options.precision == Precision::kFloat16 ? kFloat16Tolerance : kFloat32Tolerance;
     LINNET_ASSIGN(

@@ -7,7 +7,7 @@
 
 namespace linnet::cli {
 
-// Lines may end in LF or CRLF. A byte-order mark and blank lines at the end are dropped.
+// Lines may end in LF, CRLF or CR. A byte-order mark and blank lines at the end are dropped.
 std::vector<std::string> parse_labels(std::string_view text);
 
 }  // namespace linnet::cli

@@ -3,6 +3,7 @@
 #include <linnet/image.h>
 #include <stb/stb_image.h>
 
+#include <algorithm>
 #include <climits>
 #include <cmath>
 
@@ -82,8 +83,9 @@ Result<Target> choose_target(const TensorInfo& input, int64_t height, int64_t wi
 Status set_per_channel(const std::vector<float>& values, std::string_view flag,
                        std::array<float, kColours>& target) {
   if (values.empty()) return {};
-  if (values.size() != 1 && values.size() != kColours) {
-    return fail(ErrorCode::kInvalidArgument, "{} takes 1 or 3 numbers, not {}", flag, values.size());
+  const bool finite = std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+  if (!finite || (values.size() != 1 && values.size() != kColours)) {
+    return fail(ErrorCode::kInvalidArgument, "{} takes one or three finite numbers", flag);
   }
   for (size_t i = 0; i < target.size(); ++i) target[i] = values[i % values.size()];
   return {};

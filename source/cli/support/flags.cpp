@@ -30,6 +30,13 @@ void Flags::real(const Flag& flag, double lowest, double highest, double& target
   add(app_, flag, target)->check(CLI::Range(lowest, highest));
 }
 
+void Flags::parsed(const Flag& flag, const Parser& parser) {
+  app_.add_option_function<std::string>(
+          flag.name, [](const auto&) {}, flag.help)
+      ->option_text(flag.value)
+      ->check(parser);
+}
+
 void Flags::byte_count(const Flag& flag, size_t& target) {
   add(app_, flag, target)->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
 }
@@ -37,14 +44,10 @@ void Flags::byte_count(const Flag& flag, size_t& target) {
 void Flags::texts(const Flag& flag, std::vector<std::string>& target) { add(app_, flag, target); }
 
 void Flags::each(const Flag& flag, const Parser& parser) {
-  const auto parse_all = [parser, name = flag.name](const std::vector<std::string>& values) {
-    for (const std::string& value : values) {
-      if (const std::string problem = parser(value); !problem.empty())
-        throw CLI::ValidationError(name, problem);
-    }
-  };
-  app_.add_option_function<std::vector<std::string>>(flag.name, parse_all, flag.help)
-      ->option_text(flag.value);
+  app_.add_option_function<std::vector<std::string>>(
+          flag.name, [](const auto&) {}, flag.help)
+      ->option_text(flag.value)
+      ->check(parser);
 }
 
 void Flags::choices(const Flag& flag, const std::vector<std::string>& choices,

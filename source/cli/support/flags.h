@@ -41,6 +41,7 @@ class Flags {
   void choice(const Flag& flag, const std::vector<std::string>& choices, std::string& target);
   void integer(const Flag& flag, int lowest, int highest, int& target);
   void real(const Flag& flag, double lowest, double highest, double& target);
+  void parsed(const Flag& flag, const Parser& parser);
   // A count with an optional unit, such as 512MB or 4GiB.
   void byte_count(const Flag& flag, size_t& target);
 

@@ -108,7 +108,7 @@ class Examiner {
       }
       if (entry.difference.severity() > (worst != nullptr ? worst->difference.severity() : 0)) worst = &entry;
     }
-    std::string remark = message("each of the {} nodes agrees with reference", probe_.graph().nodes.size());
+    std::string remark = "every node agrees with reference";
     if (worst != nullptr)
       remark += message("; the furthest is {}: {}", describe(*worst->node), describe_result(*worst));
     diagnosis_.remarks.push_back(std::move(remark));
