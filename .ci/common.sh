@@ -33,9 +33,9 @@ need_python() {
   cp "$requirements" "$venv/installed.txt"
 }
 
-# What the tests need at run time: an OpenCL device, an emulator of old CPUs, and Python.
+# What the tests need at run time: an OpenCL device, an emulator of old CPUs, GNU time and Python.
 need_test_tools() {
-  need_packages pocl-opencl-icd qemu-user
+  need_packages pocl-opencl-icd qemu-user time
   need_python test
 }
 
@@ -52,4 +52,13 @@ build() {
   need_toolchain
   cmake --preset "$1" --log-level=WARNING >/dev/null
   cmake --build "build/$1" --parallel "$(nproc)" ${2:+--target "${@:2}"}
+}
+
+# Builds the release preset, and with it the Python module, which is otherwise left to pip.
+build_everything() {
+  need_toolchain
+  need_packages python3-dev
+  need_python test
+  cmake --preset release -DLINNET_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv-test/bin/python" >/dev/null
+  build release
 }

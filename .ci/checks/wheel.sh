@@ -1,0 +1,12 @@
+# shellcheck shell=bash
+# Builds a wheel from the last commit by its git URL, and runs the example in a clean environment.
+source .ci/common.sh
+need_toolchain
+need_packages git python3-dev python3-venv ca-certificates
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+python3 -m venv "$scratch/venv"
+"$scratch/venv/bin/pip" wheel --quiet --no-deps --wheel-dir "$scratch" "git+file://$PWD@$(git rev-parse HEAD)"
+"$scratch/venv/bin/pip" install --quiet "$scratch"/linnet_runtime-*.whl pillow
+"$scratch/venv/bin/python" examples/python/classify.py | grep '^seven'

@@ -1,0 +1,73 @@
+#include "python/arrays.h"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "base/message.h"
+#include "python/checked.h"
+
+namespace linnet::python {
+namespace {
+
+namespace nb = nanobind;
+using Kind = nb::dlpack::dtype_code;
+
+struct TypeMatch {
+  DataType ours;
+  nb::dlpack::dtype theirs;
+};
+
+constexpr TypeMatch match(DataType type, Kind kind, uint8_t bits) {
+  return {type, {static_cast<uint8_t>(kind), bits, 1}};
+}
+
+// The types that NumPy has too.
+constexpr std::array kTypes = {
+    match(DataType::kFloat32, Kind::Float, 32),     match(DataType::kFloat16, Kind::Float, 16),
+    match(DataType::kFloat64, Kind::Float, 64),     match(DataType::kInt8, Kind::Int, 8),
+    match(DataType::kInt16, Kind::Int, 16),         match(DataType::kInt32, Kind::Int, 32),
+    match(DataType::kInt64, Kind::Int, 64),         match(DataType::kUInt8, Kind::UInt, 8),
+    match(DataType::kUInt16, Kind::UInt, 16),       match(DataType::kUInt32, Kind::UInt, 32),
+    match(DataType::kUInt64, Kind::UInt, 64),       match(DataType::kBool, Kind::Bool, 8),
+    match(DataType::kComplex64, Kind::Complex, 64),
+};
+
+std::string input_called(std::string_view name) {
+  return name.empty() ? "an input" : message("input {}", Quoted{name});
+}
+
+}  // namespace
+
+HeldArray hold_array(nb::handle object, std::string_view name) {
+  HeldArray array;
+  if (!nb::try_cast(object, array) || !array.is_valid()) {
+    throw nb::type_error(
+        message("{} must be an array of numbers in this machine's byte order", input_called(name)).c_str());
+  }
+  return array;
+}
+
+TensorView view_of(const HeldArray& array, std::string_view name) {
+  const auto* type = std::ranges::find(kTypes, array.dtype(), &TypeMatch::theirs);
+  if (type == kTypes.end()) throw Failure(message("{} has a type that no model takes", input_called(name)));
+  const std::span bytes(static_cast<const std::byte*>(array.data()), array.nbytes());
+  return {type->ours, bytes, Shape(std::span(array.shape_ptr(), array.ndim()))};
+}
+
+nb::object to_numpy(Tensor tensor) {
+  const auto* type = std::ranges::find(kTypes, tensor.type(), &TypeMatch::ours);
+  if (type == kTypes.end())
+    throw Failure(message("an output is {}, which NumPy lacks", to_string(tensor.type())));
+  std::array<size_t, kMaxRank> sizes{};
+  std::ranges::copy(tensor.shape(), sizes.begin());
+
+  auto owned = std::make_unique<Tensor>(std::move(tensor));
+  const nb::capsule owner(owned.get(), [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
+  Tensor* elements = owned.release();
+  const auto rank = static_cast<size_t>(elements->shape().rank());
+  return nb::ndarray<nb::numpy>(elements->bytes().data(), rank, sizes.data(), owner, nullptr, type->theirs)
+      .cast();
+}
+
+}  // namespace linnet::python

@@ -1,0 +1,8 @@
+"""Runs TFLite, ONNX and .lnn models on NumPy arrays.
+
+(scores,) = linnet.Session("model.onnx").run({"image": pixels})
+"""
+
+from linnet._core import Error, Model, Quantization, Session, TensorInfo
+
+__all__ = ["Error", "Model", "Quantization", "Session", "TensorInfo"]

@@ -1,0 +1,208 @@
+// The Python module. linnet/_core.pyi documents it.
+
+#include <linnet/linnet.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <iterator>
+#include <mutex>
+
+#include "base/message.h"
+#include "python/arrays.h"
+#include "python/checked.h"
+
+namespace linnet::python {
+namespace {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using Path = std::filesystem::path;
+using Names = std::vector<std::string>;
+using WithoutInterpreter = nb::call_guard<nb::gil_scoped_release>;
+
+// Names come from model files, and need not be UTF-8.
+nb::object text(std::string_view bytes) {
+  PyObject* decoded = PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal(decoded);
+}
+
+template <typename T>
+std::vector<T> list_of(std::span<const T> items) {
+  return {items.begin(), items.end()};
+}
+
+// A session that Python's threads may share: they take turns.
+class SharedSession {
+ public:
+  SharedSession(const Model& model, const SessionOptions& options)
+      : session_(checked(Session::create(model, options))) {}
+
+  nb::list run_by_name(const nb::dict& arrays) {
+    Arguments arguments;
+    const nb::list items = arrays.items();  // Keeps the names alive, whatever other threads do to the dict.
+    for (const nb::handle item : items) {
+      std::string_view name;
+      if (!nb::try_cast(item[0], name)) throw nb::type_error("the names of inputs must be strings");
+      arguments.add(name, item[1]);
+    }
+    return run(arguments);
+  }
+
+  nb::list run_in_order(const nb::list& arrays) {
+    Arguments arguments;
+    for (const nb::handle array : arrays) arguments.add({}, array);
+    return run(arguments);
+  }
+
+  void reset_state() {
+    const std::lock_guard turn(mutex_);
+    session_.reset_state();
+  }
+
+  void cancel() { session_.cancel(); }
+  const Session& description() const { return session_; }
+
+ private:
+  struct Arguments {
+    std::vector<HeldArray> arrays;
+    std::vector<Input> inputs;
+
+    void add(std::string_view name, nb::handle array) {
+      inputs.push_back({name, view_of(arrays.emplace_back(hold_array(array, name)), name)});
+    }
+  };
+
+  nb::list run(const Arguments& arguments) {
+    std::vector<Tensor> copies;
+    {
+      const nb::gil_scoped_release release;
+      const std::lock_guard turn(mutex_);
+      for (const TensorView& output : checked(session_.run(arguments.inputs))) {
+        copies.push_back(checked(Tensor::copy_of(output)));
+      }
+    }
+    nb::list results;
+    for (Tensor& copy : copies) results.append(to_numpy(std::move(copy)));
+    return results;
+  }
+
+  Session session_;
+  std::mutex mutex_;
+};
+
+Backend backend_named(const std::string& name) {
+  if (name == "cpu") return Backend::cpu();
+  if (name == "reference") return Backend::reference();
+  throw Failure(message("there is no backend named {}; there are cpu and reference", Quoted{name}));
+}
+
+std::vector<Backend> backends_named(const Names& names) {
+  std::vector<Backend> backends;
+  std::ranges::transform(names, std::back_inserter(backends), backend_named);
+  return backends;
+}
+
+void create_session(SharedSession* session, const std::variant<Model, Path>& source, int threads,
+                    const Names& backends, bool fallback, std::string signature, std::string max_isa,
+                    size_t memory_limit, Names extra_outputs, const std::optional<Path>& cache_dir) {
+  const Model* loaded = std::get_if<Model>(&source);
+  const nb::gil_scoped_release release;
+  new (session) SharedSession(loaded != nullptr ? *loaded : checked(import_model(std::get<Path>(source))),
+                              {.threads = threads,
+                               .backends = backends_named(backends),
+                               .fallback = fallback,
+                               .signature = std::move(signature),
+                               .max_isa = std::move(max_isa),
+                               .memory_limit = memory_limit,
+                               .extra_outputs = std::move(extra_outputs),
+                               .cache_dir = cache_dir.value_or("")});
+}
+
+nb::object shape_of(const TensorInfo& info) {
+  if (!info.shape) return nb::none();
+  nb::list sizes;
+  for (const int64_t size : *info.shape) sizes.append(size == kAnySize ? nb::none() : nb::cast(size));
+  return nb::tuple(sizes);
+}
+
+void bind_tensor_info(nb::module_& module) {
+  nb::class_<Quantization>(module, "Quantization")
+      .def_ro("scales", &Quantization::scales)
+      .def_ro("zero_points", &Quantization::zero_points)
+      .def_ro("axis", &Quantization::axis)
+      .def_ro("block_size", &Quantization::block_size);
+
+  nb::class_<TensorInfo>(module, "TensorInfo")
+      .def_prop_ro("name", [](const TensorInfo& info) { return text(info.name); })
+      .def_prop_ro("dtype", [](const TensorInfo& info) { return to_string(info.type); })
+      .def_prop_ro("shape", &shape_of)
+      .def_prop_ro("quantization",
+                   [](const TensorInfo& info) {
+                     return info.quantization.scales.empty() ? nullptr : &info.quantization;
+                   })
+      .def("__repr__", [](const TensorInfo& info) {
+        return nb::str("TensorInfo({!r}, {}, {})")
+            .format(text(info.name), to_string(info.type), shape_of(info));
+      });
+}
+
+void bind_model(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def(
+          "__init__",
+          [](Model* model, const Path& path) {
+            const nb::gil_scoped_release release;
+            new (model) Model(checked(import_model(path)));
+          },
+          "path"_a)
+      .def(
+          "save", [](const Model& model, const Path& path) { checked(save_model(model, path)); }, "path"_a,
+          WithoutInterpreter())
+      .def_prop_ro("inputs", [](const Model& model) { return list_of(model.inputs()); })
+      .def_prop_ro("outputs", [](const Model& model) { return list_of(model.outputs()); })
+      .def_prop_ro("signatures",
+                   [](const Model& model) {
+                     nb::list names;
+                     for (const Signature& signature : model.signatures()) names.append(text(signature.name));
+                     return names;
+                   })
+      .def_prop_ro("metadata", [](const Model& model) {
+        nb::dict entries;
+        for (const auto& [key, value] : model.metadata())
+          entries[text(key)] = nb::bytes(value.data(), value.size());
+        return entries;
+      });
+}
+
+void bind_session(nb::module_& module) {
+  nb::class_<SharedSession>(module, "Session")
+      .def("__init__", &create_session, "model"_a, nb::kw_only(), "threads"_a = 0, "backends"_a = nb::tuple(),
+           "fallback"_a = true, "signature"_a = "", "max_isa"_a = "", "memory_limit"_a = 0,
+           "extra_outputs"_a = nb::tuple(), "cache_dir"_a = nb::none())
+      .def("run", &SharedSession::run_by_name)
+      .def("run", &SharedSession::run_in_order)
+      .def("reset_state", &SharedSession::reset_state, WithoutInterpreter())
+      .def("cancel", &SharedSession::cancel)
+      .def_prop_ro("inputs",
+                   [](const SharedSession& session) { return list_of(session.description().inputs()); })
+      .def_prop_ro("outputs",
+                   [](const SharedSession& session) { return list_of(session.description().outputs()); });
+}
+
+}  // namespace
+}  // namespace linnet::python
+
+NB_MODULE(_core, module) {
+  using namespace linnet::python;
+  const nanobind::exception<Failure> error(module, "Error", PyExc_RuntimeError);
+  bind_tensor_info(module);
+  bind_model(module);
+  bind_session(module);
+}

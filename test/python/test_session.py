@@ -1,0 +1,140 @@
+"""The Python package, with NumPy as the oracle."""
+
+import gc
+import runpy
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+import numpy as np
+import onnx.parser
+import pytest
+
+import linnet
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+SUBTRACT = "(float[N, 3] a, float[3] b) => (float[N, 3] d, float[N, 3] n) { d = Sub(a, b) n = Neg(d) }"
+ENDLESS = """(bool go, float x) => (float y) {
+  y = Loop("", go, x) <body = step (int64 i, bool c, float v) => (bool d, float w) { d = Identity(c) w = Neg(v) }>
+}"""
+A = np.arange(6, dtype=np.float32).reshape(2, 3)
+B = np.array([5, 0, -1], np.float32)
+
+
+@pytest.fixture
+def model_file(tmp_path):
+    def write(graph):
+        path = tmp_path / "modèle à part.onnx"
+        onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> graph {graph}'), path)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def session(model_file):
+    return linnet.Session(model_file(SUBTRACT))
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [{"b": B, "a": A}, [A, B], [np.asfortranarray(A), B[::-1].copy()[::-1]], [np.broadcast_to(A, A.shape), B]],
+    ids=["by name", "in order", "strided", "read-only"],
+)
+def test_runs(session, inputs):
+    difference, negated = session.run(inputs)
+    np.testing.assert_array_equal(difference, A - B, strict=True)
+    np.testing.assert_array_equal(negated, B - A, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"])
+def test_every_type_goes_in_and_out(model_file, dtype, shape):
+    array = np.asarray(np.arange(np.prod(shape, dtype=int)).reshape(shape) + 1).astype(dtype)
+    name = onnx.TensorProto.DataType.Name(onnx.helper.np_dtype_to_tensor_dtype(array.dtype)).lower()
+    declared = f"{name}{list(shape) if shape else ''}"
+    session = linnet.Session(model_file(f"({declared} x) => ({declared} y) {{ y = Identity(x) }}"))
+    assert session.inputs[0].dtype == array.dtype.name
+    np.testing.assert_array_equal(session.run([array])[0], array, strict=True)
+
+
+def test_results_outlive_later_runs_and_the_session(model_file):
+    session = linnet.Session(model_file(SUBTRACT))
+    first, _ = session.run([A, B])
+    session.run([np.ones((1000, 3), np.float32), B])
+    del session
+    gc.collect()
+    first += 1
+    np.testing.assert_array_equal(first, A - B + 1)
+
+
+def test_numpy_copies_an_input_only_when_it_is_strided(session):
+    def peak_bytes(array):
+        tracemalloc.start()
+        session.run([array, B])
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    large = np.ones((100_000, 3), np.float32)
+    assert peak_bytes(large) < large.nbytes / 10
+    assert peak_bytes(large[::-1]) >= large.nbytes
+
+
+@pytest.mark.parametrize(
+    ("inputs", "error", "words"),
+    [
+        ({"a": A, "typo": B}, linnet.Error, "typo"),
+        ({"a": A}, linnet.Error, '"b"'),
+        ({"a": A.astype(np.float64), "b": B}, linnet.Error, "float64"),
+        ({"a": A.reshape((1,) * 9 + A.shape), "b": B}, linnet.Error, '"a"'),
+        ({"a": A.astype(np.complex128), "b": B}, linnet.Error, '"a"'),
+        ({"a": A.astype(">f4"), "b": B}, TypeError, "byte order"),
+        ({"a": None, "b": B}, TypeError, '"a"'),
+        ({"a": A.tolist(), "b": B}, TypeError, '"a"'),
+        ({0: A, "b": B}, TypeError, "strings"),
+        (A, TypeError, "dict"),
+    ],
+)
+def test_bad_input_raises_and_leaves_the_session_usable(session, inputs, error, words):
+    with pytest.raises(error, match=words):
+        session.run(inputs)
+    np.testing.assert_array_equal(session.run([A, B])[0], A - B)
+
+
+def test_bad_model_or_option_raises(model_file, tmp_path):
+    with pytest.raises(linnet.Error, match="absent"):
+        linnet.Session(tmp_path / "absent.onnx")
+    with pytest.raises(linnet.Error, match="quantum"):
+        linnet.Session(model_file(SUBTRACT), backends=["quantum"])
+
+
+def test_model_describes_itself_and_survives_saving(model_file, tmp_path):
+    linnet.Model(model_file(SUBTRACT)).save(tmp_path / "saved.lnn")
+    model = linnet.Model(tmp_path / "saved.lnn")
+    described = [(info.name, info.dtype, info.shape, info.quantization) for info in model.inputs]
+    assert described == [("a", "float32", (None, 3), None), ("b", "float32", (3,), None)]
+    assert [info.name for info in model.outputs] == ["d", "n"]
+    np.testing.assert_array_equal(linnet.Session(model, backends=["reference"]).run([A, B])[0], A - B)
+
+
+def test_threads_that_share_a_session_get_their_own_results(session):
+    arrays = [np.full((500 + index % 3, 3), index, np.float32) for index in range(200)]
+    with ThreadPoolExecutor(4) as pool:
+        for array, (difference, _) in zip(arrays, pool.map(lambda a: session.run([a, B]), arrays), strict=True):
+            np.testing.assert_array_equal(difference, array - B)
+
+
+def test_another_thread_can_cancel_an_endless_run(model_file):
+    session = linnet.Session(model_file(ENDLESS))
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(session.run, [np.array(True), np.array(1, np.float32)])
+        while wait([run], timeout=0.05).not_done:
+            session.cancel()
+    with pytest.raises(linnet.Error, match="cancel"):
+        run.result()
+
+
+def test_example_sees_a_seven(capsys):
+    runpy.run_path(EXAMPLES / "python/classify.py")
+    assert capsys.readouterr().out.startswith("seven")
