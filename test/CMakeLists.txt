@@ -29,6 +29,7 @@ add_test(NAME backend/cpu/exports
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=${kernel_objects}"
     -P ${CMAKE_CURRENT_SOURCE_DIR}/backend/cpu/exports.cmake)
 linnet_add_test_folder(backend/cpu/dense)
+linnet_add_test_folder(backend/cpu/integer)
 linnet_add_test_folder(format)
 linnet_add_test_folder(convert/builder)
 linnet_add_test_folder(c_api)

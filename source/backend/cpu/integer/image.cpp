@@ -152,12 +152,8 @@ Pooling pooling_of(const Lowering& lowering) {
   if (pool == nullptr) return mean_as_pool(lowering);
   const View& input = lowering.command.inputs[0];
   const View& output = lowering.command.output();
-  // Requantizing keeps the order of numbers, so it can follow the maximum.
-  const bool requantizes = pool->kind == Pool::Kind::kMax && input.type != output.type;
   return {*pool, lowering.input(input, is_consecutive(input, kChannels)),
-          requantizes ? lowering.schedule.stage_output(lowering.position(), output,
-                                                       lowering.list().temporary(input.type, output.shape))
-                      : lowering.output(output, is_consecutive(output, kChannels))};
+          lowering.output(output, is_consecutive(output, kChannels))};
 }
 
 bool is_byte_to_byte(const Command& command) {
@@ -172,6 +168,8 @@ bool pool_accepts(const Command& command) {
   const auto* reduce = command.as<Reduce>();
   if (pool == nullptr && (reduce == nullptr || reduce->kind != Reduce::Kind::kMean)) return false;
   const View& input = command.inputs[0];
+  // A maximum that changes the quantization is just as exact in floats.
+  if (pool != nullptr && pool->kind == Pool::Kind::kMax && input.type != command.output().type) return false;
   const int64_t cells = pool != nullptr ? size_product(pool->rows.size, pool->columns.size)
                                         : input.element_count() / command.output().element_count();
   return is_byte_to_byte(command) && cells <= kMostCells;

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "backend/cpu/vector/random_case.h"
 #include "geometry/shapes.h"
+#include "support/random_case.h"
 
 namespace linnet::test {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "backend/cpu/vector/random_case.h"
 #include "geometry/shapes.h"
+#include "support/random_case.h"
 
 namespace linnet::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "backend/cpu/vector/random_case.h"
+#include "support/random_case.h"
 
 #include <cmath>
 
@@ -64,14 +64,17 @@ Contents RandomCase::seeded_contents() {
   const Contents inputs = seeded_contents();
   const Result<Execution> expected = execute(list, inputs);
   if (!expected) return ::testing::AssertionFailure() << expected.error().message();
+  Contents on_one_thread;
   for (const std::string_view isa : cpu::available_isas()) {
-    Contents on_one_thread;
     for (const int threads : {1, 3}) {
       const Result<Execution> actual = execute(list, inputs, {Backend::cpu(), isa, threads});
       if (!actual) return ::testing::AssertionFailure() << actual.error().message();
       if (threads == 1) {
         if (auto same = outputs_match(list, actual->outputs, expected->outputs, tolerance); !same) {
           return same << " with " << isa << ", by " << ::testing::PrintToString(actual->kernels);
+        }
+        if (same_bits_everywhere && !on_one_thread.empty() && actual->outputs != on_one_thread) {
+          return ::testing::AssertionFailure() << isa << " changes the bits";
         }
         on_one_thread = actual->outputs;
       } else if (actual->outputs != on_one_thread) {

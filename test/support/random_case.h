@@ -40,6 +40,8 @@ class RandomCase {
 
   // Puts NaN and infinities among the seeded float inputs.
   bool special_values = false;
+  // Requires the same bits on every instruction set.
+  bool same_bits_everywhere = false;
   Range range{-4, 4};
   Tolerance tolerance{};
   CommandList list;

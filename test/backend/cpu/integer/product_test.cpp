@@ -1,0 +1,196 @@
+#include <cmath>
+#include <limits>
+
+#include "backend/cpu/integer/byte_case.h"
+#include "backend/cpu/isa.h"
+
+namespace linnet::test {
+namespace {
+
+using enum DataType;
+
+constexpr double kInputScale = 0.02;
+constexpr double kWeightScale = 0.01;
+
+// The weights, bias, scales and zero points of a layer whose channels are `parameters`.
+std::vector<View> weighted_inputs(RandomCase& test, const View& input, const Shape& shape,
+                                  const Shape& parameters) {
+  const ElementType type = byte_type(test, kWeightScale);
+  const int64_t channels = parameters[parameters.rank() - 1];
+  const View bias = test.one_in(4) ? View{} : seeded_weights(test.list, kFloat32, {channels});
+  if (test.one_in(2)) return {input, seeded_weights(test.list, type, shape), bias, {}, {}};
+  const auto low = static_cast<double>(lowest_value(type.data));
+  // Small weights take the steps that need no guard against saturation, and large ones the others.
+  const double margin = test.pick({0, 56, 80});
+  const bool symmetric = type.data == kInt8 && !test.one_in(4);
+  return {input, seeded_weights(test.list, type.data, shape, {low + margin, low + 255 - margin}), bias,
+          seeded_weights(test.list, kFloat32, parameters, {kWeightScale / 2, kWeightScale}),
+          symmetric ? View{} : seeded_weights(test.list, kInt32, parameters, {low, low + 255})};
+}
+
+// With a scale at which few sums of `depth` products saturate.
+ElementType result_type(RandomCase& test, int64_t depth) {
+  const auto terms = static_cast<double>(depth);
+  test.tolerance.absolute = 1e-5 * terms;
+  if (test.one_in(8)) return kFloat32;
+  return byte_type(test, 0.05 * test.pick({std::sqrt(terms), terms / 4}));
+}
+
+std::optional<Function> random_activation(RandomCase& test) {
+  return test.pick<std::optional<Function>>(
+      {{}, {}, Function(Opcode::kClamp, 0, 6), Function(Opcode::kClamp, -3, 20), Opcode::kHardSwish});
+}
+
+View either_input(RandomCase& test, ElementType type, const Shape& shape) {
+  return test.one_in(3) ? test.input(type, shape) : test.dense_input(type, shape);
+}
+
+TEST(IntegerProduct, MatMul) {
+  check_random_cases(60, [](RandomCase& test) {
+    const int64_t rows = test.awkward_size();
+    const int64_t depth = test.awkward_size();
+    const int64_t columns = test.awkward_size();
+    const View input = either_input(test, byte_type(test, kInputScale), {rows, depth});
+    const std::vector<View> inputs = weighted_inputs(test, input, {depth, columns}, {1, columns});
+    test.list.add(MatMul{0, random_activation(test)}, inputs,
+                  {test.output(result_type(test, depth), {rows, columns})});
+    expect_kernel(test, "int8 gemm");
+  });
+}
+
+TEST(IntegerProduct, BatchesWhoseWeightsChange) {
+  check_random_cases(20, [](RandomCase& test) {
+    const int64_t rows = test.between(1, 20);
+    const int64_t depth = test.between(1, 40);
+    const int64_t columns = test.between(1, 40);
+    const View bias = test.one_in(2) ? View{} : test.input(kFloat32, {columns});
+    test.list.add(MatMul{},
+                  {test.input(byte_type(test, kInputScale), {2, 3, rows, depth}),
+                   test.input(byte_type(test, kWeightScale), {2, 3, depth, columns}),
+                   bias,
+                   {},
+                   {}},
+                  {test.output(result_type(test, depth), {2, 3, rows, columns})});
+    expect_kernel(test, "int8 gemm");
+  });
+}
+
+TEST(IntegerProduct, Conv) {
+  check_random_cases(100, [](RandomCase& test) {
+    Conv conv{random_window(test), random_window(test), test.pick({1, 1, 1, 3}), test.one_in(6),
+              random_activation(test)};
+    if (test.one_in(4)) conv.rows = conv.columns = {};
+    const auto [height, rows] = sizes_for(conv.rows, test.between(1, 7));
+    const auto [width, columns] = sizes_for(conv.columns, test.between(1, 17));
+    const int64_t batch = test.between(1, 2);
+    const int64_t channels = test.pick({1, 3, 4, 7, 16, 33, 64});
+    const int64_t filters = conv.groups * test.pick({1, 5, 16, 24, 33});
+    const Shape shape{filters, conv.rows.size, conv.columns.size, channels};
+    const View input =
+        either_input(test, byte_type(test, kInputScale), {batch, height, width, channels * conv.groups});
+    const std::vector<View> inputs = weighted_inputs(test, input, shape, {filters});
+    const ElementType type = result_type(test, shape.element_count() / filters);
+    test.list.add(conv, inputs, {test.output(type, {batch, rows, columns, filters})});
+    expect_kernel(test, "int8 gemm");
+  });
+}
+
+TEST(IntegerProduct, Depthwise) {
+  check_random_cases(100, [](RandomCase& test) {
+    const DepthwiseConv conv{random_window(test), random_window(test), random_activation(test)};
+    const bool large = test.one_in(10);
+    const auto [height, rows] = sizes_for(conv.rows, large ? 20 : test.between(1, 5));
+    const auto [width, columns] = sizes_for(conv.columns, large ? 41 : test.between(1, 17));
+    const int64_t batch = large ? 1 : test.between(1, 2);
+    const int64_t channels = test.pick({1, 7, 8, 16, 24, 33, 50});
+    const View input = either_input(test, byte_type(test, kInputScale), {batch, height, width, channels});
+    const std::vector<View> inputs =
+        weighted_inputs(test, input, {channels, conv.rows.size, conv.columns.size, 1}, {channels});
+    const ElementType type = result_type(test, conv.rows.size * conv.columns.size);
+    test.list.add(conv, inputs, {test.output(type, {batch, rows, columns, channels})});
+    expect_kernel(test, "int8 depthwise");
+  });
+}
+
+// One row of a single input value, times a single weight value.
+template <typename Result>
+std::vector<Result> uniform_product(std::string_view isa, int64_t depth, uint8_t input, int8_t weight,
+                                    ElementType result, float bias = 0) {
+  CommandList list;
+  const View x = add_weights(list, {kUInt8, 1, 0}, {1, depth}, bytes_of(std::vector(depth, input)));
+  const View w = add_weights(list, {kInt8, 1, 0}, {depth, 1}, bytes_of(std::vector(depth, weight)));
+  const View y = list.add_buffer(Buffer::Kind::kOutput, result, {1, 1});
+  list.add(MatMul{}, {x, w, add_weights(list, kFloat32, {1}, bytes_of(std::vector{bias})), {}, {}}, {y});
+  return elements_of<Result>(execute(list, {}, {Backend::cpu(), isa})->outputs.at(y.buffer));
+}
+
+TEST(IntegerProduct, NoIntermediateSumSaturates) {
+  constexpr int kDepth = 256;
+  for (const std::string_view isa : cpu::available_isas()) {
+    for (const int weight : {-128, -127, -65, -64, 64, 65, 127}) {
+      for (const int input : {0, 1, 128, 255}) {
+        EXPECT_EQ(uniform_product<float>(isa, kDepth, input, weight, kFloat32),
+                  std::vector{static_cast<float>(kDepth * input * weight)})
+            << input << " by " << weight << " with " << isa;
+      }
+    }
+  }
+}
+
+TEST(IntegerProduct, ExtremeScalesAndBiasesSaturateAndTiesGoToEven) {
+  struct Case {
+    int8_t weight;
+    float scale, bias;
+    int8_t expected;
+  };
+  constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+  for (const std::string_view isa : cpu::available_isas()) {
+    for (const Case& c : std::initializer_list<Case>{{127, 1e-38F, 0, 127},
+                                                     {-127, 1e-38F, 0, -128},
+                                                     {0, 1e-38F, 0, 1},
+                                                     {127, 1e38F, 0, 1},
+                                                     {-127, 1, 1e30F, 127},
+                                                     {127, 1, -1e30F, -128},
+                                                     {127, 1, kNan, 1},
+                                                     {1, 8, 0, 1},
+                                                     {3, 8, 0, 3},
+                                                     {5, 8, 0, 3}}) {
+      EXPECT_EQ(uniform_product<int8_t>(isa, 4, 1, c.weight, {kInt8, c.scale, 1}, c.bias),
+                std::vector{c.expected})
+          << int{c.weight} << " over " << c.scale << " plus " << c.bias << " with " << isa;
+    }
+  }
+}
+
+TEST(CompressedProduct, ReadsEveryKindOfWeight) {
+  check_random_cases(80, [](RandomCase& test) {
+    const DataType type = test.pick({kFloat16, kInt8, kUInt8, kInt4, kUInt4});
+    const int64_t rows = test.between(1, 2);
+    const int64_t depth = test.one_in(4) ? test.between(250, 600) : test.awkward_size();
+    const int64_t columns = test.awkward_size();
+    const int64_t block = type == kFloat16 ? 0 : test.pick({0, 0, 12, 16, 32});
+    const Range range = type == kFloat16 ? Range{}
+                                         : Range{static_cast<double>(lowest_value(type)),
+                                                 static_cast<double>(highest_value(type))};
+    std::vector<View> inputs(kWeightedInputCount);
+    inputs[kInput] = test.input(kFloat32, {rows, depth});
+    inputs[kWeights] = test.one_in(2)
+                           ? seeded_weights(test.list, type, {depth, columns}, range)
+                           : seeded_weights(test.list, type, {columns, depth}, range).permuted({1, 0});
+    if (test.one_in(2)) inputs[kBias] = seeded_weights(test.list, kFloat32, {columns});
+    if (type != kFloat16 && block == 0 && test.one_in(2)) {
+      inputs[kWeights].type = {type, static_cast<float>(1 / range.high), 3};
+    } else if (type != kFloat16) {
+      const Shape blocks{block == 0 ? 1 : (depth + block - 1) / block, columns};
+      inputs[kScales] = seeded_weights(test.list, kFloat32, blocks, {0.5 / range.high, 1 / range.high});
+      if (test.one_in(2)) inputs[kZeroPoints] = seeded_weights(test.list, kInt32, blocks, range);
+    }
+    test.tolerance.absolute = 1e-4;
+    test.list.add(MatMul{block, random_activation(test)}, inputs, {test.output(kFloat32, {rows, columns})});
+    expect_kernel(test, "gemv");
+    test.same_bits_everywhere = false;
+  });
+}
+
+}  // namespace
+}  // namespace linnet::test
