@@ -13,8 +13,8 @@
 namespace linnet::delegate {
 namespace {
 
-// The shapes of the model's outputs, unless they depend on data.
-Result<std::optional<std::vector<Shape>>> infer_shapes(const Model& model, std::span<const Shape> inputs) {
+// The shapes of the model's outputs, or none if they depend on data.
+Result<std::vector<Shape>> infer_shapes(const Model& model, std::span<const Shape> inputs) {
   const LoadedModel& loaded = LoadedModel::of(model);
   const Graph& graph = loaded.module.graphs.front();
   std::unordered_map<ValueId, Shape> shapes;
@@ -24,7 +24,7 @@ Result<std::optional<std::vector<Shape>>> infer_shapes(const Model& model, std::
   std::vector<View> views(graph.values.size());
   for (const Stage& stage : cut_into_stages(graph, graph.outputs)) {
     if (stage.is_control() || std::ranges::any_of(stage.inputs, &Stage::Input::needed_to_plan))
-      return std::nullopt;
+      return std::vector<Shape>();
     std::vector<TensorView> tensors;
     for (const Stage::Input& input : stage.inputs) {
       tensors.push_back({graph.values[input.value].type.data, {}, shapes[input.value]});
@@ -102,8 +102,8 @@ Status Partition::prepare(abi::Context& context) {
 
   for (size_t output = 0; output < output_tensors_.size(); ++output) {
     abi::Tensor& tensor = context.tensors[output_tensors_[output]];
-    if (output_shapes_) {
-      LINNET_TRY(resize(context, tensor, (*output_shapes_)[output]));
+    if (!output_shapes_.empty()) {
+      LINNET_TRY(resize(context, tensor, output_shapes_[output]));
     } else if (tensor.allocation == abi::Allocation::kArena) {
       tensor.allocation = abi::Allocation::kDynamic;
       tensor.data = nullptr;
@@ -126,13 +126,13 @@ Status Partition::invoke(abi::Context& context) {
       return fail(ErrorCode::kInvalidArgument, "an input has no data");
     inputs_[input].tensor = {session_.inputs()[input].type, {tensor.data, tensor.bytes}, shape_of(tensor)};
   }
-  for (size_t output = 0; output_shapes_ && output < bound_.size(); ++output) {
+  for (size_t output = 0; output < output_shapes_.size(); ++output) {
     const abi::Tensor& tensor = context.tensors[output_tensors_[output]];
     LINNET_TRY(bind(output, {tensor.data, tensor.data != nullptr ? tensor.bytes : 0}));
   }
   LINNET_ASSIGN(const Outputs results, session_.run(inputs_));
 
-  for (size_t output = 0; !output_shapes_ && output < results.size(); ++output) {
+  for (size_t output = 0; output_shapes_.empty() && output < results.size(); ++output) {
     abi::Tensor& tensor = context.tensors[output_tensors_[output]];
     const std::span<const std::byte> bytes = results[output].bytes();
     LINNET_TRY(resize(context, tensor, results[output].shape()));

@@ -34,7 +34,7 @@ class Partition {
   std::vector<std::span<std::byte>> bound_;
   // The shapes that were last prepared for, and the outputs' shapes if those decide them.
   std::optional<std::vector<Shape>> input_shapes_;
-  std::optional<std::vector<Shape>> output_shapes_;
+  std::vector<Shape> output_shapes_;
 };
 
 }  // namespace linnet::delegate

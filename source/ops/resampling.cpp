@@ -10,8 +10,18 @@ using Mode = Resampling::Mode;
 
 constexpr float kHalf = 0.5F;
 
+float fixed_point_source(Resampling::Coordinates coordinates, const ResizedAxis& axis, int64_t cell) {
+  constexpr int64_t kOne = 1024;
+  const int64_t corner = coordinates == Resampling::Coordinates::kAlignCorners && axis.to > 1 ? 1 : 0;
+  const int64_t steps = axis.to - corner;
+  const int64_t ratio = (kOne * (axis.from - corner) + steps / 2) / steps;
+  const int64_t shift = coordinates == Resampling::Coordinates::kHalfPixel ? ratio / 2 - kOne / 2 : 0;
+  return static_cast<float>(cell * ratio + shift) / kOne;
+}
+
 // Where in the input an output cell lies.
 float source_of(const Resampling& resampling, const ResizedAxis& axis, int64_t cell) {
+  if (resampling.fixed_point) return fixed_point_source(resampling.coordinates, axis, cell);
   using enum Resampling::Coordinates;
   const auto x = static_cast<float>(cell);
   const auto from = static_cast<float>(axis.from);

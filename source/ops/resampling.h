@@ -30,6 +30,8 @@ struct Resampling {
   bool antialias = false;
   // Whether to multiply by the ratio of input to output, instead of dividing by the scale.
   bool multiply = false;
+  // Whether that ratio and the positions are whole numbers of 1024ths.
+  bool fixed_point = false;
 };
 
 // The weight of a cell at that distance: the tent filter, or Keys' cubic one.

@@ -26,7 +26,8 @@ Result<Resampling> read_resampling(const OpContext& op) {
   Resampling resampling{.cubic_a = static_cast<float>(attributes.get_float("cubic_a", kDefaultCubicA)),
                         .exclude_outside = attributes.get_bool("exclude_outside"),
                         .antialias = attributes.get_bool("antialias"),
-                        .multiply = attributes.get_bool("multiply")};
+                        .multiply = attributes.get_bool("multiply"),
+                        .fixed_point = attributes.get_bool("fixed_point")};
   LINNET_ASSIGN(resampling.mode, choice<Mode>(op, "mode", {"nearest", "linear", "cubic"}));
   LINNET_ASSIGN(resampling.coordinates,
                 choice<Resampling::Coordinates>(
@@ -178,7 +179,7 @@ constexpr OpDef kOps[] = {
     {"Resize",
      "x:T sizes:index!? scales:real!? region:real!? -> y:T; axes:ints? mode:string? coordinates:string? "
      "rounding:string? cubic_a:float? exclude_outside:int? antialias:int? outside:float? aspect:string? "
-     "multiply:int?",
+     "multiply:int? fixed_point:int?",
      lower_resize},
 };
 

@@ -131,19 +131,22 @@ void l2_pool(SourceNode& node, std::string_view) {
 void resize(SourceNode& node, std::string_view mode) {
   const Options& options = node.options();
   const bool nearest = mode == "nearest";
+  const DataType stored = node.type(node.input(0)).data;
   std::string_view coordinates = "asymmetric";
   if (options.half_pixel_centers) coordinates = nearest ? "tf_half_pixel_for_nn" : "half_pixel";
   if (options.align_corners) coordinates = "align_corners";
   if (options.align_corners && options.half_pixel_centers) {
     return node.refuse(ErrorCode::kAttribute, "align_corners and half_pixel_centers cannot both be set");
   }
-  node.set_output(node.op("Resize", node.inputs(),
-                          {{"axes", std::vector<int64_t>{1, 2}},
-                           {"mode", mode},
-                           {"multiply", true},
-                           {"coordinates", coordinates},
-                           {"multiply", 1},
-                           {"rounding", options.align_corners ? "round_prefer_ceil" : "floor"}}));
+  node.set_output(
+      node.op("Resize", node.inputs(),
+              {{"axes", std::vector<int64_t>{1, 2}},
+               {"mode", mode},
+               {"multiply", true},
+               {"fixed_point", !nearest && (stored == DataType::kInt8 || stored == DataType::kInt16)},
+               {"coordinates", coordinates},
+               {"multiply", 1},
+               {"rounding", options.align_corners ? "round_prefer_ceil" : "floor"}}));
 }
 
 void softmax(SourceNode& node, std::string_view target) {

@@ -1,10 +1,8 @@
 """Each TFLite operator gives what LiteRT's reference kernels give."""
 
 import pytest
-import tflite_layer_cases
-import tflite_state_cases
-import tflite_tensor_cases  # noqa: F401
-from tflite_cases import CASES, model_of
+from tflite_all_cases import CASES
+from tflite_cases import model_of
 from tflite_oracle import assert_same, run_litert
 
 
@@ -14,4 +12,4 @@ def test_operator(name, model_file, run_model):
     expected = run_litert(model)
     path = model_file(model)
     for backend in ["reference", "cpu"]:
-        assert_same(run_model(path, model.inputs, "--backend", backend), expected, CASES[name].tolerance, CASES[name].steps)
+        assert_same(run_model(path, model.inputs, "--backend", backend), expected, CASES[name].tolerance)

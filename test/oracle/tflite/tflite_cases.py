@@ -1,14 +1,10 @@
 """Small models of every operator, by name. The importer's tests and the delegate's both run them."""
 
-import struct
 import zlib
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
-from flatbuffers import flexbuffers
-from tflite_writer import Graph, Model, Tensor, const, feed, like, op
+from tflite_writer import Model, const, feed
 
 SAME, VALID = 0, 1
 NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
@@ -20,16 +16,15 @@ rng = np.random.default_rng()
 class Case:
     build: object
     tolerance: float
-    steps: int
 
 
 CASES = {}
 
 
-def add(name, build, *arguments, tolerance=1e-5, steps=0, **keywords):
+def add(name, build, *arguments, tolerance=1e-5, **keywords):
     """The case's name starts with its operator's."""
     assert name not in CASES, name
-    CASES[name] = Case(lambda: build(*arguments, **keywords), tolerance, steps)
+    CASES[name] = Case(lambda: build(*arguments, **keywords), tolerance)
 
 
 def seed(name):

@@ -6,7 +6,20 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 from tflite_cases import (
-    NONE, RELU, RELU6, RELU_N1_TO_1, SAME, VALID, add, dilations, normal, real, rng, strides, symmetric, weights,
+    NONE,
+    RELU,
+    RELU6,
+    RELU_N1_TO_1,
+    SAME,
+    VALID,
+    add,
+    dilations,
+    normal,
+    real,
+    rng,
+    strides,
+    symmetric,
+    weights,
 )
 from tflite_writer import Tensor, const, feed, op
 
@@ -26,20 +39,37 @@ def widened(values):
     return op("DEQUANTIZE", symmetric(values, 0), out=Tensor(shape=values.shape))
 
 
-WINDOWS = [(SAME, (1, 1), (1, 1), RELU), (SAME, (2, 3), (1, 1), RELU6), (VALID, (2, 1), (2, 3), NONE), (SAME, (2, 2), (3, 2), RELU_N1_TO_1)]
+WINDOWS = [
+    (SAME, (1, 1), (1, 1), RELU),
+    (SAME, (2, 3), (1, 1), RELU6),
+    (VALID, (2, 1), (2, 3), NONE),
+    (SAME, (2, 2), (3, 2), RELU_N1_TO_1),
+]
 for index, (padding, stride, dilation, activation) in enumerate(WINDOWS):
     window = {"padding": padding, "fusedActivationFunction": activation, **strides(*stride)}
     dilated = window | dilations(*dilation)
     add(f"CONV_2D-{index}", layer, "CONV_2D", (2, 9, 8, 5), (7, 3, 2, 5), 7, **dilated)
     add(f"DEPTHWISE_CONV_2D-{index}", layer, "DEPTHWISE_CONV_2D", (2, 9, 8, 5), (1, 3, 2, 5), 5, **dilated)
-    add(f"CONV_3D-{index}", layer, "CONV_3D", (1, 6, 9, 8, 2), (2, 3, 2, 2, 3), 3, strideD=3, dilationDFactor=2, **dilated)
+    add(
+        f"CONV_3D-{index}",
+        layer,
+        "CONV_3D",
+        (1, 6, 9, 8, 2),
+        (2, 3, 2, 2, 3),
+        3,
+        strideD=3,
+        dilationDFactor=2,
+        **dilated,
+    )
     for kind in ["AVERAGE_POOL_2D", "MAX_POOL_2D", "L2_POOL_2D"]:
         add(f"{kind}-{index}", lambda k, w: op(k, real(2, 9, 8, 5), filterHeight=3, filterWidth=2, **w), kind, window)
 
 UNIT = strides(1, 1)
 add("CONV_2D-groups", layer, "CONV_2D", (1, 5, 5, 6), (4, 3, 3, 3), 4, **UNIT)
 add("CONV_2D-computed-weights", layer, "CONV_2D", (1, 5, 5, 3), (4, 3, 3, 3), 4, feed, **UNIT)
-add("DEPTHWISE_CONV_2D-multiplier", layer, "DEPTHWISE_CONV_2D", (1, 5, 5, 3), (1, 3, 3, 6), 6, depthMultiplier=2, **UNIT)
+add(
+    "DEPTHWISE_CONV_2D-multiplier", layer, "DEPTHWISE_CONV_2D", (1, 5, 5, 3), (1, 3, 3, 6), 6, depthMultiplier=2, **UNIT
+)
 add("DEPTHWISE_CONV_2D-computed-weights", layer, "DEPTHWISE_CONV_2D", (1, 5, 5, 3), (1, 3, 2, 3), 3, feed, **UNIT)
 add("FULLY_CONNECTED", layer, "FULLY_CONNECTED", (2, 3, 4), (5, 12), 5, fusedActivationFunction=RELU)
 add("FULLY_CONNECTED-keep", layer, "FULLY_CONNECTED", (2, 3, 4), (5, 4), 0, keepNumDims=True)
@@ -52,7 +82,16 @@ for kind, shape, kernel, axis, options in [
     add(f"{kind}-float16", layer, kind, shape, kernel, 6, halves, **options)
     add(f"{kind}-dequantized", layer, kind, shape, kernel, 6, widened, **options)
     add(f"{kind}-hybrid", layer, kind, shape, kernel, 6, lambda w, a=axis: symmetric(w, a), tolerance=HYBRID, **options)
-add("FULLY_CONNECTED-hybrid-int4", layer, "FULLY_CONNECTED", (3, 32), (6, 32), 6, lambda w: symmetric(w, 0, 4), tolerance=HYBRID)
+add(
+    "FULLY_CONNECTED-hybrid-int4",
+    layer,
+    "FULLY_CONNECTED",
+    (3, 32),
+    (6, 32),
+    6,
+    lambda w: symmetric(w, 0, 4),
+    tolerance=HYBRID,
+)
 
 
 def sparse(values, block, index_type):
@@ -72,7 +111,12 @@ def sparse(values, block, index_type):
 
 
 for block, index_type in [(1, "Int32Vector"), (4, "Uint8Vector"), (2, "Uint16Vector")]:
-    add(f"DENSIFY-{block}", lambda *how: op("ADD", real(8), op("DENSIFY", sparse(normal(3, 2, 8), *how))), block, index_type)
+    add(
+        f"DENSIFY-{block}",
+        lambda *how: op("ADD", real(8), op("DENSIFY", sparse(normal(3, 2, 8), *how))),
+        block,
+        index_type,
+    )
 add("FULLY_CONNECTED-sparse", layer, "FULLY_CONNECTED", (2, 16), (5, 16), 5, lambda w: sparse(w, 1, "Int32Vector"))
 
 
@@ -80,11 +124,34 @@ def transposed(kind, output, kernel, shape, **options):
     return op(kind, list(output), weights(*kernel), real(*shape), weights(output[-1]), out="float32", **options)
 
 
-for name, padding, output in [("same", SAME, (8, 9)), ("same-odd", SAME, (7, 7)), ("valid", VALID, (9, 10)), ("valid-longer", VALID, (10, 12))]:
+for name, padding, output in [
+    ("same", SAME, (8, 9)),
+    ("same-odd", SAME, (7, 7)),
+    ("valid", VALID, (9, 10)),
+    ("valid-longer", VALID, (10, 12)),
+]:
     window = {"padding": padding, **strides(2, 3)}
-    add(f"TRANSPOSE_CONV-{name}", transposed, "TRANSPOSE_CONV", (2, *output, 5), (5, 3, 4, 2), (2, 4, 3, 2), fusedActivationFunction=RELU, **window)
+    add(
+        f"TRANSPOSE_CONV-{name}",
+        transposed,
+        "TRANSPOSE_CONV",
+        (2, *output, 5),
+        (5, 3, 4, 2),
+        (2, 4, 3, 2),
+        fusedActivationFunction=RELU,
+        **window,
+    )
     depth = 4 if padding == SAME else 5
-    add(f"CONV_3D_TRANSPOSE-{name}", transposed, "CONV_3D_TRANSPOSE", (1, depth, *output, 5), (3, 3, 4, 5, 2), (1, 2, 4, 3, 2), strideD=2, **window)
+    add(
+        f"CONV_3D_TRANSPOSE-{name}",
+        transposed,
+        "CONV_3D_TRANSPOSE",
+        (1, depth, *output, 5),
+        (3, 3, 4, 5, 2),
+        (1, 2, 4, 3, 2),
+        strideD=2,
+        **window,
+    )
 
 
 def batch_matmul(left, right):
@@ -103,20 +170,34 @@ def resizes(kind, **options):
     return [op(kind, real(1, h, w, 2), [new_h, new_w], **options) for h, w, new_h, new_w in sizes]
 
 
-for kind, mode in product(["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"], ["plain", "alignCorners", "halfPixelCenters"]):
+for kind, mode in product(
+    ["RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"], ["plain", "alignCorners", "halfPixelCenters"]
+):
     add(f"{kind}-{mode}", resizes, kind, **{} if mode == "plain" else {mode: True})
 
 add("SOFTMAX", lambda: op("SOFTMAX", real(2, 3, 19), beta=0.7))
 add("LOG_SOFTMAX", lambda: op("LOG_SOFTMAX", real(3, 19)))
 add("L2_NORMALIZATION", lambda: op("L2_NORMALIZATION", feed(normal(3, 9) * np.float32([[1], [0], [1e-8]]))))
-add("LOCAL_RESPONSE_NORMALIZATION", lambda: op("LOCAL_RESPONSE_NORMALIZATION", real(1, 2, 3, 9), radius=2, bias=1.5, alpha=0.3, beta=0.75))
+add(
+    "LOCAL_RESPONSE_NORMALIZATION",
+    lambda: op("LOCAL_RESPONSE_NORMALIZATION", real(1, 2, 3, 9), radius=2, bias=1.5, alpha=0.3, beta=0.75),
+)
 
 
 def suppression(version, limit, *sigma):
     corners = rng.uniform(0, 1, (30, 2))
     boxes = feed(np.hstack([corners, corners + rng.uniform(0.2, 0.6, (30, 2))]).astype(np.float32))
     outputs = ["int32", *["float32"] * len(sigma), "int32"]
-    return op(f"NON_MAX_SUPPRESSION_V{version}", boxes, feed(rng.random(30, np.float32)), limit, 0.3, 0.25, *sigma, out=outputs)
+    return op(
+        f"NON_MAX_SUPPRESSION_V{version}",
+        boxes,
+        feed(rng.random(30, np.float32)),
+        limit,
+        0.3,
+        0.25,
+        *sigma,
+        out=outputs,
+    )
 
 
 for limit in [4, 40]:

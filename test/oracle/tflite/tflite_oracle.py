@@ -2,6 +2,7 @@
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.schema_py_generated import BuiltinOperator
 
 
 def open_litert(content, resolver=OpResolverType.BUILTIN_REF, **options):
@@ -21,8 +22,12 @@ def invoke(interpreter, inputs):
 
 
 def run_litert(model, inputs=None):
-    """What LiteRT's reference kernels give."""
-    return invoke(open_litert(model.bytes()), model.inputs if inputs is None else inputs)
+    """What LiteRT's reference kernels give, but for the one whose window lacks its last channel."""
+    lopsided = any(
+        code.builtinCode == BuiltinOperator.LOCAL_RESPONSE_NORMALIZATION for code in model.tables.operatorCodes
+    )
+    resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES if lopsided else OpResolverType.BUILTIN_REF
+    return invoke(open_litert(model.bytes(), resolver), model.inputs if inputs is None else inputs)
 
 
 def assert_same(actual, expected, tolerance=1e-5, steps=0):
@@ -30,7 +35,7 @@ def assert_same(actual, expected, tolerance=1e-5, steps=0):
     assert [(a.dtype, a.shape) for a in actual] == [(e.dtype, e.shape) for e in expected]
     for got, wanted in zip(actual, expected, strict=True):
         if wanted.dtype.kind in "fc":
-            largest = np.abs(wanted[np.abs(wanted) < 1e30]).max(initial=1)
+            largest = np.abs(wanted)[np.abs(wanted) < np.float32(1e30)].max(initial=1)
             np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * largest)
         elif steps:
             np.testing.assert_allclose(got.astype(np.int64), wanted.astype(np.int64), rtol=0, atol=steps)

@@ -91,7 +91,9 @@ def bidirectional_lstm(features, time_major, merge, second):
 
 def basic_lstm():
     operands = real(BATCH, FEATURES), real(BATCH, UNITS), weights(4 * UNITS, FEATURES + UNITS), weights(4 * UNITS)
-    return op("LSTM", *operands, real(BATCH, UNITS), out=["float32"] * 4, kernelType=1, fusedActivationFunction=TANH)[:2]
+    return op("LSTM", *operands, real(BATCH, UNITS), out=["float32"] * 4, kernelType=1, fusedActivationFunction=TANH)[
+        :2
+    ]
 
 
 def svdf(rank, store=const):
@@ -104,11 +106,23 @@ for activation in [NONE, RELU, TANH]:
 add("RNN-hybrid", rnn, TANH, symmetric, tolerance=HYBRID)
 add("UNIDIRECTIONAL_SEQUENCE_RNN", sequence_rnn, False)
 add("UNIDIRECTIONAL_SEQUENCE_RNN-time", sequence_rnn, True)
-for index, variant in enumerate([(True, False, None), (False, True, None), (True, True, "weighted"), (True, False, "plain")]):
+# Merged outputs are time-major only: otherwise LiteRT reads the state of all but the first batch out of bounds.
+for index, variant in enumerate(
+    [(True, False, None), (False, False, None), (True, True, "weighted"), (True, False, "plain")]
+):
     add(f"BIDIRECTIONAL_SEQUENCE_RNN-{index}", bidirectional_rnn, *variant)
     add(f"BIDIRECTIONAL_SEQUENCE_LSTM-{index}", bidirectional_lstm, "plain", *variant)
-add("BIDIRECTIONAL_SEQUENCE_LSTM-projection", bidirectional_lstm, "cifg-peepholes-projection", False, True, None)
-for features in ["plain", "time-relu6", "cifg", "peepholes-clip", "cifg-peepholes", "projection-clip", "time-norm", "cifg-peepholes-projection-norm-clip"]:
+add("BIDIRECTIONAL_SEQUENCE_LSTM-projection", bidirectional_lstm, "cifg-peepholes-projection", True, True, None)
+for features in [
+    "plain",
+    "time-relu6",
+    "cifg",
+    "peepholes-clip",
+    "cifg-peepholes",
+    "projection-clip",
+    "time-norm",
+    "cifg-peepholes-projection-norm-clip",
+]:
     add(f"LSTM-{features}", lstm, features)
     add(f"UNIDIRECTIONAL_SEQUENCE_LSTM-{features}", sequence_lstm, features)
 add("UNIDIRECTIONAL_SEQUENCE_LSTM-diagonal", sequence_lstm, "diagonal")
@@ -141,7 +155,9 @@ def loop(count, body, *operands):
 
 
 def branching(condition):
-    return if_else(given([condition], "bool"), lambda a, b: [op("ADD", a, b)], lambda a, b: [op("TILE", b, [2])], real(3), real(3))
+    return if_else(
+        given([condition], "bool"), lambda a, b: [op("ADD", a, b)], lambda a, b: [op("TILE", b, [2])], real(3), real(3)
+    )
 
 
 def nested(x, y):
@@ -183,7 +199,9 @@ def read(name):
 
 
 def accumulate(first_value):
-    start = op("CALL_ONCE", out=[], initSubgraphIndex=Graph([assign("total", first_value), assign("other", weights(3))]))
+    start = op(
+        "CALL_ONCE", out=[], initSubgraphIndex=Graph([assign("total", first_value), assign("other", weights(3))])
+    )
     before = read("total")
     update = assign("total", op("ADD", before, real(3)))
     return [start, update, before, read("total"), read("other")]

@@ -12,7 +12,9 @@ def simple(name, *operands, **keywords):
 
     def build():
         made = [real(*each) if isinstance(each, tuple) else each() if callable(each) else each for each in operands]
-        return op(name.split("-")[0], *made, **{key: value() if callable(value) else value for key, value in keywords.items()})
+        return op(
+            name.split("-")[0], *made, **{key: value() if callable(value) else value for key, value in keywords.items()}
+        )
 
     add(name, build)
 
@@ -191,4 +193,7 @@ for combiner in range(3):
         combiner=combiner,
     )
 simple("HASHTABLE_LOOKUP", data([7, 5, -2]), [-2, 3, 7], (3, 2), out=["float32", "uint8"])
-add("DEQUANTIZE-float16", lambda: op("ADD", real(5), op("DEQUANTIZE", const(normal(5).astype(np.float16)), out=Tensor())))
+add(
+    "DEQUANTIZE-float16",
+    lambda: op("ADD", real(5), op("DEQUANTIZE", const(normal(5).astype(np.float16)), out=Tensor())),
+)

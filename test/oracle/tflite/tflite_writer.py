@@ -181,7 +181,9 @@ class Model:
         table = schema.OperatorT(len(self.tables.operatorCodes), list(map(number, operator.inputs)))
         table.outputs = list(map(number, operator.outputs))
         version = FIRST_VERSIONS.get(operator.type, 1)
-        self.tables.operatorCodes.append(schema.OperatorCodeT(min(code, 127), operator.type if custom else None, version, code))
+        self.tables.operatorCodes.append(
+            schema.OperatorCodeT(min(code, 127), operator.type if custom else None, version, code)
+        )
         if custom:
             table.customOptions = list(operator.custom)
         elif name := TABLE_OF.get(operator.type) or TABLES.get(operator.type.replace("_", "") + "OPTIONS"):
