@@ -31,6 +31,9 @@ add_test(NAME backend/cpu/exports
 linnet_add_test_folder(backend/cpu/dense)
 linnet_add_test_folder(backend/cpu/integer)
 linnet_add_test_folder(format)
+linnet_add_test_folder(convert)
+set_property(SOURCE convert/operators_page_test.cpp
+  PROPERTY COMPILE_DEFINITIONS LINNET_OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
 linnet_add_test_folder(convert/builder)
 linnet_add_test_folder(c_api)
 target_include_directories(test_base SYSTEM PRIVATE ${LINNET_EIGEN_INCLUDE_DIR})
