@@ -37,10 +37,10 @@ float source_of(const Resampling& resampling, const ResizedAxis& axis, int64_t c
     case kAsymmetric: return unscaled(x);
     case kAlignCorners:
       if (axis.to == 1) return 0;
-      return resampling.multiply ? x * ((from - 1) / (to - 1)) : x * (from - 1) / (axis.exact_size - 1);
+      return resampling.multiply ? x * ((from - 1) / (to - 1)) : x * (from - 1) / (to - 1);
     case kCrop:
       if (axis.to == 1) return kHalf * (axis.start + axis.end) * (from - 1);
-      return axis.start * (from - 1) + x * (axis.end - axis.start) * (from - 1) / (axis.exact_size - 1);
+      return axis.start * (from - 1) + x * (axis.end - axis.start) * (from - 1) / (to - 1);
   }
   return 0;
 }

@@ -23,9 +23,11 @@ void for_each_inner(const Shape& shape, int first_axis, Index index, FunctionRef
 void log_softmax(std::span<double> row) {
   double largest = -std::numeric_limits<double>::infinity();
   for (const double x : row) largest = std::max(largest, x);
-  double sum = 0;
-  for (const double x : row) sum += std::exp(x - largest);
-  const double log_sum = std::log(sum);
+  // The largest number's power, 1, is left out of the sum, where it would swamp a small rest.
+  double rest = 0;
+  double ties = 0;
+  for (const double x : row) (x == largest ? ties : rest) += std::exp(x - largest);
+  const double log_sum = std::log1p(ties - 1 + rest);
   for (double& x : row) x = x - largest - log_sum;
 }
 

@@ -1,4 +1,6 @@
 // Convolutions, matrix products and pooling.
+#include <algorithm>
+
 #include "convert/onnx/layers.h"
 #include "convert/onnx/operators.h"
 
@@ -97,7 +99,17 @@ Term max_unpool(NodeContext& node) {
       op("ScatterElements", {filled(x, 0, product(shape)), flattened(node.input(1)), flattened(x)}), {shape});
 }
 
-Term float_average_pool(NodeContext& node) { return average_pool(node, node.input(0), true); }
+Term float_average_pool(NodeContext& node) {
+  // Here ONNX's own tests count the cells that ceil_mode adds. With `pads`, and in ONNX Runtime, they never
+  // count.
+  const bool dilated = std::ranges::any_of(node.get_ints("dilations"), [](int64_t step) { return step > 1; });
+  if (dilated && node.get_flag("ceil_mode") && node.get_flag("count_include_pad") && !node.has("pads")) {
+    return node.refuse(ErrorCode::kUnsupported,
+                       "with dilations, ceil_mode and count_include_pad, runtimes disagree on the divisor "
+                       "unless the node has pads");
+  }
+  return average_pool(node, node.input(0), true);
+}
 
 Term powers(NodeContext& node) {
   return binary("Pow", op("Abs", {node.wide_input(0)}), static_cast<double>(node.get_int("p", 2)));
@@ -133,7 +145,9 @@ Term global_lp_pool(NodeContext& node) { return root(node, over_space("ReduceSum
 constexpr std::string_view kUpTo3d = "One to three spatial axes.";
 
 constexpr Operator kOperators[] = {
-    {"AveragePool", float_average_pool, kUpTo3d},
+    {"AveragePool", float_average_pool,
+     "One to three spatial axes. With `dilations`, `ceil_mode` and `count_include_pad` together, it needs "
+     "`pads`."},
     {"CausalConvWithState", causal_conv_with_state},
     {"Conv", conv, kUpTo3d},
     {"ConvTranspose", conv_transpose, kUpTo3d},

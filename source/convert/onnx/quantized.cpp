@@ -76,12 +76,10 @@ Term spread(Term values, Term x, const Scaling& scaling) {
     return gather(values, iota(size_of(x, scaling.axis)) / list(x, {scaling.block_size}), scaling.axis);
   }
   if (shape && shape->element_count() == 1) return as_scalar(values);
-  if (shape && shape->rank() > 1) return values;
-  if (shape && shape->valid()) return along_axis(values, x, scaling.axis);
-  // A single scale goes with any axis, even one that `x` does not have.
-  const Term is_many = cast(product(shape_of(values)) > 1, DataType::kInt64);
-  const Term trailing = (rank_of(x) - position_of(x, scaling.axis) - 1) * is_many;
-  return reshape(values, {repeated(-1, is_many), repeated(1, trailing)});
+  // Only a vector runs along the axis. A single value goes with any axis, even one that `x` does not have.
+  const Term is_vector = binary("And", equal(rank_of(values), 1), product(shape_of(values)) > 1);
+  const Term trailing = where(is_vector, rank_of(x) - position_of(x, scaling.axis) - 1, 0);
+  return reshape(values, {shape_of(values), repeated(1, trailing)});
 }
 
 // Rewrites the blocks whose scales are not positive. Mirroring a block's integers and zero point within

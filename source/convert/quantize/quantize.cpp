@@ -11,6 +11,7 @@
 #include "convert/quantize/distribution.h"
 #include "convert/quantize/rewrite.h"
 #include "convert/quantize/weights.h"
+#include "convert/simplify/simplify.h"
 #include "session/loaded_model.h"
 
 namespace linnet {
@@ -76,6 +77,7 @@ class Quantizer {
                   rewrite_in_integers(module.graphs.front(), roles,
                                       [&](ValueId id) { return distributions_[id].int8_type(); }));
     LINNET_ASSIGN(std::vector<LayerReport> layers, compare(module, roles, holders));
+    drop_unused_values(module.graphs.front());
     LINNET_ASSIGN(Model quantized, LoadedModel::create(std::move(module), model_.source));
     return QuantizedModel{std::move(quantized), std::move(layers)};
   }

@@ -1,28 +1,15 @@
 #include "convert/quantize/rewrite.h"
 
-#include <cmath>
-
-#include "base/data_types.h"
 #include "base/status.h"
 #include "convert/quantize/weights.h"
+#include "convert/simplify/rules.h"
 
 namespace linnet {
 namespace {
 
-// Whether saturating to `type` already does what the Clamp node does, to within half a step.
-bool saturation_clamps(const ValueType& type, const Node& clamp) {
-  const auto real = [&](double level) {
-    return (level - type.quantization.zero_points.front()) * type.quantization.scales.front();
-  };
-  return real(static_cast<double>(lowest_value(type.data)) + 0.5) >=
-             clamp.attributes.get_float("alpha", -INFINITY) &&
-         real(static_cast<double>(highest_value(type.data)) - 0.5) <=
-             clamp.attributes.get_float("beta", INFINITY);
-}
-
-class Rewriter {
+class IntegerRewrite {
  public:
-  Rewriter(Graph& graph, std::span<const QuantizedRole> roles, FunctionRef<ValueType(ValueId)> type_of)
+  IntegerRewrite(Graph& graph, std::span<const QuantizedRole> roles, FunctionRef<ValueType(ValueId)> type_of)
       : graph_(graph),
         roles_(roles),
         type_of_(type_of),
@@ -47,15 +34,15 @@ class Rewriter {
       const Facts& facts = facts_[id];
       holders.push_back(facts.has_float ? id : facts.only_clamp != nullptr ? kNoValue : facts.quantized);
       if (!facts.has_float && holders.back() != kNoValue)
-        graph_.values[holders.back()].name = graph_.values[id].name;
+        graph_.values[holders.back()].name = std::move(graph_.values[id].name);
     }
-    release_unused_values(graph_);
     return holders;
   }
 
  private:
   struct Facts {
     int readers = 0;
+    bool is_read_in_integers = false;
     // Its reader, if that is the only one and is a Clamp in integers.
     const Node* only_clamp = nullptr;
     bool has_float = true;
@@ -72,6 +59,7 @@ class Rewriter {
     }
     for (size_t index = 0; index < nodes_.size(); ++index) {
       for (const ValueId input : activation_inputs(nodes_[index], roles_[index])) {
+        facts_[input].is_read_in_integers = true;
         if (nodes_[index].op == "Clamp" && facts_[input].readers == 1)
           facts_[input].only_clamp = &nodes_[index];
       }
@@ -92,9 +80,11 @@ class Rewriter {
 
     const ValueType input_type = graph_.values[node.inputs.front()].type;
     const bool is_redundant =
-        facts_[original.inputs.front()].only_clamp == &original && saturation_clamps(input_type, node);
+        facts_[original.inputs.front()].only_clamp == &original && rules::range_implies(input_type, node);
     for (ValueId& output : node.outputs) {
       Facts& facts = facts_[output];
+      // A layer can write float32 itself, which saves the rounding.
+      if (role == QuantizedRole::kWeighted && !facts.is_read_in_integers) continue;
       facts.has_float = false;
       facts.producer = &original;
       // Nothing outside a Clamp's bounds is needed, so what only feeds one takes the range of its result.
@@ -139,7 +129,7 @@ class Rewriter {
 
 Result<std::vector<ValueId>> rewrite_in_integers(Graph& graph, std::span<const QuantizedRole> roles,
                                                  FunctionRef<ValueType(ValueId)> type_of) {
-  return Rewriter(graph, roles, type_of).run();
+  return IntegerRewrite(graph, roles, type_of).run();
 }
 
 }  // namespace linnet

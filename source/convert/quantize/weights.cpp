@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/data_types.h"
+#include "convert/simplify/simplify.h"
 #include "geometry/quantize.h"
 #include "geometry/shapes.h"
 
@@ -110,24 +111,6 @@ Status WeightStore::shrink(Node& node) {
   return {};
 }
 
-void release_unused_values(Graph& graph) {
-  std::vector<bool> used(graph.values.size());
-  const auto mark = [&](const std::vector<ValueId>& ids) {
-    for (const ValueId id : ids) {
-      if (id != kNoValue) used[id] = true;
-    }
-  };
-  mark(graph.inputs);
-  mark(graph.outputs);
-  for (const Node& node : graph.nodes) {
-    mark(node.inputs);
-    mark(node.outputs);
-  }
-  for (size_t id = 0; id < used.size(); ++id) {
-    if (!used[id]) graph.values[id] = {};
-  }
-}
-
 Status store_weights_as(Module& module, WeightFormat format) {
   if (format == WeightFormat::kAsGiven) return {};
   for (Graph& graph : module.graphs) {
@@ -138,7 +121,7 @@ Status store_weights_as(Module& module, WeightFormat format) {
         LINNET_TRY(store.shrink(node));
       }
     }
-    release_unused_values(graph);
+    drop_unused_values(graph);
   }
   return {};
 }

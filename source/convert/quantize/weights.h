@@ -35,9 +35,6 @@ class WeightStore {
 // Whether the format can hold the numbers of a float constant.
 bool fits_format(const Value& weights, WeightFormat format);
 
-// Empties the values that no node or output refers to, so that they are not saved.
-void release_unused_values(Graph& graph);
-
 // Shrinks every large set of weights in the module.
 Status store_weights_as(Module& module, WeightFormat format);
 

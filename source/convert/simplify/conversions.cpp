@@ -49,6 +49,8 @@ std::optional<std::vector<ValueId>> quantized_inputs(const Rewriter& rewriter, c
   return check_node(op, rewriter.graph(), candidate) ? std::optional(inputs) : std::nullopt;
 }
 
+}  // namespace
+
 bool range_implies(const ValueType& type, const Node& clamp) {
   const ElementType element = element_type(type);
   const Function open(Opcode::kClamp);
@@ -58,8 +60,6 @@ bool range_implies(const ValueType& type, const Node& clamp) {
   return limit("alpha", open.alpha) == lowest_value(type.data) &&
          limit("beta", open.beta) == highest_value(type.data);
 }
-
-}  // namespace
 
 bool drop_needless_conversion(Rewriter& rewriter, Node& node) {
   if (node.op == "Shape") {

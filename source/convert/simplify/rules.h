@@ -22,6 +22,7 @@ bool move_before_widening(Rewriter& rewriter, Node& node);
 bool fold_quantization(Rewriter& rewriter, Node& node);
 // A Clamp of quantized values that their range implies => nothing.
 bool drop_implied_clamp(Rewriter& rewriter, Node& node);
+bool range_implies(const ValueType& type, const Node& clamp);
 
 // layers.cpp
 
@@ -43,6 +44,8 @@ bool recognise_gated_activation(Rewriter& rewriter, Node& node);
 bool recognise_norm(Rewriter& rewriter, Node& node);
 // norm(x) * scale + shift => norm(x, scale, shift)
 bool fold_norm_affine(Rewriter& rewriter, Node& node);
+// exp(x - max(x)) over its sum => Softmax(x), and its logarithm => LogSoftmax(x)
+bool recognise_softmax(Rewriter& rewriter, Node& node);
 // Softmax(scale * query * key + mask) * value => Attention
 bool recognise_attention(Rewriter& rewriter, Node& node);
 

@@ -17,6 +17,7 @@ constexpr Rule kRules[] = {
     rules::recognise_gated_activation,
     rules::recognise_norm,
     rules::fold_norm_affine,
+    rules::recognise_softmax,
     rules::recognise_attention,
     rules::fold_pad,
     rules::fold_affine,
@@ -68,28 +69,6 @@ void specialise_callees(Module& module, Graph& graph, const std::vector<int>& ca
   }
 }
 
-void drop_unused_values(Graph& graph) {
-  std::vector<ValueId> new_ids(graph.values.size(), kNoValue);
-  std::vector<Value> kept;
-  const auto keep = [&](std::vector<ValueId>& ids) {
-    for (ValueId& id : ids) {
-      if (id == kNoValue) continue;
-      if (new_ids[id] == kNoValue) {
-        new_ids[id] = static_cast<ValueId>(kept.size());
-        kept.push_back(std::move(graph.values[id]));
-      }
-      id = new_ids[id];
-    }
-  };
-  keep(graph.inputs);
-  for (Node& node : graph.nodes) {
-    keep(node.inputs);
-    keep(node.outputs);
-  }
-  keep(graph.outputs);
-  graph.values = std::move(kept);
-}
-
 // How many nodes call each graph. The model's own callers count for more than one.
 std::vector<int> count_callers(const Module& module) {
   std::vector<int> callers(module.graphs.size());
@@ -123,6 +102,28 @@ void simplify_from(Module& module, int64_t position, const std::vector<int>& cal
 }
 
 }  // namespace
+
+void drop_unused_values(Graph& graph) {
+  std::vector<ValueId> new_ids(graph.values.size(), kNoValue);
+  std::vector<Value> kept;
+  const auto keep = [&](std::vector<ValueId>& ids) {
+    for (ValueId& id : ids) {
+      if (id == kNoValue) continue;
+      if (new_ids[id] == kNoValue) {
+        new_ids[id] = static_cast<ValueId>(kept.size());
+        kept.push_back(std::move(graph.values[id]));
+      }
+      id = new_ids[id];
+    }
+  };
+  keep(graph.inputs);
+  for (Node& node : graph.nodes) {
+    keep(node.inputs);
+    keep(node.outputs);
+  }
+  keep(graph.outputs);
+  graph.values = std::move(kept);
+}
 
 Status simplify(Module& module) {
   const std::vector<int> callers = count_callers(module);

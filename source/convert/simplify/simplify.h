@@ -9,4 +9,7 @@ namespace linnet {
 // functions that exporters spell as several nodes, and drops what nothing uses. The module must be valid.
 Status simplify(Module& module);
 
+// Removes the values that nothing refers to, which renumbers the others.
+void drop_unused_values(Graph& graph);
+
 }  // namespace linnet

@@ -149,6 +149,30 @@ bool fold_norm_affine(Rewriter& rewriter, Node& node) {
   return false;
 }
 
+bool recognise_softmax(Rewriter& rewriter, Node& node) {
+  if ((node.op != "Div" && node.op != "Sub") || !rewriter.is_float(node.outputs[0])) return false;
+  const auto under = [&](ValueId id, std::string_view op) {
+    const Node* producer = id != kNoValue && rewriter.is_float(id) ? rewriter.producer(id, op) : nullptr;
+    return producer != nullptr ? producer->inputs[0] : kNoValue;
+  };
+  const auto axis_of = [&](ValueId reduced) -> std::optional<double> {
+    const Node& reduction = *rewriter.producer(reduced);
+    const std::optional<std::vector<double>> axes = rewriter.numbers(input_of(reduction, 1));
+    if (!reduction.attributes.get_bool("keep_axes") || !axes || axes->size() != 1) return std::nullopt;
+    return axes->front();
+  };
+  const bool logarithm = node.op == "Sub";
+  const ValueId sum = logarithm ? under(node.inputs[1], "Log") : node.inputs[1];
+  const ValueId powers = under(sum, "ReduceSum");
+  const ValueId shifted = under(powers, "Exp");
+  const ValueId x = under(shifted, "Sub");
+  if (x == kNoValue || node.inputs[0] != (logarithm ? shifted : powers)) return false;
+  const ValueId largest = rewriter.producer(shifted)->inputs[1];
+  if (under(largest, "ReduceMax") != x || !axis_of(sum) || axis_of(sum) != axis_of(largest)) return false;
+  return become(node, logarithm ? "LogSoftmax" : "Softmax", {x},
+                {{"axis", static_cast<int64_t>(*axis_of(sum))}});
+}
+
 bool recognise_attention(Rewriter& rewriter, Node& node) {
   if (node.op != "MatMul" || input_of(node, 2) != kNoValue || node.attributes.has("activation") ||
       node.attributes.get_bool("transpose_a") || !rewriter.is_float(node.outputs[0])) {

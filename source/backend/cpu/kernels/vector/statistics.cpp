@@ -90,6 +90,13 @@ LINNET_INLINE void write_line(float* output, int64_t length, const Value& value)
   for_each_group<1>(length, [&](int64_t at, auto width) { width.write(output + at, 0, value(at, width)); });
 }
 
+// The powers in a softmax are 1 and the rest. A small rest is mostly lost in their sum, and with it the
+// logarithm of a probability near 1, so then the rest is summed by itself.
+LINNET_INLINE Vec unless_one(Vec power) { return power < 1.0f ? power : Vec{}; }
+LINNET_INLINE Vec log_of_sum(Vec sum, Vec rest) {
+  return log(sum) + (sum < 2.0f ? (rest - (sum - 1.0f)) / sum : Vec{});
+}
+
 void softmax_along(const Lines& lines, float scale, bool logarithm) {
   const int64_t length = lines.length;
   for (int64_t line = 0; line < lines.count; ++line) {
@@ -103,7 +110,8 @@ void softmax_along(const Lines& lines, float scale, bool logarithm) {
       return power;
     });
     if (logarithm) {
-      const float log_sum = __builtin_logf(sum);
+      const auto lesser = [=](int64_t at, auto width) { return unless_one(width.read(output + at, 0)); };
+      const Vec log_sum = log_of_sum(splat(sum), splat(fold_line<Sum>(length, lesser)));
       write_line(output, length,
                  [=](int64_t at, auto width) { return (logit(at, width) - largest) - log_sum; });
     } else {
@@ -133,7 +141,9 @@ void softmax_across(const Lines& shared_lines, float scale, bool logarithm) {
       }
       sum += chain;
     }
-    const Vec correction = logarithm ? log(sum) : 1.0f / sum;
+    Vec rest{};
+    for (int64_t i = 0; logarithm && i < lines.length; ++i) rest += unless_one(width.read(output(i), 0));
+    const Vec correction = logarithm ? log_of_sum(sum, rest) : 1.0f / sum;
     for (int64_t i = 0; i < lines.length; ++i) {
       const Vec result =
           logarithm ? (logit(i) - largest) - correction : width.read(output(i), 0) * correction;
