@@ -4,6 +4,8 @@ project(linnet VERSION 0.1.0 DESCRIPTION "An embeddable inference runtime" LANGU
 option(LINNET_BUILD_CONVERT "Build linnet::convert: the importers, the builder and the quantizer" ON)
 option(LINNET_BUILD_CLI "Build the linnet command" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_BUILD_DELEGATE "Build the TFLite delegate" ${PROJECT_IS_TOP_LEVEL})
+option(LINNET_BUILD_OPENCL "Build linnet::opencl, if the OpenCL headers are found" ${PROJECT_IS_TOP_LEVEL})
+option(LINNET_BUILD_XNNPACK "Build linnet::xnnpack, if XNNPACK is found" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_BUILD_TESTS "Build the tests" OFF)
 option(LINNET_BUILD_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(LINNET_BUILD_EXAMPLES "Build the examples" OFF)

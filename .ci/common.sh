@@ -19,7 +19,7 @@ need_packages() {
 need_toolchain() {
   need_packages g++ cmake ninja-build flatbuffers-compiler libflatbuffers-dev libeigen3-dev libprotozero-dev \
     libcli11-dev nlohmann-json3-dev libstb-dev libfmt-dev libgtest-dev libgmock-dev libbenchmark-dev \
-    libxnnpack-dev libpthreadpool-dev opencl-clhpp-headers
+    libxnnpack-dev libpthreadpool-dev opencl-c-headers
 }
 
 # need_python NAME [PIP_OPTION...]: makes build/venv-NAME hold requirements/NAME.txt.

@@ -13,6 +13,8 @@ target_include_directories(linnet_runtime SYSTEM PRIVATE ${LINNET_EIGEN_INCLUDE_
 target_link_libraries(linnet_runtime PRIVATE Threads::Threads)
 add_dependencies(linnet_runtime linnet_schemas)
 
+add_subdirectory(backend)
+
 if(LINNET_BUILD_CONVERT)
   linnet_add_library(convert)
   linnet_add_folders(linnet_convert

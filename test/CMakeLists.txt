@@ -21,7 +21,12 @@ endfunction()
 
 linnet_add_test_folder(base)
 linnet_add_test_folder(backend/reference)
-linnet_add_test_folder(ops)
+linnet_add_test_folder(ops linnet_backends)
+foreach(backend IN ITEMS opencl xnnpack)
+  if(TARGET linnet_${backend})
+    linnet_add_test_folder(backend/${backend} linnet_${backend})
+  endif()
+endforeach()
 linnet_add_test_folder(backend/cpu/vector)
 
 get_property(kernel_objects GLOBAL PROPERTY LINNET_KERNEL_OBJECTS)

@@ -17,7 +17,7 @@ add_executable(linnet_cli)
 linnet_configure(linnet_cli)
 linnet_add_folders(linnet_cli .)
 set_target_properties(linnet_cli PROPERTIES OUTPUT_NAME linnet)
-target_link_libraries(linnet_cli PRIVATE linnet_cli_parts)
+target_link_libraries(linnet_cli PRIVATE linnet_cli_parts linnet_backends)
 set_property(SOURCE main.cpp PROPERTY COMPILE_DEFINITIONS LINNET_VERSION="${PROJECT_VERSION}")
 
 # Optimising these takes far longer than all the runs that it would speed up.

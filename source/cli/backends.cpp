@@ -1,16 +1,34 @@
 #include "cli/backends.h"
 
+#include <linnet/opencl.h>
+#include <linnet/xnnpack.h>
+
 #include <algorithm>
+#include <climits>
+#include <cstdlib>
 
 #include "base/status.h"
 #include "cli/support/console.h"
 
 namespace linnet::cli {
+namespace {
+
+// The user's cache folder for Linnet, or nothing.
+[[maybe_unused]] std::string user_cache_dir() {
+  const char* cache = std::getenv("XDG_CACHE_HOME");
+  if (cache != nullptr && *cache != '\0') return message("{}/linnet", cache);
+  const char* home = std::getenv("HOME");
+  return home != nullptr && *home != '\0' ? message("{}/.cache/linnet", home) : "";
+}
+
+}  // namespace
 
 void BackendFlags::declare(Flags& flags) {
   flags.choices(
       {"--backend", "NAME,...", "cpu (default), reference, xnnpack or opencl, in order of preference"},
       {"cpu", "reference", "xnnpack", "opencl"}, names_);
+  flags.integer({"--device", "N", "The OpenCL device, as `linnet devices` numbers them (default: 0)"}, 0,
+                INT_MAX, device_);
 }
 
 Result<std::vector<Backend>> BackendFlags::create(bool fallback) const {
@@ -44,6 +62,13 @@ void BackendFlags::report_fallback(const Session& session) const {
 Result<Backend> BackendFlags::create_one(const std::string& name) const {
   if (name == "cpu") return Backend::cpu();
   if (name == "reference") return Backend::reference();
+#ifdef LINNET_HAS_OPENCL
+  if (name == "opencl")
+    return opencl_backend({.device = static_cast<size_t>(device_), .cache_dir = user_cache_dir()});
+#endif
+#ifdef LINNET_HAS_XNNPACK
+  if (name == "xnnpack") return xnnpack_backend();
+#endif
   return fail(ErrorCode::kUnsupported, "this linnet was built without the {} backend", name);
 }
 

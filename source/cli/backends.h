@@ -24,6 +24,7 @@ class BackendFlags {
   Result<Backend> create_one(const std::string& name) const;
 
   std::vector<std::string> names_;
+  int device_ = 0;
 };
 
 }  // namespace linnet::cli

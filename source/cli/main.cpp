@@ -23,6 +23,7 @@ int run_command_line(int argc, const char* const* argv) {
       {"inspect", "Describe a model, or the plan for running it", make_inspect()},
       {"verify", "Check a backend against the reference backend, or against expected outputs", make_verify()},
       {"quantize", "Turn a float model into an int8 one, calibrated on samples", make_quantize()},
+      {"devices", "List the OpenCL devices", make_devices()},
   };
   CommandLine command_line("Linnet runs neural networks from TFLite, ONNX and .lnn files.",
                            "linnet " LINNET_VERSION);

@@ -23,6 +23,7 @@ std::unique_ptr<Subcommand> make_run();
 std::unique_ptr<Subcommand> make_bench();
 std::unique_ptr<Subcommand> make_inspect();
 std::unique_ptr<Subcommand> make_verify();
+std::unique_ptr<Subcommand> make_devices();
 std::unique_ptr<Subcommand> make_quantize();
 
 }  // namespace linnet::cli

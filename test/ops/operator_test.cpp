@@ -1,4 +1,7 @@
 // Runs the table of operator tests on every backend.
+#include <linnet/opencl.h>
+#include <linnet/xnnpack.h>
+
 #include <algorithm>
 #include <set>
 
@@ -20,10 +23,28 @@ void PrintTo(const TestedBackend& backend, std::ostream* stream) { *stream << ba
 
 const std::set<std::string> kCore{"Abs", "Exp", "Neg", "Rsqrt", "Sqrt", "Sigmoid", "Select", "Conv/image"};
 
+#ifdef LINNET_HAS_OPENCL
+// The tests share one, so that each program is compiled once.
+Result<Backend> shared_opencl_backend() {
+  static const Result<Backend> backend = opencl_backend();
+  return backend;
+}
+#endif
+
 // A new backend is one more row.
 const std::vector<TestedBackend> kBackends{
     {"reference", []() -> Result<Backend> { return Backend::reference(); }, kCore},
     {"cpu", []() -> Result<Backend> { return Backend::cpu(); }, kCore},
+#ifdef LINNET_HAS_OPENCL
+    {"opencl", shared_opencl_backend, kCore},
+#endif
+#ifdef LINNET_HAS_XNNPACK
+    {"xnnpack",
+     xnnpack_backend,
+     {"Abs", "Neg", "Sqrt", "Sigmoid", "Conv/image", "Conv/image, int8", "Conv/depthwise, int8",
+      "ConvTranspose/image", "MatMul", "MatMul/int8", "Add/int8", "AveragePool/image", "ReduceMean",
+      "Softmax"}},
+#endif
 };
 
 const Cases& all_cases() {

@@ -1,0 +1,13 @@
+// The XNNPACK backend, in the library linnet::xnnpack.
+#pragma once
+
+#include <linnet/backend.h>
+#include <linnet/result.h>
+
+namespace linnet {
+
+// A backend for SessionOptions::backends. Fails with kDevice if XNNPACK cannot run on this processor.
+// Any thread may call this.
+LINNET_API Result<Backend> xnnpack_backend();
+
+}  // namespace linnet
