@@ -15,7 +15,7 @@ class Failure : public std::runtime_error {
 };
 
 template <typename T>
-T checked(Result<T> result) {
+T checked(Result<T>&& result) {
   if (!result) throw Failure(result.error().message());
   if constexpr (!std::is_void_v<T>) return *std::move(result);
 }
