@@ -53,4 +53,5 @@ endif()
 
 if(LINNET_BUILD_BENCHMARKS)
   add_subdirectory(benchmark/kernels)
+  add_subdirectory(benchmark/scaling)
 endif()

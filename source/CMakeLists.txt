@@ -8,6 +8,7 @@ linnet_add_folders(linnet_runtime
 linnet_add_kernels(linnet_runtime backend/cpu/kernels/vector ${LINNET_FLOAT_ISAS})
 linnet_add_kernels(linnet_runtime backend/cpu/kernels/dense ${LINNET_FLOAT_ISAS})
 linnet_add_kernels(linnet_runtime backend/cpu/kernels/integer ${LINNET_INTEGER_ISAS})
+set_property(SOURCE backend/disk_cache.cpp PROPERTY COMPILE_DEFINITIONS LINNET_VERSION="${PROJECT_VERSION}")
 target_compile_options(linnet_runtime PRIVATE -fno-exceptions -fno-rtti)
 target_include_directories(linnet_runtime SYSTEM PRIVATE ${LINNET_EIGEN_INCLUDE_DIR})
 target_link_libraries(linnet_runtime PRIVATE Threads::Threads)

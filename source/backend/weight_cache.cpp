@@ -1,5 +1,10 @@
 #include "backend/weight_cache.h"
 
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "backend/disk_cache.h"
 #include "base/data_types.h"
 #include "base/file.h"
 
@@ -7,76 +12,129 @@ namespace linnet {
 namespace {
 
 // A constant that a plan has made is recognised by its contents up to this size, and by address above it.
-constexpr size_t kLongestInlineKey = size_t{16} << 10;
+constexpr size_t kLargestKnownByContents = size_t{16} << 10;
+// Anything smaller is packed faster than a file is opened.
+constexpr size_t kSmallestOnDisk = size_t{128} << 10;
 
-void append(std::string& key, std::span<const std::byte> bytes) {
-  key.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-}
-
-void append(std::string& key, std::initializer_list<int64_t> numbers) {
-  append(key, std::as_bytes(std::span(numbers.begin(), numbers.size())));
-}
-
-bool is_known_by_contents(const Buffer& buffer) {
-  return buffer.kind == Buffer::Kind::kConstant && buffer.bytes <= kLongestInlineKey;
-}
-
-std::string make_key(const CommandList& list, std::span<const View> sources, std::string_view variant,
-                     size_t bytes) {
-  std::string key;
-  append(key, {std::ssize(sources), static_cast<int64_t>(bytes)});
-  for (const View& view : sources) {
-    append(key, {view.present() ? view.rank() : -1});
-    if (!view.present()) continue;
-    const Buffer& buffer = list.buffer(view);
-    const bool inlined = is_known_by_contents(buffer);
-    append(key,
-           {inlined ? -static_cast<int64_t>(buffer.bytes) : reinterpret_cast<intptr_t>(buffer.data.data()),
-            view.offset, static_cast<int64_t>(view.type.data), view.type.zero_point});
-    append(key, std::as_bytes(std::span(&view.type.scale, 1)));
-    for (int axis = 0; axis < view.rank(); ++axis) append(key, {view.shape[axis], view.strides[axis]});
-    if (inlined) append(key, buffer.data.span());
-  }
-  return key += variant;
-}
-
-}  // namespace
-
-struct WeightCache::Packed {
-  Allocation memory;
+struct Packed {
+  SharedBytes bytes;
   // Sources that are known by address, which must not be reused while this can be found under it.
   std::vector<SharedBytes> sources;
 };
 
-Result<SharedBytes> WeightCache::get(const CommandList& list, std::span<const View> sources,
-                                     std::string_view variant, size_t bytes,
-                                     FunctionRef<void(std::byte*)> pack) {
-  std::string key = make_key(list, sources, variant, bytes);
-  const std::lock_guard lock(mutex_);
-  if (entries_.size() >= next_sweep_) {
-    std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
-    next_sweep_ = 2 * entries_.size() + 1;
+bool is_known_by_contents(const Buffer& buffer) {
+  return buffer.kind == Buffer::Kind::kConstant && buffer.bytes <= kLargestKnownByContents;
+}
+
+struct Request {
+  // Everything that the result depends on, with each source standing in as `identity` says.
+  std::string describe(FunctionRef<std::string(const Buffer&)> identity) const {
+    std::string key;
+    const auto append = [&](const auto& item) { key.append(reinterpret_cast<const char*>(&item), sizeof item); };
+    append(std::array{sources.size(), bytes});
+    for (const View& view : sources) {
+      append(view.present() ? view.rank() : -1);
+      if (!view.present()) continue;
+      const std::string source = identity(list.buffer(view));
+      append(std::array<int64_t, 4>{std::ssize(source), view.offset, static_cast<int64_t>(view.type.data),
+                                    view.type.zero_point});
+      append(view.type.scale);
+      for (int axis = 0; axis < view.rank(); ++axis) append(std::array{view.shape[axis], view.strides[axis]});
+      key += source;
+    }
+    return key += variant;
   }
-  std::weak_ptr<const Packed>& entry = entries_[std::move(key)];
-  if (const std::shared_ptr<const Packed> found = entry.lock())
-    return SharedBytes(found->memory.span(), found);
+
+  std::string key_in_memory() const {
+    return describe([](const Buffer& buffer) {
+      const auto* start = reinterpret_cast<const char*>(buffer.data.data());
+      if (is_known_by_contents(buffer)) return '=' + std::string(start, buffer.bytes);
+      return '@' + std::string(reinterpret_cast<const char*>(&start), sizeof start);
+    });
+  }
+
+  Digest key_on_disk() const {
+    const std::string key = describe([](const Buffer& buffer) {
+      const Digest digest = digest_of(buffer.data.span());
+      return std::string(reinterpret_cast<const char*>(&digest), sizeof digest);
+    });
+    return digest_of(std::as_bytes(std::span(key)));
+  }
+
+  // Whether no shape can have had a say in which elements the sources are.
+  bool is_of_whole_weights() const {
+    return std::ranges::all_of(sources, [&](const View& view) {
+      return !view.present() || (list.buffer(view).kind == Buffer::Kind::kWeights &&
+                                 byte_size(view.type.data, view.element_count()) == list.buffer(view).bytes);
+    });
+  }
+
+  Result<SharedBytes> make() const {
+    LINNET_ASSIGN(Allocation memory, Allocation::zeros(bytes));
+    pack(memory.data());
+    return SharedBytes(std::move(memory));
+  }
+
+  Result<SharedBytes> read_or_make(const std::string& folder) const {
+    if (folder.empty() || bytes < kSmallestOnDisk) return make();
+    const Digest key = key_on_disk();
+    if (const auto cached = read_cached(folder, key); cached && cached->size() == bytes) return *cached;
+    LINNET_ASSIGN(SharedBytes made, make());
+    write_cached(folder, key, made.span());
+    return made;
+  }
+
+  const CommandList& list;
+  std::span<const View> sources;
+  std::string_view variant;
+  size_t bytes;
+  FunctionRef<void(std::byte*)> pack;
+};
+
+}  // namespace
+
+struct WeightCache::Entries {
+  std::mutex mutex;
+  std::map<std::string, std::weak_ptr<const Packed>> by_key;
+  std::vector<std::shared_ptr<const Packed>> lasting;
+  // Expired entries are swept out each time that their number may have doubled.
+  size_t next_sweep = 0;
+};
+
+WeightCache::WeightCache() : entries_(std::make_shared<Entries>()) {}
+
+WeightCache WeightCache::with_folder(std::string folder) const {
+  WeightCache handle = *this;
+  handle.folder_ = std::move(folder);
+  return handle;
+}
+
+Result<SharedBytes> WeightCache::get(const CommandList& list, std::span<const View> sources,
+                                     std::string_view variant, size_t bytes, FunctionRef<void(std::byte*)> pack) {
+  const Request request{list, sources, variant, bytes, pack};
+  std::string key = request.key_in_memory();
+  const std::lock_guard lock(entries_->mutex);
+  if (entries_->by_key.size() >= entries_->next_sweep) {
+    std::erase_if(entries_->by_key, [](const auto& entry) { return entry.second.expired(); });
+    entries_->next_sweep = 2 * entries_->by_key.size() + 1;
+  }
+  std::weak_ptr<const Packed>& entry = entries_->by_key[std::move(key)];
+  if (const std::shared_ptr<const Packed> found = entry.lock()) return SharedBytes(found->bytes.span(), found);
 
   const auto packed = std::make_shared<Packed>();
-  LINNET_ASSIGN(packed->memory, Allocation::zeros(bytes));
-  pack(packed->memory.data());
-  bool lasts = true;
+  LINNET_ASSIGN(packed->bytes, request.read_or_make(folder_));
   for (const View& view : sources) {
     if (!view.present()) continue;
     const Buffer& buffer = list.buffer(view);
-    const bool whole = byte_size(view.type.data, view.element_count()) == buffer.bytes;
-    lasts &= buffer.kind == Buffer::Kind::kWeights && whole;
-    if (buffer.kind == Buffer::Kind::kWeights) release_mapped_pages(buffer.data.span());
-    if (buffer.kind == Buffer::Kind::kConstant && !is_known_by_contents(buffer))
+    if (buffer.kind == Buffer::Kind::kWeights) {
+      release_mapped_pages(buffer.data.span());
+    } else if (!is_known_by_contents(buffer)) {
       packed->sources.push_back(buffer.data);
+    }
   }
-  if (lasts) lasting_.push_back(packed);
+  if (request.is_of_whole_weights()) entries_->lasting.push_back(packed);
   entry = packed;
-  return SharedBytes(packed->memory.span(), packed);
+  return SharedBytes(packed->bytes.span(), packed);
 }
 
 }  // namespace linnet

@@ -1,8 +1,7 @@
 // Weights as backends have packed them, made once for all of a model's sessions and plans.
 #pragma once
 
-#include <map>
-#include <mutex>
+#include <memory>
 #include <string>
 
 #include "base/function_ref.h"
@@ -12,6 +11,11 @@ namespace linnet {
 
 class WeightCache {
  public:
+  WeightCache();
+
+  // A handle to the same entries that also keeps the large ones in `folder`, unless that is empty.
+  WeightCache with_folder(std::string folder) const;
+
   // The `bytes` that `pack` makes, in zeroed memory, from the constant views in `sources` (some of which
   // may be absent). `variant` names everything else that the result depends on, such as the tile size.
   //
@@ -21,12 +25,10 @@ class WeightCache {
                           size_t bytes, FunctionRef<void(std::byte* packed)> pack);
 
  private:
-  struct Packed;
+  struct Entries;
 
-  std::mutex mutex_;
-  std::map<std::string, std::weak_ptr<const Packed>> entries_;
-  std::vector<std::shared_ptr<const Packed>> lasting_;
-  size_t next_sweep_ = 0;
+  std::shared_ptr<Entries> entries_;
+  std::string folder_;
 };
 
 }  // namespace linnet

@@ -133,4 +133,11 @@ Status write_file(const std::string& path, std::span<const std::span<const std::
   return at(printable(path), status.error());
 }
 
+void make_folders(const std::string& path) {
+  for (size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    mkdir(path.substr(0, end).c_str(), 0777);
+  }
+}
+
 }  // namespace linnet

@@ -19,4 +19,7 @@ void release_mapped_pages(std::span<const std::byte> bytes);
 // Writes the pieces to a temporary file beside `path`, then renames it into place.
 Status write_file(const std::string& path, std::span<const std::span<const std::byte>> pieces);
 
+// Makes a folder and those above it, where it can. Writing there reports any failure.
+void make_folders(const std::string& path);
+
 }  // namespace linnet

@@ -20,7 +20,7 @@ class LoadedModel {
   Signature main;
   // One for each of the module's entry points.
   std::vector<Signature> signatures;
-  mutable WeightCache weights;
+  WeightCache weights;
 };
 
 }  // namespace linnet

@@ -134,6 +134,7 @@ class Session::Impl {
   const std::unique_ptr<ThreadPool> pool;
   std::atomic<bool> cancelled = false;
   MemoryBudget budget;
+  WeightCache weights;
   const BackendEnvironment backend_environment;
   std::vector<SessionBackend> backends;
   Execution execution;
@@ -149,9 +150,10 @@ class Session::Impl {
         ports(std::move(chosen_ports)),
         pool(std::move(threads)),
         budget(options.memory_limit),
-        backend_environment{options, *pool, LoadedModel::of(model).weights},
+        weights(LoadedModel::of(model).weights.with_folder(options.cache_dir)),
+        backend_environment{options, *pool, weights},
         execution{LoadedModel::of(model).module,
-                  {options, {}, backend_environment.weights, budget, *pool, cancelled}},
+                  {options, {}, weights, budget, *pool, cancelled}},
         outputs(ports.outputs.size(), budget),
         sources_(ports.inputs.size()),
         arguments_(ports.inputs.size()) {}

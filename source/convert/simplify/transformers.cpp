@@ -50,15 +50,60 @@ bool become_rms_norm(Rewriter& rewriter, Node& node, ValueId x, ValueId variance
   return become(node, "RmsNorm", {x}, {{"axis", -mean->axes}, {"epsilon", padded.offset}});
 }
 
+// The x of which `id` is x - mean(x) over the last `axes` axes; else kNoValue.
+ValueId centred_value(Rewriter& rewriter, ValueId id, int64_t axes) {
+  const Node* difference = rewriter.producer(id, "Sub");
+  if (difference == nullptr || !rewriter.is_float(id)) return kNoValue;
+  const std::optional<TrailingMean> mean = trailing_mean(rewriter, difference->inputs[1]);
+  return mean && mean->input == difference->inputs[0] && mean->axes == axes ? mean->input : kNoValue;
+}
+
 bool become_layer_norm(Rewriter& rewriter, Node& node) {
-  const Node* centred = rewriter.producer(node.inputs[0], "Sub");
-  if (centred == nullptr || !rewriter.is_float(node.inputs[0])) return false;
-  const std::optional<TrailingMean> mean = trailing_mean(rewriter, centred->inputs[1]);
-  if (!mean || mean->input != centred->inputs[0] || node.attributes.get_int("axis") != -mean->axes)
-    return false;
+  const int64_t axis = node.attributes.get_int("axis");
+  const ValueId x = axis < 0 && axis >= -kMaxRank ? centred_value(rewriter, node.inputs[0], -axis) : kNoValue;
+  if (x == kNoValue) return false;
   node.op = "LayerNorm";
-  node.inputs[0] = mean->input;
+  node.inputs[0] = x;
   return true;
+}
+
+// Whether it can be a norm's scale or shift.
+bool is_parameter(Rewriter& rewriter, ValueId id) { return rewriter.is_constant(id) && rewriter.rank(id) <= 1; }
+
+// The other operand of a binary node, if one of them is `known`; else kNoValue.
+ValueId other_operand(const Node* node, ValueId known) {
+  if (node == nullptr) return kNoValue;
+  return node->inputs[0] == known ? node->inputs[1] : node->inputs[1] == known ? node->inputs[0] : kNoValue;
+}
+
+// TensorFlow's spelling: x * factor + (shift - mean(x) * factor), with factor = scale / deviation.
+bool become_distributed_layer_norm(Rewriter& rewriter, Node& node, ValueId x, ValueId factor, const Node& offset) {
+  const std::optional<TrailingMean> mean =
+      trailing_mean(rewriter, other_operand(rewriter.producer(offset.inputs[1], "Mul"), factor));
+  if (!mean || mean->input != x || !is_parameter(rewriter, offset.inputs[0])) return false;
+
+  const Node* scaled = rewriter.producer(factor, "Mul");
+  const int scale_side = scaled != nullptr && is_parameter(rewriter, scaled->inputs[0]) ? 0 : 1;
+  const ValueId scale = scaled != nullptr ? scaled->inputs[scale_side] : kNoValue;
+  const ValueId variance = under_root(rewriter, scaled != nullptr ? scaled->inputs[1 - scale_side] : factor, true);
+  if (variance == kNoValue || (scaled != nullptr && !is_parameter(rewriter, scale))) return false;
+
+  const Affine padded = peel_affine(rewriter, variance);
+  const std::optional<TrailingMean> spread = trailing_mean(rewriter, padded.base);
+  const Node* squares = spread ? rewriter.producer(spread->input, "Square") : nullptr;
+  if (squares == nullptr || spread->axes != mean->axes || padded.factor != 1 || padded.offset < 0 ||
+      centred_value(rewriter, squares->inputs[0], mean->axes) != x) {
+    return false;
+  }
+  return become(node, "LayerNorm", {x, scale, offset.inputs[0]}, {{"axis", -mean->axes}, {"epsilon", padded.offset}});
+}
+
+bool recognise_distributed_layer_norm(Rewriter& rewriter, Node& node) {
+  const Node* product = rewriter.producer(node.inputs[0], "Mul");
+  const Node* offset = rewriter.producer(node.inputs[1], "Sub");
+  if (product == nullptr || offset == nullptr || !rewriter.is_float(node.inputs[0])) return false;
+  return become_distributed_layer_norm(rewriter, node, product->inputs[0], product->inputs[1], *offset) ||
+         become_distributed_layer_norm(rewriter, node, product->inputs[1], product->inputs[0], *offset);
 }
 
 // A MatMul of matrices with nothing folded into it, of which `id` is the only use.
@@ -122,6 +167,7 @@ bool become_guarded(Rewriter& rewriter, Node& node, ValueId attention, ValueId v
 
 bool recognise_norm(Rewriter& rewriter, Node& node) {
   if (node.op == "RmsNorm") return become_layer_norm(rewriter, node);
+  if (node.op == "Add") return recognise_distributed_layer_norm(rewriter, node);
   if (node.op != "Div" && node.op != "Mul") return false;
   const ValueId a = node.inputs[0];
   const ValueId b = node.inputs[1];
@@ -139,7 +185,7 @@ bool fold_norm_affine(Rewriter& rewriter, Node& node) {
     const Node* norm = rewriter.sole_producer(node.inputs[side]);
     const ValueId other = node.inputs[1 - side];
     if (norm == nullptr || (norm->op != "LayerNorm" && norm->op != "RmsNorm")) continue;
-    if (!rewriter.is_float(node.inputs[side]) || !rewriter.is_constant(other) || rewriter.rank(other) > 1)
+    if (!rewriter.is_float(node.inputs[side]) || !is_parameter(rewriter, other))
       continue;
     if (input_of(*norm, place) != kNoValue || input_of(*norm, kShift) != kNoValue) continue;
     take_over(node, *norm);

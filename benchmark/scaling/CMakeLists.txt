@@ -1,0 +1,3 @@
+add_executable(linnet_repeat repeat.cpp)
+linnet_configure(linnet_repeat)
+target_link_libraries(linnet_repeat PRIVATE linnet_convert)

@@ -1,0 +1,138 @@
+// Each case spells a pattern, or something close that must be left alone, and names the operators that
+// remain. The simplified graph must also compute what the original does.
+
+#include "convert/simplify/simplify.h"
+
+#include <cmath>
+
+#include "session/loaded_model.h"
+#include "support/graph_check.h"
+
+namespace linnet::test {
+namespace {
+
+using Ids = std::vector<ValueId>;
+
+// Shorthand for writing formulas.
+struct Writer {
+  ValueId operator()(std::string_view op, Ids inputs, Attributes attributes = {}) const {
+    return b.op(op, std::move(inputs), std::move(attributes));
+  }
+  ValueId number(double value) const { return b.scalar(DataType::kFloat32, value); }
+  ValueId weights(const Shape& shape) const { return add(b, noise(shape, 3 + b.graph().values.size()).fixed()); }
+  ValueId with(std::string_view op, ValueId a, double value) const { return b.op(op, {a, number(value)}); }
+  ValueId mean(ValueId a, int64_t axis = -1) const { return b.op("ReduceMean", {a, b.integers({axis})}, {{"keep_axes", 1}}); }
+  ValueId conv(ValueId a) const { return b.op("Conv", {a, weights({4, 4, 1, 1})}, {{"channels_first", 1}}); }
+  ValueId pad(std::vector<int64_t> cells, double fill = 0) const { return b.op("Pad", {x, b.integers(cells), number(fill)}); }
+  ValueId rounded(ValueId a, int32_t zero_point = 3) const {
+    return b.cast(b.cast(a, quantized(DataType::kInt8, 0.125F, zero_point)), {});
+  }
+  ValueId scores() const { return b.op("MatMul", {x, b.op("Abs", {x})}, {{"transpose_b", 1}}); }
+
+  GraphBuilder& b;
+  // The input, which is [1,4,4,4] so that a fold along the wrong axis would still run.
+  ValueId x;
+};
+
+struct Case {
+  const char* name;
+  const char* remaining;
+  ValueId (*write)(const Writer& w);
+};
+
+constexpr Case kCases[] = {
+    {"BatchNormAndRelu", "Conv",
+     [](const Writer& w) {
+       return w("Clamp", {w("ChannelAffine", {w.conv(w.x), w.weights({4}), w.weights({4})}, {{"axis", 1}})}, {{"alpha", 0.0}});
+     }},
+    {"GainAndOffsetPerChannel", "Conv",
+     [](const Writer& w) { return w("Sub", {w("Mul", {w.weights({4, 1, 1}), w.conv(w.x)}), w.weights({1, 4, 1, 1})}); }},
+    {"OffsetPerColumnIsNoBias", "Conv Add", [](const Writer& w) { return w("Add", {w.conv(w.x), w.weights({4})}); }},
+    {"ConstantMinusLayerIsNoBias", "Conv Sub", [](const Writer& w) { return w("Sub", {w.weights({4, 1, 1}), w.conv(w.x)}); }},
+    {"OffsetAfterActivationIsNoBias", "Conv Add", [](const Writer& w) { return w.with("Add", w("Sigmoid", {w.conv(w.x)}), 2); }},
+    {"LayerThatIsUsedTwice", "Conv Sigmoid Add",
+     [](const Writer& w) {
+       const ValueId y = w.conv(w.x);
+       return w("Add", {w("Sigmoid", {y}), y});
+     }},
+    {"MatMulBias", "MatMul", [](const Writer& w) { return w("Add", {w.weights({5}), w("MatMul", {w.x, w.weights({4, 5})})}); }},
+    {"ZeroPad", "Conv", [](const Writer& w) { return w.conv(w.pad({0, 0, 1, 0, 0, 0, 2, 1})); }},
+    {"PadWithOnes", "Pad Conv", [](const Writer& w) { return w.conv(w.pad({0, 0, 1, 0, 0, 0, 2, 1}, 1)); }},
+    {"PadOfTheBatch", "Pad Conv", [](const Writer& w) { return w.conv(w.pad({1, 0, 0, 0, 0, 0, 0, 0})); }},
+    {"Constants", "Add", [](const Writer& w) { return w("Add", {w.x, w("Exp", {w("Transpose", {w.weights({4, 4})})})}); }},
+    {"Swish", "Swish", [](const Writer& w) { return w("Mul", {w("Sigmoid", {w.with("Mul", w.x, 1.702)}), w.x}); }},
+    {"GateOfAnotherValue", "Abs Sigmoid Mul", [](const Writer& w) { return w("Mul", {w("Sigmoid", {w("Abs", {w.x})}), w.x}); }},
+    {"HardSwish", "HardSwish",
+     [](const Writer& w) {
+       return w.with("Div", w("Mul", {w.x, w("Clamp", {w.with("Add", w.x, 3)}, {{"alpha", 0.0}, {"beta", 6.0}})}), 6);
+     }},
+    {"HardSigmoidWithAnotherSlope", "HardSigmoid Mul", [](const Writer& w) { return w("Mul", {w.x, w("HardSigmoid", {w.x})}); }},
+    {"Gelu", "Gelu",
+     [](const Writer& w) {
+       return w.with("Mul", w("Mul", {w.x, w.with("Add", w("Erf", {w.with("Div", w.x, std::sqrt(2))}), 1)}), 0.5);
+     }},
+    {"GeluTanh", "GeluTanh",
+     [](const Writer& w) {
+       const ValueId inner = w.with("Mul", w("Add", {w.x, w.with("Mul", w.with("Pow", w.x, 3), 0.044715)}), 0.7978845608);
+       return w("Mul", {w.with("Mul", w.x, 0.5), w.with("Add", w("Tanh", {inner}), 1)});
+     }},
+    {"LayerNorm", "LayerNorm",
+     [](const Writer& w) {
+       const ValueId d = w("Sub", {w.x, w.mean(w.x)});
+       const ValueId unit = w("Div", {d, w("Sqrt", {w.with("Add", w.mean(w.with("Pow", d, 2)), 1e-3)})});
+       return w("Add", {w("Mul", {unit, w.weights({4})}), w.weights({4})});
+     }},
+    {"LayerNormAsTensorFlowSpellsIt", "LayerNorm",
+     [](const Writer& w) {
+       const ValueId mean = w.mean(w.x, 3);
+       const ValueId variance = w.mean(w("Square", {w("Sub", {w.x, mean})}), 3);
+       const ValueId factor = w("Mul", {w("Rsqrt", {w.with("Add", variance, 1e-3)}), w.weights({4})});
+       return w("Add", {w("Mul", {w.x, factor}), w("Sub", {w.weights({4}), w("Mul", {mean, factor})})});
+     }},
+    {"RmsNorm", "RmsNorm",
+     [](const Writer& w) { return w("Mul", {w.x, w("Rsqrt", {w.with("Add", w.mean(w("Mul", {w.x, w.x})), 1e-3)})}); }},
+    {"NormOverAnInnerAxis", "Square ReduceMean Sqrt Div",
+     [](const Writer& w) { return w("Div", {w.x, w("Sqrt", {w.mean(w("Square", {w.x}), 1)})}); }},
+    {"Attention", "Abs Attention",
+     [](const Writer& w) {
+       const ValueId masked = w("Add", {w.with("Div", w.scores(), 2), w.weights({4})});
+       return w("MatMul", {w("Softmax", {masked}, {{"axis", 3}}), w.x});
+     }},
+    {"AttentionThatBlanksMaskedRows", "Abs Attention Sub ReduceSum NotEqual Select",
+     [](const Writer& w) {
+       const ValueId mask = add(w.b, floats({4, 1}, {0, -INFINITY, 0, 0}).fixed());
+       const ValueId p = w("Softmax", {w("Add", {w.scores(), mask})}, {{"axis", -1}});
+       return w("MatMul", {w("Select", {w("NotEqual", {p, p}), w.number(0), p}), w.x});
+     }},
+    {"SoftmaxOverQueries", "Abs MatMul Softmax MatMul",
+     [](const Writer& w) { return w("MatMul", {w("Softmax", {w.scores()}, {{"axis", 2}}), w.x}); }},
+    {"QuantizedConvAndRelu", "Cast Conv Cast",
+     [](const Writer& w) { return w.rounded(w("Clamp", {w.conv(w.rounded(w.x))}, {{"alpha", 0.0}})); }},
+    {"QuantizedAddAndImpliedRelu", "Cast Add Cast",
+     [](const Writer& w) {
+       const ValueId x = w.rounded(w.x);
+       return w.rounded(w("Clamp", {w("Add", {x, x})}, {{"alpha", 0.0}}), -128);
+     }},
+};
+
+TEST(Simplify, LeavesTheExpectedOperatorsAndTheSameResults) {
+  const Array x = noise({1, 4, 4, 4}, 1);
+  const SessionOptions reference{.backends = {Backend::reference()}};
+  for (const Case& test : kCases) {
+    SCOPED_TRACE(test.name);
+    const Result<Model> original = build_model([&](GraphBuilder& b) { b.output(test.write({b, add(b, x)})); });
+    ASSERT_TRUE(original) << original.error().message();
+    Module module = LoadedModel::of(*original).module;
+    ASSERT_TRUE(simplify(module));
+
+    std::string remaining;
+    for (const Node& node : module.graphs[0].nodes) remaining += (remaining.empty() ? "" : " ") + node.op;
+    EXPECT_EQ(remaining, test.remaining);
+    const Result<std::vector<Array>> expected = run_model(original, {x}, reference);
+    ASSERT_TRUE(expected) << expected.error().message();
+    EXPECT_TRUE(arrays_match(run_model(LoadedModel::create(std::move(module), ""), {x}, reference), *expected));
+  }
+}
+
+}  // namespace
+}  // namespace linnet::test
