@@ -66,9 +66,10 @@ Status measure(const char* path, int64_t runs, int64_t longest) {
     if (seen.insert(length).second) new_plans.push_back(planning);
   }
   std::ranges::sort(new_plans);
-  std::printf(R"({"first_plan_ms": %.3f, "median_new_plan_ms": %.3f, "peak_kib_after_a_tenth": %ld, "peak_kib": %ld})"
-              "\n",
-              first_plan, new_plans.empty() ? 0 : new_plans[new_plans.size() / 2], early_peak, peak_kibibytes());
+  std::printf(
+      R"({"first_plan_ms": %.3f, "median_new_plan_ms": %.3f, "peak_kib_after_a_tenth": %ld, "peak_kib": %ld})"
+      "\n",
+      first_plan, new_plans.empty() ? 0 : new_plans[new_plans.size() / 2], early_peak, peak_kibibytes());
   return {};
 }
 
@@ -80,7 +81,8 @@ int main(int argc, char** argv) {
     std::fputs("usage: linnet_repeat MODEL RUNS [LONGEST]\n", stderr);
     return 2;
   }
-  const linnet::Status status = linnet::measure(argv[1], std::stoll(argv[2]), argc == 4 ? std::max(1LL, std::stoll(argv[3])) : 1);
+  const linnet::Status status =
+      linnet::measure(argv[1], std::stoll(argv[2]), argc == 4 ? std::max(1LL, std::stoll(argv[3])) : 1);
   if (!status) std::fprintf(stderr, "%s\n", status.error().message().c_str());
   return status ? 0 : 1;
 }

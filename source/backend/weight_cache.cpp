@@ -30,7 +30,9 @@ struct Request {
   // Everything that the result depends on, with each source standing in as `identity` says.
   std::string describe(FunctionRef<std::string(const Buffer&)> identity) const {
     std::string key;
-    const auto append = [&](const auto& item) { key.append(reinterpret_cast<const char*>(&item), sizeof item); };
+    const auto append = [&](const auto& item) {
+      key.append(reinterpret_cast<const char*>(&item), sizeof item);
+    };
     append(std::array{sources.size(), bytes});
     for (const View& view : sources) {
       append(view.present() ? view.rank() : -1);
@@ -110,7 +112,8 @@ WeightCache WeightCache::with_folder(std::string folder) const {
 }
 
 Result<SharedBytes> WeightCache::get(const CommandList& list, std::span<const View> sources,
-                                     std::string_view variant, size_t bytes, FunctionRef<void(std::byte*)> pack) {
+                                     std::string_view variant, size_t bytes,
+                                     FunctionRef<void(std::byte*)> pack) {
   const Request request{list, sources, variant, bytes, pack};
   std::string key = request.key_in_memory();
   const std::lock_guard lock(entries_->mutex);
@@ -119,7 +122,8 @@ Result<SharedBytes> WeightCache::get(const CommandList& list, std::span<const Vi
     entries_->next_sweep = 2 * entries_->by_key.size() + 1;
   }
   std::weak_ptr<const Packed>& entry = entries_->by_key[std::move(key)];
-  if (const std::shared_ptr<const Packed> found = entry.lock()) return SharedBytes(found->bytes.span(), found);
+  if (const std::shared_ptr<const Packed> found = entry.lock())
+    return SharedBytes(found->bytes.span(), found);
 
   const auto packed = std::make_shared<Packed>();
   LINNET_ASSIGN(packed->bytes, request.read_or_make(folder_));

@@ -152,8 +152,7 @@ class Session::Impl {
         budget(options.memory_limit),
         weights(LoadedModel::of(model).weights.with_folder(options.cache_dir)),
         backend_environment{options, *pool, weights},
-        execution{LoadedModel::of(model).module,
-                  {options, {}, weights, budget, *pool, cancelled}},
+        execution{LoadedModel::of(model).module, {options, {}, weights, budget, *pool, cancelled}},
         outputs(ports.outputs.size(), budget),
         sources_(ports.inputs.size()),
         arguments_(ports.inputs.size()) {}

@@ -30,7 +30,8 @@ class Views : public testing::Test {
   int64_t below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
 
   View shuffled(View view) {
-    for (int axis = 1; axis < view.rank(); ++axis) view = view.with_axis_moved(axis, static_cast<int>(below(axis + 1)));
+    for (int axis = 1; axis < view.rank(); ++axis)
+      view = view.with_axis_moved(axis, static_cast<int>(below(axis + 1)));
     return view;
   }
 
@@ -116,7 +117,8 @@ TEST_F(Views, RelocatedViewsFollowTheirElements) {
   for (int trial = 0; trial < kTrials; ++trial) {
     const View to = part_of(shuffled(whole_));
     const View from = View::dense(1, {}, to.shape);
-    const View view = part_of(shuffled(below(2) == 0 ? from : *from.reshaped(factors_of(from.element_count()))));
+    const View view =
+        part_of(shuffled(below(2) == 0 ? from : *from.reshaped(factors_of(from.element_count()))));
     const std::optional<View> moved = Relocation(from, to).apply(view);
     if (!moved) continue;
     const std::vector<int64_t> new_places = positions(to);

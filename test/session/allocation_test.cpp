@@ -5,8 +5,8 @@
 
 #include "session/models.h"
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(__GLIBC__) || defined(__clang__) || \
-    defined(__aarch64__)
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(__GLIBC__) || \
+    defined(__clang__) || defined(__aarch64__)
 
 TEST(Allocation, ARunMakesNone) {
   GTEST_SKIP() << "needs a dynamically linked glibc whose allocator no sanitizer has replaced";
@@ -55,14 +55,16 @@ TEST(Allocation, ARunMakesNone) {
     ASSERT_TRUE(session.prepare(shapes));
     EXPECT_EQ(allocations_in_run(session, {{"x", large}}), 0);
     EXPECT_GT(allocations_in_run(session, {{"x", small}}), 0) << "new shapes are planned";
-    for (const TensorView& image : {large, small, large}) EXPECT_EQ(allocations_in_run(session, {{"x", image}}), 0);
+    for (const TensorView& image : {large, small, large})
+      EXPECT_EQ(allocations_in_run(session, {{"x", image}}), 0);
   }
 }
 
 TEST(Allocation, ALoopMakesNoneOnceItHasRun) {
   const float x = 0;
   const int64_t limit = 50;
-  const std::initializer_list<Input> inputs{{"x", {std::span(&x, 1), {1}}}, {"limit", {std::span(&limit, 1), {}}}};
+  const std::initializer_list<Input> inputs{{"x", {std::span(&x, 1), {1}}},
+                                            {"limit", {std::span(&limit, 1), {}}}};
   Session session = *Session::create(counting_model(true));
   ASSERT_TRUE(session.run(inputs));
   for (int round = 0; round < 3; ++round) EXPECT_EQ(allocations_in_run(session, inputs), 0);

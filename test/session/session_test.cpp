@@ -16,7 +16,9 @@ std::string error_of(const Result<T>& result) {
   return result ? "no error" : result.error().message();
 }
 
-std::vector<float> values_of(const TensorView& tensor) { return {tensor.as<float>().begin(), tensor.as<float>().end()}; }
+std::vector<float> values_of(const TensorView& tensor) {
+  return {tensor.as<float>().begin(), tensor.as<float>().end()};
+}
 
 class Doubling : public testing::Test {
  protected:
@@ -71,7 +73,8 @@ TEST_F(Doubling, WritesToABoundBufferEvenIfItIsTheInput) {
 TEST(Session, ReturnsInnerTensorsByName) {
   EXPECT_TRUE(arrays_match(run_model(doubling_model(), {floats({1}, {3})}, {.extra_outputs = {"negated"}}),
                            {floats({1}, {6}), floats({1}, {-3})}));
-  EXPECT_THAT(error_of(Session::create(doubling_model(), {.extra_outputs = {"other"}})), HasSubstr(R"(no tensor "other")"));
+  EXPECT_THAT(error_of(Session::create(doubling_model(), {.extra_outputs = {"other"}})),
+              HasSubstr(R"(no tensor "other")"));
 }
 
 TEST(Session, FailsPastItsMemoryLimitAndThenRunsWithinIt) {
@@ -84,7 +87,8 @@ TEST(Session, RefusesATensorThatNoMachineCouldHold) {
   const Result<Model> model = build_model([](GraphBuilder& b) {
     b.output(b.op("Broadcast", {b.input("x", {}, Shape{1}), b.integers({int64_t{1} << 46})}));
   });
-  EXPECT_EQ(run_model(model, {floats({1}, {0})}, {.memory_limit = size_t{1} << 40}).error().code(), ErrorCode::kOutOfMemory);
+  EXPECT_EQ(run_model(model, {floats({1}, {0})}, {.memory_limit = size_t{1} << 40}).error().code(),
+            ErrorCode::kOutOfMemory);
 }
 
 TEST(Session, PlansAgainWhereAShapeDependsOnData) {
@@ -102,7 +106,8 @@ TEST(Session, LoopsCarryAndStackValues) {
   Session session = *Session::create(counting_model(true));
   EXPECT_TRUE(arrays_match(run_session(session, {floats({1}, {10}), int64s({}, {3})}),
                            {floats({1}, {13}), floats({3, 1}, {11, 12, 13})}));
-  EXPECT_TRUE(arrays_match(run_session(session, {floats({1}, {10}), int64s({}, {0})}), {floats({1}, {10}), floats({0, 1}, {})}));
+  EXPECT_TRUE(arrays_match(run_session(session, {floats({1}, {10}), int64s({}, {0})}),
+                           {floats({1}, {10}), floats({0, 1}, {})}));
 }
 
 TEST(Session, KeepsStateUntilItIsReset) {
@@ -137,10 +142,12 @@ TEST(Model, RefusesBrokenStructure) {
     damage(module);
     return error_of(LoadedModel::create(std::move(module), "m.lnn"));
   };
-  EXPECT_THAT(error_with([](Module& m) { m.graphs[1].nodes[0].inputs[0] = 99; }), HasSubstr("does not exist"));
+  EXPECT_THAT(error_with([](Module& m) { m.graphs[1].nodes[0].inputs[0] = 99; }),
+              HasSubstr("does not exist"));
   EXPECT_THAT(error_with([](Module& m) { m.graphs[1].nodes[0].inputs[0] = m.graphs[1].nodes[0].outputs[0]; }),
               HasSubstr("used before"));
-  EXPECT_THAT(error_with([](Module& m) { m.graphs[0].nodes[0].attributes.set({"body", 7}); }), HasSubstr("no graph 7"));
+  EXPECT_THAT(error_with([](Module& m) { m.graphs[0].nodes[0].attributes.set({"body", 7}); }),
+              HasSubstr("no graph 7"));
   EXPECT_THAT(error_with([](Module& m) { m.graphs[1].outputs.pop_back(); }), HasSubstr("results where"));
   EXPECT_THAT(error_with([](Module& m) { m.graphs[1].nodes[0].op = "Future"; }), HasSubstr("(Future)"));
   EXPECT_THAT(error_with([](Module& m) { m.graphs[0].values[1].type.quantization = {{0}, {0}}; }),

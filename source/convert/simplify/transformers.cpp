@@ -68,7 +68,9 @@ bool become_layer_norm(Rewriter& rewriter, Node& node) {
 }
 
 // Whether it can be a norm's scale or shift.
-bool is_parameter(Rewriter& rewriter, ValueId id) { return rewriter.is_constant(id) && rewriter.rank(id) <= 1; }
+bool is_parameter(Rewriter& rewriter, ValueId id) {
+  return rewriter.is_constant(id) && rewriter.rank(id) <= 1;
+}
 
 // The other operand of a binary node, if one of them is `known`; else kNoValue.
 ValueId other_operand(const Node* node, ValueId known) {
@@ -77,7 +79,8 @@ ValueId other_operand(const Node* node, ValueId known) {
 }
 
 // TensorFlow's spelling: x * factor + (shift - mean(x) * factor), with factor = scale / deviation.
-bool become_distributed_layer_norm(Rewriter& rewriter, Node& node, ValueId x, ValueId factor, const Node& offset) {
+bool become_distributed_layer_norm(Rewriter& rewriter, Node& node, ValueId x, ValueId factor,
+                                   const Node& offset) {
   const std::optional<TrailingMean> mean =
       trailing_mean(rewriter, other_operand(rewriter.producer(offset.inputs[1], "Mul"), factor));
   if (!mean || mean->input != x || !is_parameter(rewriter, offset.inputs[0])) return false;
@@ -85,7 +88,8 @@ bool become_distributed_layer_norm(Rewriter& rewriter, Node& node, ValueId x, Va
   const Node* scaled = rewriter.producer(factor, "Mul");
   const int scale_side = scaled != nullptr && is_parameter(rewriter, scaled->inputs[0]) ? 0 : 1;
   const ValueId scale = scaled != nullptr ? scaled->inputs[scale_side] : kNoValue;
-  const ValueId variance = under_root(rewriter, scaled != nullptr ? scaled->inputs[1 - scale_side] : factor, true);
+  const ValueId variance =
+      under_root(rewriter, scaled != nullptr ? scaled->inputs[1 - scale_side] : factor, true);
   if (variance == kNoValue || (scaled != nullptr && !is_parameter(rewriter, scale))) return false;
 
   const Affine padded = peel_affine(rewriter, variance);
@@ -95,7 +99,8 @@ bool become_distributed_layer_norm(Rewriter& rewriter, Node& node, ValueId x, Va
       centred_value(rewriter, squares->inputs[0], mean->axes) != x) {
     return false;
   }
-  return become(node, "LayerNorm", {x, scale, offset.inputs[0]}, {{"axis", -mean->axes}, {"epsilon", padded.offset}});
+  return become(node, "LayerNorm", {x, scale, offset.inputs[0]},
+                {{"axis", -mean->axes}, {"epsilon", padded.offset}});
 }
 
 bool recognise_distributed_layer_norm(Rewriter& rewriter, Node& node) {
@@ -185,8 +190,7 @@ bool fold_norm_affine(Rewriter& rewriter, Node& node) {
     const Node* norm = rewriter.sole_producer(node.inputs[side]);
     const ValueId other = node.inputs[1 - side];
     if (norm == nullptr || (norm->op != "LayerNorm" && norm->op != "RmsNorm")) continue;
-    if (!rewriter.is_float(node.inputs[side]) || !is_parameter(rewriter, other))
-      continue;
+    if (!rewriter.is_float(node.inputs[side]) || !is_parameter(rewriter, other)) continue;
     if (input_of(*norm, place) != kNoValue || input_of(*norm, kShift) != kNoValue) continue;
     take_over(node, *norm);
     set_input(node, place, other);

@@ -19,11 +19,17 @@ struct Writer {
     return b.op(op, std::move(inputs), std::move(attributes));
   }
   ValueId number(double value) const { return b.scalar(DataType::kFloat32, value); }
-  ValueId weights(const Shape& shape) const { return add(b, noise(shape, 3 + b.graph().values.size()).fixed()); }
+  ValueId weights(const Shape& shape) const {
+    return add(b, noise(shape, 3 + b.graph().values.size()).fixed());
+  }
   ValueId with(std::string_view op, ValueId a, double value) const { return b.op(op, {a, number(value)}); }
-  ValueId mean(ValueId a, int64_t axis = -1) const { return b.op("ReduceMean", {a, b.integers({axis})}, {{"keep_axes", 1}}); }
+  ValueId mean(ValueId a, int64_t axis = -1) const {
+    return b.op("ReduceMean", {a, b.integers({axis})}, {{"keep_axes", 1}});
+  }
   ValueId conv(ValueId a) const { return b.op("Conv", {a, weights({4, 4, 1, 1})}, {{"channels_first", 1}}); }
-  ValueId pad(std::vector<int64_t> cells, double fill = 0) const { return b.op("Pad", {x, b.integers(cells), number(fill)}); }
+  ValueId pad(std::vector<int64_t> cells, double fill = 0) const {
+    return b.op("Pad", {x, b.integers(cells), number(fill)});
+  }
   ValueId rounded(ValueId a, int32_t zero_point = 3) const {
     return b.cast(b.cast(a, quantized(DataType::kInt8, 0.125F, zero_point)), {});
   }
@@ -43,37 +49,51 @@ struct Case {
 constexpr Case kCases[] = {
     {"BatchNormAndRelu", "Conv",
      [](const Writer& w) {
-       return w("Clamp", {w("ChannelAffine", {w.conv(w.x), w.weights({4}), w.weights({4})}, {{"axis", 1}})}, {{"alpha", 0.0}});
+       return w("Clamp", {w("ChannelAffine", {w.conv(w.x), w.weights({4}), w.weights({4})}, {{"axis", 1}})},
+                {{"alpha", 0.0}});
      }},
     {"GainAndOffsetPerChannel", "Conv",
-     [](const Writer& w) { return w("Sub", {w("Mul", {w.weights({4, 1, 1}), w.conv(w.x)}), w.weights({1, 4, 1, 1})}); }},
-    {"OffsetPerColumnIsNoBias", "Conv Add", [](const Writer& w) { return w("Add", {w.conv(w.x), w.weights({4})}); }},
-    {"ConstantMinusLayerIsNoBias", "Conv Sub", [](const Writer& w) { return w("Sub", {w.weights({4, 1, 1}), w.conv(w.x)}); }},
-    {"OffsetAfterActivationIsNoBias", "Conv Add", [](const Writer& w) { return w.with("Add", w("Sigmoid", {w.conv(w.x)}), 2); }},
+     [](const Writer& w) {
+       return w("Sub", {w("Mul", {w.weights({4, 1, 1}), w.conv(w.x)}), w.weights({1, 4, 1, 1})});
+     }},
+    {"OffsetPerColumnIsNoBias", "Conv Add",
+     [](const Writer& w) { return w("Add", {w.conv(w.x), w.weights({4})}); }},
+    {"ConstantMinusLayerIsNoBias", "Conv Sub",
+     [](const Writer& w) { return w("Sub", {w.weights({4, 1, 1}), w.conv(w.x)}); }},
+    {"OffsetAfterActivationIsNoBias", "Conv Add",
+     [](const Writer& w) { return w.with("Add", w("Sigmoid", {w.conv(w.x)}), 2); }},
     {"LayerThatIsUsedTwice", "Conv Sigmoid Add",
      [](const Writer& w) {
        const ValueId y = w.conv(w.x);
        return w("Add", {w("Sigmoid", {y}), y});
      }},
-    {"MatMulBias", "MatMul", [](const Writer& w) { return w("Add", {w.weights({5}), w("MatMul", {w.x, w.weights({4, 5})})}); }},
+    {"MatMulBias", "MatMul",
+     [](const Writer& w) { return w("Add", {w.weights({5}), w("MatMul", {w.x, w.weights({4, 5})})}); }},
     {"ZeroPad", "Conv", [](const Writer& w) { return w.conv(w.pad({0, 0, 1, 0, 0, 0, 2, 1})); }},
     {"PadWithOnes", "Pad Conv", [](const Writer& w) { return w.conv(w.pad({0, 0, 1, 0, 0, 0, 2, 1}, 1)); }},
     {"PadOfTheBatch", "Pad Conv", [](const Writer& w) { return w.conv(w.pad({1, 0, 0, 0, 0, 0, 0, 0})); }},
-    {"Constants", "Add", [](const Writer& w) { return w("Add", {w.x, w("Exp", {w("Transpose", {w.weights({4, 4})})})}); }},
-    {"Swish", "Swish", [](const Writer& w) { return w("Mul", {w("Sigmoid", {w.with("Mul", w.x, 1.702)}), w.x}); }},
-    {"GateOfAnotherValue", "Abs Sigmoid Mul", [](const Writer& w) { return w("Mul", {w("Sigmoid", {w("Abs", {w.x})}), w.x}); }},
+    {"Constants", "Add",
+     [](const Writer& w) { return w("Add", {w.x, w("Exp", {w("Transpose", {w.weights({4, 4})})})}); }},
+    {"Swish", "Swish",
+     [](const Writer& w) { return w("Mul", {w("Sigmoid", {w.with("Mul", w.x, 1.702)}), w.x}); }},
+    {"GateOfAnotherValue", "Abs Sigmoid Mul",
+     [](const Writer& w) { return w("Mul", {w("Sigmoid", {w("Abs", {w.x})}), w.x}); }},
     {"HardSwish", "HardSwish",
      [](const Writer& w) {
-       return w.with("Div", w("Mul", {w.x, w("Clamp", {w.with("Add", w.x, 3)}, {{"alpha", 0.0}, {"beta", 6.0}})}), 6);
+       return w.with(
+           "Div", w("Mul", {w.x, w("Clamp", {w.with("Add", w.x, 3)}, {{"alpha", 0.0}, {"beta", 6.0}})}), 6);
      }},
-    {"HardSigmoidWithAnotherSlope", "HardSigmoid Mul", [](const Writer& w) { return w("Mul", {w.x, w("HardSigmoid", {w.x})}); }},
+    {"HardSigmoidWithAnotherSlope", "HardSigmoid Mul",
+     [](const Writer& w) { return w("Mul", {w.x, w("HardSigmoid", {w.x})}); }},
     {"Gelu", "Gelu",
      [](const Writer& w) {
-       return w.with("Mul", w("Mul", {w.x, w.with("Add", w("Erf", {w.with("Div", w.x, std::sqrt(2))}), 1)}), 0.5);
+       return w.with("Mul", w("Mul", {w.x, w.with("Add", w("Erf", {w.with("Div", w.x, std::sqrt(2))}), 1)}),
+                     0.5);
      }},
     {"GeluTanh", "GeluTanh",
      [](const Writer& w) {
-       const ValueId inner = w.with("Mul", w("Add", {w.x, w.with("Mul", w.with("Pow", w.x, 3), 0.044715)}), 0.7978845608);
+       const ValueId inner =
+           w.with("Mul", w("Add", {w.x, w.with("Mul", w.with("Pow", w.x, 3), 0.044715)}), 0.7978845608);
        return w("Mul", {w.with("Mul", w.x, 0.5), w.with("Add", w("Tanh", {inner}), 1)});
      }},
     {"LayerNorm", "LayerNorm",
@@ -90,7 +110,9 @@ constexpr Case kCases[] = {
        return w("Add", {w("Mul", {w.x, factor}), w("Sub", {w.weights({4}), w("Mul", {mean, factor})})});
      }},
     {"RmsNorm", "RmsNorm",
-     [](const Writer& w) { return w("Mul", {w.x, w("Rsqrt", {w.with("Add", w.mean(w("Mul", {w.x, w.x})), 1e-3)})}); }},
+     [](const Writer& w) {
+       return w("Mul", {w.x, w("Rsqrt", {w.with("Add", w.mean(w("Mul", {w.x, w.x})), 1e-3)})});
+     }},
     {"NormOverAnInnerAxis", "Square ReduceMean Sqrt Div",
      [](const Writer& w) { return w("Div", {w.x, w("Sqrt", {w.mean(w("Square", {w.x}), 1)})}); }},
     {"Attention", "Abs Attention",
@@ -120,7 +142,8 @@ TEST(Simplify, LeavesTheExpectedOperatorsAndTheSameResults) {
   const SessionOptions reference{.backends = {Backend::reference()}};
   for (const Case& test : kCases) {
     SCOPED_TRACE(test.name);
-    const Result<Model> original = build_model([&](GraphBuilder& b) { b.output(test.write({b, add(b, x)})); });
+    const Result<Model> original =
+        build_model([&](GraphBuilder& b) { b.output(test.write({b, add(b, x)})); });
     ASSERT_TRUE(original) << original.error().message();
     Module module = LoadedModel::of(*original).module;
     ASSERT_TRUE(simplify(module));
@@ -130,7 +153,8 @@ TEST(Simplify, LeavesTheExpectedOperatorsAndTheSameResults) {
     EXPECT_EQ(remaining, test.remaining);
     const Result<std::vector<Array>> expected = run_model(original, {x}, reference);
     ASSERT_TRUE(expected) << expected.error().message();
-    EXPECT_TRUE(arrays_match(run_model(LoadedModel::create(std::move(module), ""), {x}, reference), *expected));
+    EXPECT_TRUE(
+        arrays_match(run_model(LoadedModel::create(std::move(module), ""), {x}, reference), *expected));
   }
 }
 
