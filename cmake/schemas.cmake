@@ -1,7 +1,5 @@
 # Turns the FlatBuffers schemas in schema/ into headers under generated/schema/.
 
-find_program(LINNET_FLATC flatc REQUIRED)
-
 file(GLOB schemas CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/schema/*.fbs)
 set(schema_headers)
 foreach(schema IN LISTS schemas)

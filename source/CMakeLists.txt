@@ -1,5 +1,4 @@
 find_package(Threads REQUIRED)
-find_path(LINNET_EIGEN_INCLUDE_DIR Eigen/Core PATH_SUFFIXES eigen3 REQUIRED)
 
 linnet_add_library(runtime)
 linnet_add_folders(linnet_runtime

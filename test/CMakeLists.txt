@@ -1,4 +1,10 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  find_path(LINNET_GTEST_SOURCE_DIR googlemock/CMakeLists.txt PATHS /usr/src/googletest REQUIRED)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(${LINNET_GTEST_SOURCE_DIR} googletest EXCLUDE_FROM_ALL SYSTEM)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 # Tests derive from the runtime's interfaces, so they do without RTTI as it does. They are not
 # optimised, because compiling them costs more than running them.
