@@ -168,8 +168,10 @@ bool pool_accepts(const Command& command) {
   const auto* reduce = command.as<Reduce>();
   if (pool == nullptr && (reduce == nullptr || reduce->kind != Reduce::Kind::kMean)) return false;
   const View& input = command.inputs[0];
-  // A maximum that changes the quantization is just as exact in floats.
-  if (pool != nullptr && pool->kind == Pool::Kind::kMax && input.type != command.output().type) return false;
+  if (pool != nullptr && pool->kind == Pool::Kind::kMax) {
+    // One that changes the quantization is just as exact in floats.
+    return is_byte(input.type.data) && input.type == command.output().type && input.element_count() > 0;
+  }
   const int64_t cells = pool != nullptr ? size_product(pool->rows.size, pool->columns.size)
                                         : input.element_count() / command.output().element_count();
   return is_byte_to_byte(command) && cells <= kMostCells;

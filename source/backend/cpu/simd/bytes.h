@@ -167,14 +167,26 @@ inline void arrange_table([[maybe_unused]] uint8_t* table) {
 #endif
 }
 
-LINNET_INLINE Bytes narrow(IntVec a, IntVec b, IntVec c, IntVec d, const ByteRange& range) {
-  const Bytes bytes = narrow_from_lowest(a, b, c, d, splat_int(range.shift));
-  const auto span = as<Bytes>(splat_int(range.span));
-  return (bytes < span ? bytes : span) + as<Bytes>(splat_int(range.lowest));
+// A ByteRange in registers.
+struct ByteLimits {
+  LINNET_INLINE ByteLimits(const ByteRange& range)
+      : shift(splat_int(range.shift)),
+        span(as<Bytes>(splat_int(range.span))),
+        lowest(as<Bytes>(splat_int(range.lowest))) {}
+
+  IntVec shift;
+  Bytes span;
+  Bytes lowest;
+};
+
+LINNET_INLINE Bytes narrow(IntVec a, IntVec b, IntVec c, IntVec d, const ByteLimits& range) {
+  const Bytes bytes = narrow_from_lowest(a, b, c, d, range.shift);
+  const Bytes span = range.span;
+  return (bytes < span ? bytes : span) + range.lowest;
 }
 
 // The same from floats, which may be anything: NaN counts as 0.
-LINNET_INLINE Bytes narrow(const Vec (&steps)[4], const ByteRange& range) {
+LINNET_INLINE Bytes narrow(const Vec (&steps)[4], const ByteLimits& range) {
   const auto rounded = [](Vec v) {
     return round_to_int(clamp(is_nan(v) ? Vec{} : v, splat(INT16_MIN), splat(INT16_MAX)));
   };

@@ -6,7 +6,9 @@
 // For matrices, one step covers kStepDepth inputs of each row. Its weights lie in groups of kGroupDepth
 // inputs, as [group][column][input].
 //
-//   multiply_step(sums, rows, pitch, weights)   adds one step's products
+//   multiply_step<kVectors>(sums, rows, offset, weights)
+//                                               adds one step's products to the first kVectors vectors,
+//                                               which are kTileVectors or kNarrowVectors
 //   needs_guard(weights)                        if LINNET_GUARDS_STEPS, whether multiply_step could saturate
 //   multiply_guarded_step(...)                  for such weights; adds the products and a constant
 //   exchange_halves(a, b)                       if LINNET_PAIRS_ROWS, turns two rows of inputs or sums into

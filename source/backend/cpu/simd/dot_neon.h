@@ -11,6 +11,8 @@ namespace {
 constexpr bool kSignedInputs = true;
 constexpr int kTileVectors = 4;
 constexpr int kTileColumns = kTileVectors * kLanes;
+// A second form of the tile would not be worth its code.
+constexpr int kNarrowVectors = kTileVectors;
 constexpr int kTileRows = 4;
 constexpr int kTilePixels = 4;
 
@@ -29,14 +31,14 @@ LINNET_INLINE void exchange_halves(IntVec& a, IntVec& b) {
   a = low;
 }
 
-template <int kRows>
-LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* rows, int64_t pitch,
+template <int kVectors, int kRows>
+LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows], int64_t offset,
                                  const int8_t* weights) {
   LINNET_UNROLL
   for (int group = 0; group < kStepDepth / kGroupDepth; ++group) {
     int8x16_t inputs[kRows / 2];
     LINNET_UNROLL
-    for (int row = 0; row < kRows; row += 2) inputs[row / 2] = load_signed(rows + (row + group) * pitch);
+    for (int row = 0; row < kRows; row += 2) inputs[row / 2] = load_signed(rows[row + group] + offset);
     LINNET_UNROLL
     for (int pair = 0; pair < kTileColumns / 2; ++pair, weights += kByteLanes) {
       const int8x16_t columns = load_signed(weights);
@@ -55,20 +57,20 @@ constexpr int kStepDepth = 16;
 constexpr int kGroupDepth = 4;
 constexpr int kRowGroup = 1;
 
-template <int kRows, int kGroup = 0>
-LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* rows, int64_t pitch,
+template <int kVectors, int kRows, int kGroup = 0>
+LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows], int64_t offset,
                                  const int8_t* weights) {
   LINNET_UNROLL
   for (int v = 0; v < kTileVectors; ++v, weights += kByteLanes) {
     const int8x16_t columns = load_signed(weights);
     LINNET_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      sums[row][v] = vdotq_laneq_s32(sums[row][v], columns, load_signed(rows + row * pitch), kGroup);
+      sums[row][v] = vdotq_laneq_s32(sums[row][v], columns, load_signed(rows[row] + offset), kGroup);
     }
   }
   // The lane must be a constant expression, which a loop's counter is not.
   if constexpr (kGroup + 1 < kStepDepth / kGroupDepth)
-    multiply_step<kRows, kGroup + 1>(sums, rows, pitch, weights);
+    multiply_step<kVectors, kRows, kGroup + 1>(sums, rows, offset, weights);
 }
 
 #else
@@ -77,14 +79,14 @@ constexpr int kStepDepth = 4;
 constexpr int kGroupDepth = 1;
 constexpr int kRowGroup = 1;
 
-template <int kRows, int kGroup = 0>
-LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* rows, int64_t pitch,
+template <int kVectors, int kRows, int kGroup = 0>
+LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows], int64_t offset,
                                  const int8_t* weights) {
   const int8x16_t bytes = load_signed(weights);
   const int16x8_t halves[] = {vmovl_s8(vget_low_s8(bytes)), vmovl_high_s8(bytes)};
   LINNET_UNROLL
   for (int row = 0; row < kRows; ++row) {
-    const int16x8_t inputs = vmovl_s8(vld1_s8(reinterpret_cast<const int8_t*>(rows + row * pitch)));
+    const int16x8_t inputs = vmovl_s8(vld1_s8(reinterpret_cast<const int8_t*>(rows[row] + offset)));
     LINNET_UNROLL
     for (int v = 0; v < kTileVectors; v += 2) {
       sums[row][v] = vmlal_laneq_s16(sums[row][v], vget_low_s16(halves[v / 2]), inputs, kGroup);
@@ -93,7 +95,7 @@ LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint
   }
   // The lane must be a constant expression, which a loop's counter is not.
   if constexpr (kGroup + 1 < kStepDepth)
-    multiply_step<kRows, kGroup + 1>(sums, rows, pitch, weights + kByteLanes);
+    multiply_step<kVectors, kRows, kGroup + 1>(sums, rows, offset, weights + kByteLanes);
 }
 
 #endif

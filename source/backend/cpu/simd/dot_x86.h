@@ -20,6 +20,7 @@ constexpr int kTileColumns = kTileVectors * kLanes;
 constexpr int kStepDepth = 4;
 constexpr int kGroupDepth = 4;
 constexpr int kRowGroup = 1;
+constexpr int kNarrowVectors = 1;
 
 #if defined(__AVX512F__)
 constexpr int kTileRows = 8;
@@ -71,16 +72,24 @@ LINNET_INLINE Bytes repeat_four(const uint8_t* source) {
   return as<Bytes>(splat_int(read_unaligned<int32_t>(source)));
 }
 
-template <int kRows>
-LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* rows, int64_t pitch,
-                                 const int8_t* weights) {
-  const Bytes left = load_byte_lanes(weights);
-  const Bytes right = load_byte_lanes(weights + kByteLanes);
+// Keeps GCC from loading the same weights again for each instruction that uses them.
+LINNET_INLINE Bytes load_once(const int8_t* weights) {
+  Bytes bytes = load_byte_lanes(weights);
+  asm("" : "+v"(bytes));
+  return bytes;
+}
+
+template <int kVectors, int kRows>
+LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows],
+                                 int64_t offset, const int8_t* weights) {
+  Bytes columns[kVectors];
+  LINNET_UNROLL
+  for (int v = 0; v < kVectors; ++v) columns[v] = load_byte_lanes(weights + v * kByteLanes);
   LINNET_UNROLL
   for (int row = 0; row < kRows; ++row) {
-    const Bytes inputs = repeat_four(rows + row * pitch);
-    dot_bytes(sums[row][0], inputs, left);
-    dot_bytes(sums[row][1], inputs, right);
+    const Bytes inputs = repeat_four(rows[row] + offset);
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v) dot_bytes(sums[row][v], inputs, columns[v]);
   }
 }
 
@@ -98,22 +107,22 @@ LINNET_INLINE bool needs_guard(const int8_t* weights) {
 }
 
 // As signed bytes, x ^ 0x80 is x - 128 and x ^ 0x7f is 127 - x.
-template <int kRows>
-LINNET_INLINE void multiply_guarded_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* rows,
-                                         int64_t pitch, const int8_t* weights) {
-  Bytes magnitudes[kTileVectors];
-  Bytes flips[kTileVectors];
+template <int kVectors, int kRows>
+LINNET_INLINE void multiply_guarded_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows],
+                                         int64_t offset, const int8_t* weights) {
+  Bytes magnitudes[kVectors];
+  Bytes flips[kVectors];
   LINNET_UNROLL
-  for (int v = 0; v < kTileVectors; ++v) {
-    const Bytes bytes = load_byte_lanes(weights + v * kByteLanes);
+  for (int v = 0; v < kVectors; ++v) {
+    const Bytes bytes = load_once(weights + v * kByteLanes);
     magnitudes[v] = as<Bytes>(LINNET_X86(abs_epi8)(raw(bytes)));
     flips[v] = as<SignedBytes>(bytes) < 0 ? splat_byte(INT8_MAX) : splat_byte(kSignBit);
   }
   LINNET_UNROLL
   for (int row = 0; row < kRows; ++row) {
-    const Bytes inputs = repeat_four(rows + row * pitch);
+    const Bytes inputs = repeat_four(rows[row] + offset);
     LINNET_UNROLL
-    for (int v = 0; v < kTileVectors; ++v) dot_bytes(sums[row][v], magnitudes[v], inputs ^ flips[v]);
+    for (int v = 0; v < kVectors; ++v) dot_bytes(sums[row][v], magnitudes[v], inputs ^ flips[v]);
   }
 }
 #endif

@@ -32,20 +32,27 @@ struct Steps {
   const uint32_t* index;
 };
 
-template <int kRows>
-LINNET_INLINE void multiply_steps(IntVec (&sums)[kRows][kTileVectors], const uint8_t* rows, int64_t pitch,
+template <int kVectors, int kRows>
+LINNET_INLINE void multiply_steps(IntVec (&sums)[kRows][kTileVectors], const uint8_t* first_row, int64_t pitch,
                                   const Steps& steps) {
+  const uint8_t* rows[kRows];
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    rows[row] = first_row + row * pitch;
+    // Otherwise GCC works each row's address out from the last at every step.
+    asm("" : "+r"(rows[row]));
+  }
   const int8_t* weights = steps.weights;
 #if defined(LINNET_GUARDS_STEPS)
   const int8_t* guarded = weights + int64_t{steps.index[0]} * kStepBytes;
   const uint32_t* offset = steps.index + 1;
-  for (; weights != guarded; weights += kStepBytes) multiply_step(sums, rows + *offset++, pitch, weights);
-  for (; weights != steps.end; weights += kStepBytes)
-    multiply_guarded_step(sums, rows + *offset++, pitch, weights);
+  for (; weights != guarded; weights += kStepBytes) multiply_step<kVectors>(sums, rows, *offset++, weights);
+  for (; weights != steps.end; weights += kStepBytes) multiply_guarded_step<kVectors>(sums, rows, *offset++, weights);
 #else
+  int64_t offset = 0;
   do {
-    multiply_step(sums, rows, pitch, weights);
-    rows += kStepDepth;
+    multiply_step<kVectors>(sums, rows, offset, weights);
+    offset += kStepDepth;
     weights += kStepBytes;
   } while (weights != steps.end);
 #endif
@@ -78,7 +85,7 @@ LINNET_INLINE void subtract_weight_zero_points(IntVec (&sums)[kHeld][kTileVector
 }
 
 // Rows [first, last), in tiles of kRows, times one panel.
-template <int kRows>
+template <int kRows, int kVectors = kTileVectors>
 [[gnu::noinline]] void multiply_tiles(const ByteRows& rows, int64_t first, int64_t last, const uint8_t* panel,
                                       int64_t columns, const Sink& sink, uint8_t* output) {
   constexpr int kHeld = (kRows + kRowGroup - 1) / kRowGroup * kRowGroup;
@@ -91,7 +98,7 @@ template <int kRows>
     start_tile(sums, panel);
     if (rows.sums != nullptr) subtract_weight_zero_points<kRows>(sums, panel, rows.sums + row);
     exchange_rows(sums);
-    multiply_steps(sums, inputs, pitch, steps);
+    multiply_steps<kVectors>(sums, inputs, pitch, steps);
     exchange_rows(sums);
     finish_tile<kRows>(sums, columns, panel, sink, output);
     inputs += kRows * pitch;
@@ -105,12 +112,15 @@ void multiply(const ByteRows& rows, const uint8_t* panels, const Sink& sink) {
   for (int64_t column = 0; column < sink.channels; column += kTileColumns, panels += stride) {
     uint8_t* output = sink.data + column * sink.element_bytes;
     int64_t done = 0;
-    const auto take = [&]<int kRows>() {
+    const auto take = [&]<int kRows, int kVectors = kTileVectors>() {
       const int64_t count = (rows.count - done) / kRows * kRows;
       if (count > 0)
-        multiply_tiles<kRows>(rows, done, done + count, panels, sink.channels - column, sink, output);
+        multiply_tiles<kRows, kVectors>(rows, done, done + count, panels, sink.channels - column, sink, output);
       done += count;
     };
+    if (kNarrowVectors < kTileVectors && sink.channels - column <= kNarrowVectors * kLanes) {
+      take.template operator()<kTileRows, kNarrowVectors>();
+    }
     take.template operator()<kTileRows>();
     if constexpr (kTileRows > 6) take.template operator()<4>();
     take.template operator()<2>();
@@ -130,6 +140,8 @@ LINNET_INLINE void pack_step(const int8_t* filters, int64_t pitch, int8_t* weigh
 void pack(const int8_t* filters, int64_t pitch, uint8_t zero, uint8_t* panel) {
   uint8_t zeros[kByteLanes];
   store_byte_lanes(zeros, splat_byte(zero));
+  const uint8_t* rows[kRowGroup];
+  for (const uint8_t*& row : rows) row = zeros;
   IntVec sums[kRowGroup][kTileVectors]{};
   auto* weights = reinterpret_cast<int8_t*>(panel + kTermsBytes + index_bytes(pitch));
 #if defined(LINNET_GUARDS_STEPS)
@@ -143,13 +155,13 @@ void pack(const int8_t* filters, int64_t pitch, uint8_t zero, uint8_t* panel) {
     const int64_t place = guard ? --guarded : plain++;
     index[1 + place] = static_cast<uint32_t>(k);
     __builtin_memcpy(weights + place * kStepBytes, step, kStepBytes);
-    guard ? multiply_guarded_step(sums, zeros, 0, step) : multiply_step(sums, zeros, 0, step);
+    guard ? multiply_guarded_step<kTileVectors>(sums, rows, 0, step) : multiply_step<kTileVectors>(sums, rows, 0, step);
   }
   index[0] = static_cast<uint32_t>(plain);
 #else
   for (int64_t k = 0; k < pitch; k += kStepDepth, weights += kStepBytes) {
     pack_step(filters + k, pitch, weights);
-    multiply_step(sums, zeros, 0, weights);
+    multiply_step<kTileVectors>(sums, rows, 0, weights);
   }
 #endif
   exchange_rows(sums);

@@ -89,7 +89,7 @@ LINNET_INLINE void finish_tile(const IntVec (&sums)[kHeld][kTileVectors], int64_
     LINNET_UNROLL
     for (int row = 0; row < kRows; ++row) steps[row][v] = rescale(sums[row][v], multiplier, offset);
   }
-  const ByteRange range = sink.range;
+  const ByteLimits range(sink.range);
   const bool whole = columns >= kTileColumns;
   uint8_t short_rows[kRows * kTileColumns];
   uint8_t* destination = whole ? output : short_rows;

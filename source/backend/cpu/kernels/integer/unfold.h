@@ -45,6 +45,43 @@ void unfold_pixel(const Unfolding& unfolding, const uint8_t* data, int64_t y, in
   }
 }
 
+// The taps of one output along an axis that are inside the input.
+struct Taps {
+  Taps(const Slide& slide, int64_t output, int64_t size) : cell(output * slide.stride - slide.before) {
+    int64_t end = cell + (slide.size - 1) * slide.dilation;
+    for (last = slide.size; last > 0 && end >= size; --last) end -= slide.dilation;
+    for (first = 0; first < last && cell < 0; ++first) cell += slide.dilation;
+  }
+
+  // Where the first of them lies.
+  int64_t cell;
+  int64_t first;
+  int64_t last;
+};
+
+// For a pixel at an edge, whose taps along a row are consecutive bytes.
+LINNET_INLINE void unfold_clipped(const Unfolding& unfolding, const uint8_t* data, const Taps& rows, int64_t x,
+                                  uint8_t* row, GuardedReader& readable) {
+  const ByteImage image = unfolding.image;
+  const Bytes flip = splat_byte(image.flip);
+  const Bytes padding = splat_byte(image.zero) ^ flip;
+  const Taps columns(unfolding.columns, x, image.width);
+  const int64_t row_length = unfolding.columns.size * image.channels;
+  const int64_t length = (columns.last - columns.first) * image.channels;
+  const int64_t row_step = unfolding.rows.dilation * image.row_stride;
+  const uint8_t* const end = row + unfolding.rows.size * row_length;
+  uint8_t* run = row + rows.first * row_length + columns.first * image.channels;
+  int64_t source = rows.cell * image.row_stride + columns.cell * image.pixel_stride;
+  for (int64_t left = rows.last - rows.first; left > 0; --left, run += row_length, source += row_step) {
+    for (; row < run; row += kByteLanes) store_byte_lanes(row, padding);
+    for (int64_t c = 0; c < length; c += kByteLanes) {
+      store_byte_lanes(run + c, load_byte_lanes(readable(data + source + c)) ^ flip);
+    }
+    row = run + length;
+  }
+  for (; row < end; row += kByteLanes) store_byte_lanes(row, padding);
+}
+
 // Pixels whose windows are `runs` runs of consecutive bytes, all of them well inside the image.
 struct Runs {
   int64_t pixels;
@@ -76,37 +113,41 @@ void copy_runs(Runs runs, const uint8_t* source, uint8_t flip, uint8_t* row, int
 
 // Output pixels [first, last) of line y.
 void unfold_line(const Unfolding& unfolding, const uint8_t* data, int64_t y, int64_t first, int64_t last,
-                 uint8_t* row, int64_t pitch) {
+                 uint8_t* row, int64_t pitch, GuardedReader& readable) {
   const ByteImage& image = unfolding.image;
   const Slide& rows = unfolding.rows;
   const Slide& columns = unfolding.columns;
-  const int64_t top = y * rows.stride - rows.before;
-  const int64_t bottom = top + (rows.size - 1) * rows.dilation;
-  const bool consecutive = columns.size == 1 || columns.dilation * image.pixel_stride == image.channels;
-  int64_t x = first;
-  const auto unfold_until = [&](int64_t end) {
-    for (; x < end; ++x) unfold_pixel(unfolding, data, y, x, row + (x - first) * pitch);
-  };
-  if (consecutive && !unfolding.transposed && top >= 0 && bottom < image.height) {
-    const auto left = [&](int64_t output) { return output * columns.stride - columns.before; };
-    const auto is_inside = [&](int64_t output) {
-      const int64_t right = left(output) + (columns.size - 1) * columns.dilation;
-      const int64_t reach =
-          bottom * image.row_stride + right * image.pixel_stride + image.channels + kByteLanes;
+  if (unfolding.transposed || (columns.size > 1 && columns.dilation * image.pixel_stride != image.channels)) {
+    for (int64_t x = first; x < last; ++x, row += pitch) unfold_pixel(unfolding, data, y, x, row);
+    return;
+  }
+  const Taps taps(rows, y, image.height);
+  const auto left = [&](int64_t x) { return x * columns.stride - columns.before; };
+  // The pixels [start, end) need no care.
+  int64_t start = last;
+  int64_t end = last;
+  if (taps.last - taps.first == rows.size) {
+    const int64_t bottom = taps.cell + (rows.size - 1) * rows.dilation;
+    const auto is_inside = [&](int64_t x) {
+      const int64_t right = left(x) + (columns.size - 1) * columns.dilation;
+      const int64_t reach = bottom * image.row_stride + right * image.pixel_stride + image.channels + kByteLanes;
       return right < image.width && reach <= image.end - data;
     };
-    while (x < last && left(x) < 0) unfold_until(x + 1);
-    int64_t end = last;
-    while (end > x && !is_inside(end - 1)) --end;
-    if (end > x) {
+    for (start = first; start < last && left(start) < 0;) ++start;
+    while (end > start && !is_inside(end - 1)) --end;
+  }
+  for (int64_t x = first; x < last;) {
+    if (x == start && end > start) {
       copy_runs({end - x, columns.stride * image.pixel_stride, rows.size, rows.dilation * image.row_stride,
                  columns.size * image.channels},
-                data + top * image.row_stride + left(x) * image.pixel_stride, image.flip,
+                data + taps.cell * image.row_stride + left(x) * image.pixel_stride, image.flip,
                 row + (x - first) * pitch, pitch);
       x = end;
+    } else {
+      unfold_clipped(unfolding, data, taps, x, row + (x - first) * pitch, readable);
+      ++x;
     }
   }
-  unfold_until(last);
 }
 
 void sum_rows(const ByteRows rows, uint8_t zero) {
@@ -145,10 +186,11 @@ void unfold(const Unfolding& unfolding, int64_t first, const ByteRows& rows) {
   int64_t x = first % width;
   int64_t y = line % unfolding.rows.outputs;
   int64_t batch = line / unfolding.rows.outputs;
+  GuardedReader readable(unfolding.image.end);
   for (int64_t done = 0; done < rows.count; x = 0) {
     const int64_t count = smaller(rows.count - done, width - x);
     unfold_line(unfolding, unfolding.image.data + batch * unfolding.batch_stride, y, x, x + count,
-                rows.data + done * rows.pitch, rows.pitch);
+                rows.data + done * rows.pitch, rows.pitch, readable);
     done += count;
     if (++y == unfolding.rows.outputs) {
       y = 0;

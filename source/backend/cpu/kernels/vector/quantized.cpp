@@ -66,7 +66,7 @@ void combine_row(const ByteArithmetic& arithmetic, const uint8_t* a, const uint8
   const StepReader read_b(arithmetic.origins[1]);
   const Vec first = splat(arithmetic.factors[0]);
   const Vec second = splat(arithmetic.factors[1]);
-  const ByteRange range = arithmetic.range;
+  const ByteLimits range(arithmetic.range);
   uint8_t repeated[kByteLanes];
   store_byte_lanes(repeated, splat_byte(*b));
   map_row(a, arithmetic.repeats ? repeated : b, arithmetic.repeats ? 0 : 1, output, count,
