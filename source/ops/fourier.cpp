@@ -70,19 +70,29 @@ struct Transform {
     const Shape& from = inputs[0].shape();
     const Shape& to = outputs[0].shape();
     const double scale = inverse ? 1 / static_cast<double>(length) : 1;
-    double* y = outputs[0].as<double>().data();
-    for (int64_t row = 0; row < from[0]; ++row) {
-      load(inputs[0].as<double>().data() + row * from[1] * from[2], from, {signal, signal + length});
+    // Converting here saves float32 signals two passes through memory.
+    const bool wide = inputs[0].type() == DataType::kFloat64;
+    const double* doubles = inputs[0].as<double>().data();
+    const float* floats = inputs[0].as<float>().data();
+    const auto write = [wide, to_doubles = outputs[0].as<double>().data(),
+                        to_floats = outputs[0].as<float>().data()](int64_t index, double value) {
+      if (wide) to_doubles[index] = value;
+      if (!wide) to_floats[index] = static_cast<float>(value);
+    };
+    for (int64_t row = 0, written = 0; row < from[0]; ++row) {
+      const int64_t first = row * from[1] * from[2];
+      wide ? load(doubles + first, from, {signal, signal + length}) : load(floats + first, from, {signal, signal + length});
       for (const Complex& bin : std::span(transform(signal, signal + length, roots), to[1])) {
-        *y++ = bin.real * scale;
-        if (to[2] == 2) *y++ = bin.imaginary * scale;
+        write(written++, bin.real * scale);
+        if (to[2] == 2) write(written++, bin.imaginary * scale);
       }
     }
     return {};
   }
 
   // Cuts a row to the length or pads it with zeros. Half a spectrum is completed by its mirror image.
-  void load(const double* row, const Shape& shape, std::span<Complex> signal) const {
+  template <typename Real>
+  void load(const Real* row, const Shape& shape, std::span<Complex> signal) const {
     const int64_t length = std::ssize(signal);
     for (int64_t cell = 0; cell < length; ++cell) {
       const bool mirrored = inverse && one_sided && cell > length / 2;
@@ -124,14 +134,17 @@ Status lower_dft(OpContext& op, CommandList& commands) {
     LINNET_ASSIGN(length, single_integer(op, kLength));
   }
   if (length < 1) return fail(ErrorCode::kShape, "the length is {}, but must be positive", length);
+  // One complex number is its own transform, as along the short side of a two-dimensional one.
+  if (length == 1 && x.size(axis) == 1 && x.size(-1) == 2 && !to_real) return op.set_output(x);
 
-  const View signals = commands.dense(commands.cast(x.with_axis_moved(axis, inner), DataType::kFloat64));
+  const DataType type = x.type.compute_type();
+  const View signals = commands.dense(commands.cast(x.with_axis_moved(axis, inner), type));
   const Shape per_row{kind.one_sided && !kind.inverse ? length / 2 + 1 : length, to_real ? 1 : 2};
   const Shape shape = joined(subshape(signals.shape, 0, inner), per_row);
   LINNET_TRY(check_result_shape(shape));
   LINNET_ASSIGN(const View roots, roots_of_unity(commands, length, kind.inverse));
   const int64_t rows = size_of_axes(shape, 0, inner);
-  const View result = commands.temporary(DataType::kFloat64, joined({rows}, per_row));
+  const View result = commands.temporary(type, joined({rows}, per_row));
   commands.add(Host{"Dft", kind}, {commands.reshape(signals, {rows, x.size(axis), x.size(-1)}), roots},
                {result, commands.temporary(DataType::kFloat64, {2, length, 2})});
   return op.set_output(commands.reshape(result, shape).with_axis_moved(inner, axis));
