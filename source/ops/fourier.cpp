@@ -81,7 +81,8 @@ struct Transform {
     };
     for (int64_t row = 0, written = 0; row < from[0]; ++row) {
       const int64_t first = row * from[1] * from[2];
-      wide ? load(doubles + first, from, {signal, signal + length}) : load(floats + first, from, {signal, signal + length});
+      wide ? load(doubles + first, from, {signal, signal + length})
+           : load(floats + first, from, {signal, signal + length});
       for (const Complex& bin : std::span(transform(signal, signal + length, roots), to[1])) {
         write(written++, bin.real * scale);
         if (to[2] == 2) write(written++, bin.imaginary * scale);

@@ -32,8 +32,8 @@ LINNET_INLINE void exchange_halves(IntVec& a, IntVec& b) {
 }
 
 template <int kVectors, int kRows>
-LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows], int64_t offset,
-                                 const int8_t* weights) {
+LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows],
+                                 int64_t offset, const int8_t* weights) {
   LINNET_UNROLL
   for (int group = 0; group < kStepDepth / kGroupDepth; ++group) {
     int8x16_t inputs[kRows / 2];
@@ -58,8 +58,8 @@ constexpr int kGroupDepth = 4;
 constexpr int kRowGroup = 1;
 
 template <int kVectors, int kRows, int kGroup = 0>
-LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows], int64_t offset,
-                                 const int8_t* weights) {
+LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows],
+                                 int64_t offset, const int8_t* weights) {
   LINNET_UNROLL
   for (int v = 0; v < kTileVectors; ++v, weights += kByteLanes) {
     const int8x16_t columns = load_signed(weights);
@@ -80,8 +80,8 @@ constexpr int kGroupDepth = 1;
 constexpr int kRowGroup = 1;
 
 template <int kVectors, int kRows, int kGroup = 0>
-LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows], int64_t offset,
-                                 const int8_t* weights) {
+LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows],
+                                 int64_t offset, const int8_t* weights) {
   const int8x16_t bytes = load_signed(weights);
   const int16x8_t halves[] = {vmovl_s8(vget_low_s8(bytes)), vmovl_high_s8(bytes)};
   LINNET_UNROLL

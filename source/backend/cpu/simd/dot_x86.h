@@ -108,8 +108,9 @@ LINNET_INLINE bool needs_guard(const int8_t* weights) {
 
 // As signed bytes, x ^ 0x80 is x - 128 and x ^ 0x7f is 127 - x.
 template <int kVectors, int kRows>
-LINNET_INLINE void multiply_guarded_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows],
-                                         int64_t offset, const int8_t* weights) {
+LINNET_INLINE void multiply_guarded_step(IntVec (&sums)[kRows][kTileVectors],
+                                         const uint8_t* const (&rows)[kRows], int64_t offset,
+                                         const int8_t* weights) {
   Bytes magnitudes[kVectors];
   Bytes flips[kVectors];
   LINNET_UNROLL

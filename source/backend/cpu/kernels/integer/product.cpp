@@ -33,8 +33,8 @@ struct Steps {
 };
 
 template <int kVectors, int kRows>
-LINNET_INLINE void multiply_steps(IntVec (&sums)[kRows][kTileVectors], const uint8_t* first_row, int64_t pitch,
-                                  const Steps& steps) {
+LINNET_INLINE void multiply_steps(IntVec (&sums)[kRows][kTileVectors], const uint8_t* first_row,
+                                  int64_t pitch, const Steps& steps) {
   const uint8_t* rows[kRows];
   LINNET_UNROLL
   for (int row = 0; row < kRows; ++row) {
@@ -47,7 +47,8 @@ LINNET_INLINE void multiply_steps(IntVec (&sums)[kRows][kTileVectors], const uin
   const int8_t* guarded = weights + int64_t{steps.index[0]} * kStepBytes;
   const uint32_t* offset = steps.index + 1;
   for (; weights != guarded; weights += kStepBytes) multiply_step<kVectors>(sums, rows, *offset++, weights);
-  for (; weights != steps.end; weights += kStepBytes) multiply_guarded_step<kVectors>(sums, rows, *offset++, weights);
+  for (; weights != steps.end; weights += kStepBytes)
+    multiply_guarded_step<kVectors>(sums, rows, *offset++, weights);
 #else
   int64_t offset = 0;
   do {
@@ -115,7 +116,8 @@ void multiply(const ByteRows& rows, const uint8_t* panels, const Sink& sink) {
     const auto take = [&]<int kRows, int kVectors = kTileVectors>() {
       const int64_t count = (rows.count - done) / kRows * kRows;
       if (count > 0)
-        multiply_tiles<kRows, kVectors>(rows, done, done + count, panels, sink.channels - column, sink, output);
+        multiply_tiles<kRows, kVectors>(rows, done, done + count, panels, sink.channels - column, sink,
+                                        output);
       done += count;
     };
     if (kNarrowVectors < kTileVectors && sink.channels - column <= kNarrowVectors * kLanes) {
@@ -155,7 +157,8 @@ void pack(const int8_t* filters, int64_t pitch, uint8_t zero, uint8_t* panel) {
     const int64_t place = guard ? --guarded : plain++;
     index[1 + place] = static_cast<uint32_t>(k);
     __builtin_memcpy(weights + place * kStepBytes, step, kStepBytes);
-    guard ? multiply_guarded_step<kTileVectors>(sums, rows, 0, step) : multiply_step<kTileVectors>(sums, rows, 0, step);
+    guard ? multiply_guarded_step<kTileVectors>(sums, rows, 0, step)
+          : multiply_step<kTileVectors>(sums, rows, 0, step);
   }
   index[0] = static_cast<uint32_t>(plain);
 #else

@@ -60,8 +60,8 @@ struct Taps {
 };
 
 // For a pixel at an edge, whose taps along a row are consecutive bytes.
-LINNET_INLINE void unfold_clipped(const Unfolding& unfolding, const uint8_t* data, const Taps& rows, int64_t x,
-                                  uint8_t* row, GuardedReader& readable) {
+LINNET_INLINE void unfold_clipped(const Unfolding& unfolding, const uint8_t* data, const Taps& rows,
+                                  int64_t x, uint8_t* row, GuardedReader& readable) {
   const ByteImage image = unfolding.image;
   const Bytes flip = splat_byte(image.flip);
   const Bytes padding = splat_byte(image.zero) ^ flip;
@@ -130,7 +130,8 @@ void unfold_line(const Unfolding& unfolding, const uint8_t* data, int64_t y, int
     const int64_t bottom = taps.cell + (rows.size - 1) * rows.dilation;
     const auto is_inside = [&](int64_t x) {
       const int64_t right = left(x) + (columns.size - 1) * columns.dilation;
-      const int64_t reach = bottom * image.row_stride + right * image.pixel_stride + image.channels + kByteLanes;
+      const int64_t reach =
+          bottom * image.row_stride + right * image.pixel_stride + image.channels + kByteLanes;
       return right < image.width && reach <= image.end - data;
     };
     for (start = first; start < last && left(start) < 0;) ++start;
