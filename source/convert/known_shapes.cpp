@@ -76,6 +76,7 @@ std::optional<int64_t> KnownShapes::infer_rank(const Node& node) const {
   const std::optional<int64_t> first = rank(node, 0);
   if (opcode_named(op)) return highest_rank(node);
   if (std::ranges::count(kKeepRank, op) != 0 || node.attributes.get_bool("keep_axes")) return first;
+  if (op.starts_with("Reduce") && node.inputs.size() == 1) return 0;
   if (op == "Shape") return 1;
   if (op == "Flatten") return 2;
   if (op == "Reshape") return length(node, 1);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 
+#include "convert/onnx/half_precision.h"
 #include "convert/onnx/operators.h"
 #include "convert/onnx/scope.h"
 
@@ -79,6 +80,7 @@ Result<Module> translate_model(const SharedBytes& file, const std::string& folde
   LINNET_TRY(draft.builder().take_status());
 
   module.graphs.front() = std::move(draft.builder().graph());
+  for (Graph& graph : module.graphs) widen_half_precision(graph);
   for (const auto& [key, value] : model.metadata)
     module.metadata.push_back({std::string(key), std::string(value)});
   return module;

@@ -151,7 +151,7 @@ Term real_valued(NodeContext& node, Term integers, const Scaling& scaling) {
   Term levels = cast(integers, DataType::kFloat32);
   if (scaling.zero_point)
     levels = levels - spread(cast(scaling.zero_point, DataType::kFloat32), levels, scaling);
-  return levels * spread(scaling.scale, levels, scaling);
+  return scaling.scale.known_number() == 1 ? levels : levels * spread(scaling.scale, levels, scaling);
 }
 
 Term real_input(NodeContext& node, size_t first, int64_t axis) {
@@ -166,7 +166,8 @@ Term quantized_result(NodeContext& node, const Scaling& scaling, DataType type,
                       FunctionRef<Term(const ValueType& type)> compute) {
   if (!is_integer(type)) return node.refuse(ErrorCode::kType, "{} is not a type to quantize to", type);
   const std::optional<ValueType> quantized = activation_type(node, scaling, type);
-  if (!quantized) return cast(quantization_levels(compute({DataType::kFloat32}), scaling, type), type);
+  if (!quantized)
+    return cast_exactly(quantization_levels(compute({DataType::kFloat32}), scaling, type), type);
   const Term real = compute(*quantized);
   const Term integers = op("Bitcast", {real}, {}, ValueType{type});
   node.draft().shapes().set(integers.id(), real.known_shape());

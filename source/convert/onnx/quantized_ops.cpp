@@ -29,8 +29,8 @@ Term dequantize_linear(NodeContext& node) {
 Term dynamic_quantize_linear(NodeContext& node) {
   const Term x = node.input(0);
   const Scaling scaling = dynamic_scaling(x);
-  return node.set_outputs({cast(quantization_levels(x, scaling, DataType::kUInt8), DataType::kUInt8),
-                           scaling.scale, cast(scaling.zero_point, DataType::kUInt8)});
+  return node.set_outputs({cast_exactly(quantization_levels(x, scaling, DataType::kUInt8), DataType::kUInt8),
+                           scaling.scale, cast_exactly(scaling.zero_point, DataType::kUInt8)});
 }
 
 // QLinearConv and QLinearMatMul take two operands and then their result's scaling.
@@ -74,7 +74,7 @@ Term centered_operand(NodeContext& node, size_t index, int64_t axis) {
 
 Term integer_sums(Term a, FunctionRef<Term(const ValueType& type)> compute) {
   const DataType type = a.data_type() == DataType::kInt32 ? DataType::kInt32 : DataType::kFloat32;
-  return cast(compute({type}), DataType::kInt32);
+  return cast_exactly(compute({type}), DataType::kInt32);
 }
 
 Term conv_integer(NodeContext& node) {

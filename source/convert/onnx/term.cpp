@@ -113,7 +113,19 @@ std::vector<Term> op_with_types(Draft& draft, std::string_view name, const std::
   return terms_in(draft, outputs);
 }
 
-Term cast(Term x, const ValueType& type) { return {x.draft(), x.draft().builder().cast(x.id(), type)}; }
+Term cast(Term x, const ValueType& type) {
+  Draft& draft = x.draft();
+  const auto source = draft.float_sources().find(x.id());
+  if (source != draft.float_sources().end() && type == ValueType{DataType::kFloat32})
+    return {draft, source->second};
+  return {draft, draft.builder().cast(x.id(), type)};
+}
+
+Term cast_exactly(Term x, DataType type) {
+  const Term integers = cast(x, type);
+  if (x.data_type() == DataType::kFloat32) x.draft().float_sources().emplace(integers.id(), x.id());
+  return integers;
+}
 
 Term number_like(Term model, double value) {
   const DataType type = model.value().type.quantized() ? DataType::kFloat32 : model.data_type();

@@ -62,6 +62,9 @@ class Draft {
   // The values of the outer draft that have become inputs, in order.
   const std::vector<Term>& captured() const { return captured_; }
 
+  // Integers that were cast from whole float32 numbers. Casting them back gives those again, at no cost.
+  std::unordered_map<ValueId, ValueId>& float_sources() { return float_sources_; }
+
   // Moves an inner draft's graph into the module and its error into the outer draft, and returns the
   // graph's position.
   int64_t finish();
@@ -76,6 +79,7 @@ class Draft {
   std::string node_name_;
   std::vector<Term> captured_;
   std::unordered_map<ValueId, ValueId> inner_ids_;
+  std::unordered_map<ValueId, ValueId> float_sources_;
 };
 
 // These add a node to the innermost draft among the inputs, at least one of which must be present.
@@ -90,6 +94,8 @@ std::vector<Term> op_with_types(Draft& draft, std::string_view name, const std::
 // `x` itself if it has that type.
 Term cast(Term x, const ValueType& type);
 inline Term cast(Term x, DataType type) { return cast(x, ValueType{type}); }
+// For float32 numbers that are whole and inside the range of `type`.
+Term cast_exactly(Term x, DataType type);
 // A scalar of the type of `model`.
 Term number_like(Term model, double value);
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from onnx_models import ints, model, node, normal
+from onnx import TensorProto
+from onnx_models import assert_same, ints, model, node, normal
 
 X = normal(2, 4, 5, 6)
 POSITIVE = np.abs(normal(4)) + np.float32(0.1)
@@ -146,3 +147,14 @@ def test_random_draws_have_their_distributions(saved, run_model):
     again = run_model(path, inputs)
     assert np.array_equal(again[0], gauss)
     assert not np.array_equal(again[4], unseeded)
+
+
+def test_float16_model_rounds_only_at_its_casts_and_outputs(saved, run_model):
+    inputs = {"x": normal(1, 8, 5, 5).astype(np.float16)}
+    constants = {"w": normal(200, 8, 1, 1).astype(np.float16), "big": np.float16(30_000)}
+    nodes = [node("Conv", "x w", "a"), node("Mul", "a big", "b"), node("Flatten", "b", "c"), node("Div", "c big")]
+    nodes += [node("Cast", "c", "d", to=TensorProto.FLOAT), node("Cast", "d", "z", to=TensorProto.FLOAT16)]
+    y, z = run_model(saved(model(nodes, inputs, "y z", constants)), inputs, "--no-fallback")
+    exact = np.einsum("nchw,oc->nohw", inputs["x"], constants["w"][..., 0, 0], dtype=np.float64).reshape(1, -1)
+    assert_same([y], [exact.astype(np.float16)], rtol=1e-3)
+    assert np.isinf(z[np.abs(exact) > 3]).all()

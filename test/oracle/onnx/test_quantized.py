@@ -267,6 +267,7 @@ def test_what_onnx_runtime_quantizes(check, saved, tmp_path, network, form, per_
     else:
         options = {"per_channel": per_channel, "activation_type": quantization.QuantType.QUInt8}
         quantization.quantize_static(source, path, Calibration(inputs), quantization.QuantFormat[form], **options)
-    expected = run_onnxruntime(path, inputs)
+    # Linnet leaves an LSTM's activations in float32, which keeps it far nearer to the float model than to ONNX Runtime.
+    expected = run_onnxruntime(floats if network is small_lstm else path, inputs)
     # About two steps of the output.
     check(onnx.load(path), inputs, expected, atol=np.ptp(expected[0]) / 100)
