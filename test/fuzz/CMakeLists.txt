@@ -1,0 +1,16 @@
+# libFuzzer targets, for the fuzz preset. .ci/checks/fuzz.sh runs them.
+
+add_library(fuzz_support STATIC exercise.cpp)
+linnet_configure(fuzz_support)
+target_link_libraries(fuzz_support PUBLIC linnet_convert)
+target_include_directories(fuzz_support PUBLIC ${PROJECT_SOURCE_DIR}/test)
+
+add_custom_target(fuzzers)
+foreach(name IN ITEMS graph lnn npy onnx tflite)
+  add_executable(fuzz_${name} ${name}.cpp)
+  linnet_configure(fuzz_${name})
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
+target_sources(fuzz_npy PRIVATE ${PROJECT_SOURCE_DIR}/source/cli/io/npy.cpp ${PROJECT_SOURCE_DIR}/source/cli/io/tensors.cpp)

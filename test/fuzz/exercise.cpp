@@ -1,0 +1,112 @@
+#include "fuzz/exercise.h"
+
+#include <linnet/session.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "base/data_types.h"
+#include "convert/simplify/simplify.h"
+#include "ops/validate.h"
+#include "session/loaded_model.h"
+
+namespace linnet::fuzz {
+namespace {
+
+constexpr size_t kMemoryLimit = size_t{4} << 20;
+constexpr int64_t kMaxInputElements = 1 << 14;
+constexpr uint64_t kMaxMultiplyAdds = 1 << 20;
+constexpr int64_t kFreeSize = 2;
+constexpr std::chrono::milliseconds kPatience{100};
+
+// A model may loop for ever, so another thread cancels whatever session has been running for a while.
+class Watchdog {
+ public:
+  ~Watchdog() {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    changed_.notify_one();
+    thread_.join();
+  }
+
+  void watch(Session* session) {
+    const std::lock_guard lock(mutex_);
+    session_ = session;
+    ++generation_;
+  }
+
+ private:
+  void patrol() {
+    std::unique_lock lock(mutex_);
+    for (uint64_t seen = 0; !changed_.wait_for(lock, kPatience, [&] { return stopping_; }); seen = generation_) {
+      if (session_ != nullptr && generation_ == seen) session_->cancel();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Session* session_ = nullptr;
+  uint64_t generation_ = 0;
+  bool stopping_ = false;
+  std::thread thread_{[this] { patrol(); }};
+};
+
+// Small numbers, which make sense as sizes, axes and indices too.
+std::optional<Tensor> make_input(const TensorInfo& info) {
+  constexpr int64_t kPattern[] = {1, 2, 0, 1, 3, -1, 2};
+  Shape shape = info.shape.value_or(Shape{kFreeSize});
+  for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = shape[axis] == kAnySize ? kFreeSize : shape[axis];
+  if (shape.element_count() > kMaxInputElements) return std::nullopt;
+  Result<Tensor> tensor = Tensor::zeros(info.type, shape);
+  if (!tensor) return std::nullopt;
+  for (int64_t index = 0; info.type != DataType::kComplex64 && index < shape.element_count(); ++index) {
+    store_integer(info.type, tensor->bytes().data(), index, kPattern[index % std::ssize(kPattern)]);
+  }
+  return *std::move(tensor);
+}
+
+void run_once(Session& session) {
+  std::vector<Tensor> tensors;
+  std::vector<Input> inputs;
+  std::vector<InputShape> shapes;
+  for (const TensorInfo& info : session.inputs()) {
+    std::optional<Tensor> tensor = make_input(info);
+    if (!tensor) return;
+    shapes.push_back({"", tensor->shape()});
+    inputs.push_back({"", tensors.emplace_back(*std::move(tensor))});
+  }
+  if (!session.prepare(shapes)) return;
+  for (const StepInfo& step : session.steps()) {
+    if (step.multiply_adds > kMaxMultiplyAdds) return;
+  }
+  static Watchdog watchdog;
+  watchdog.watch(&session);
+  static_cast<void>(session.run(inputs));
+  watchdog.watch(nullptr);
+}
+
+}  // namespace
+
+SharedBytes borrow(const uint8_t* data, size_t size) { return {std::as_bytes(std::span(data, size)), nullptr}; }
+
+void exercise(Result<Module> module, bool simplify_first) {
+  if (!module || (simplify_first && !(validate(*module) && simplify(*module)))) return;
+  const Result<Model> model = LoadedModel::create(*std::move(module), "");
+  if (!model) return;
+  for (const Backend& backend : {Backend::cpu(), Backend::reference()}) {
+    Result<Session> session =
+        Session::create(*model, {.threads = 1, .backends = {backend}, .memory_limit = kMemoryLimit});
+    if (session) run_once(*session);
+  }
+}
+
+}  // namespace linnet::fuzz
+
+// A refused allocation is an error that Linnet reports, as it would be under a system's limit.
+extern "C" const char* __asan_default_options() {
+  return "allocator_may_return_null=1:max_allocation_size_mb=64:quarantine_size_mb=32";
+}

@@ -1,0 +1,14 @@
+// What the fuzzers do with a module once it is parsed. Any error is fine; a crash or a hang is a finding.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace linnet::fuzz {
+
+// The fuzzer's input, in memory of exactly its size, so that the sanitizer sees a read past its end.
+SharedBytes borrow(const uint8_t* data, size_t size);
+
+// Validates the module, plans it and runs it once on each built-in backend, under limits of memory and time.
+void exercise(Result<Module> module, bool simplify_first);
+
+}  // namespace linnet::fuzz

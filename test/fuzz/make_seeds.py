@@ -1,0 +1,66 @@
+"""Writes the fuzzers' first inputs, from the models that the tests build: make_seeds.py LINNET FOLDER."""
+
+import io
+import subprocess
+import sys
+import warnings
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from onnx.backend.test.case.node import collect_testcases
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "oracle/tflite"))
+from tflite_all_cases import CASES
+from tflite_cases import model_of, seed
+from tflite_quantized_cases import DRAWS
+from tflite_writer import Model
+
+LARGEST_SEED = 8192
+NO_EDITS = bytes(64)
+
+
+def tflite_models():
+    for name in CASES:
+        yield name, model_of(name).bytes()
+    for name, draw in DRAWS.items():
+        seed(name)
+        yield f"quantized-{name}", Model(draw()).bytes()
+    stream = io.BytesIO(model_of("ABS").bytes())
+    with zipfile.ZipFile(stream, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("labels.txt", "".join(f"class {index}\n" for index in range(99)))
+    yield "labels", stream.getvalue()
+
+
+def onnx_models():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The generators overflow on purpose.
+        return [(case.name, case.model.SerializeToString()) for case in collect_testcases()]
+
+
+def npy_files():
+    for index, dtype in enumerate(["<f4", ">f8", "<f2", "|u1", ">i2", "<i8", "|b1", "<c8"]):
+        stream = io.BytesIO()
+        array = np.arange(24).astype(dtype).reshape(2, 3, 4)
+        np.lib.format.write_array(stream, array.T if index % 2 else array, version=(1 + index % 3, 0))
+        yield str(index), stream.getvalue()
+
+
+def main(linnet, root):
+    for name in ["tflite", "onnx", "npy", "lnn", "graph"]:
+        (root / name).mkdir(parents=True, exist_ok=True)
+    for kind, files in {"tflite": tflite_models(), "onnx": onnx_models(), "npy": npy_files()}.items():
+        for name, content in files:
+            if len(content) > LARGEST_SEED:
+                continue
+            source, converted = root / kind / name, root / "lnn" / name
+            source.write_bytes(content)
+            if kind == "npy" or "_expanded" in name:
+                continue
+            subprocess.run([linnet, "convert", source, "-o", converted], capture_output=True, check=False)
+            if converted.exists():
+                (root / "graph" / name).write_bytes(NO_EDITS + converted.read_bytes())
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]))
