@@ -3,7 +3,7 @@ add_library(linnet_delegate SHARED)
 linnet_configure(linnet_delegate)
 linnet_add_folders(linnet_delegate .)
 target_compile_options(linnet_delegate PRIVATE -fno-rtti)
-target_link_libraries(linnet_delegate PRIVATE linnet_convert)
+target_link_libraries(linnet_delegate PRIVATE linnet_convert linnet_backends)
 
 if(APPLE)
   target_link_options(linnet_delegate PRIVATE "LINKER:-dead_strip,-exported_symbol,_tflite_plugin_*")

@@ -96,6 +96,7 @@ Result<abi::Delegate*> create_plugin(const char* const* keys, const char* const*
     }
     LINNET_TRY(plugin->settings.set(keys[index], values[index]));
   }
+  LINNET_TRY(plugin->settings.create_backends());
   plugin->delegate = {.data = plugin.get(), .prepare = apply, .flags = abi::kAllowDynamicTensors};
   return &plugin.release()->delegate;
 }

@@ -1,5 +1,8 @@
 #include "delegate/settings.h"
 
+#include <linnet/opencl.h>
+#include <linnet/xnnpack.h>
+
 #include <charconv>
 #include <cstdio>
 
@@ -26,28 +29,34 @@ Result<int> read_count(std::string_view key, std::string_view value) {
   return bad_value(key, value, "a whole number");
 }
 
-Result<Backend> backend_named(std::string_view name) {
-  if (name == "cpu") return Backend::cpu();
-  if (name == "reference") return Backend::reference();
-  return bad_value("backends", name, "a comma list of cpu, reference, xnnpack and opencl");
+Result<std::vector<std::string>> read_backend_names(std::string_view list) {
+  std::vector<std::string> names;
+  for (size_t start = 0; start <= list.size(); start += names.back().size() + 1) {
+    const std::string& name = names.emplace_back(list.substr(start, list.find(',', start) - start));
+    if (name != "cpu" && name != "reference" && name != "xnnpack" && name != "opencl") {
+      return bad_value("backends", list, "a comma list of cpu, reference, xnnpack and opencl");
+    }
+  }
+  return names;
 }
 
-Result<std::vector<Backend>> read_backends(std::string_view list) {
-  std::vector<Backend> backends;
-  for (size_t start = 0; start <= list.size();) {
-    const size_t end = std::min(list.find(',', start), list.size());
-    LINNET_ASSIGN(Backend backend, backend_named(list.substr(start, end - start)));
-    backends.push_back(std::move(backend));
-    start = end + 1;
-  }
-  return backends;
+Result<Backend> create_backend(std::string_view name) {
+#ifdef LINNET_HAS_OPENCL
+  if (name == "opencl") return opencl_backend();
+#endif
+#ifdef LINNET_HAS_XNNPACK
+  if (name == "xnnpack") return xnnpack_backend();
+#endif
+  if (name == "reference") return Backend::reference();
+  if (name == "cpu") return Backend::cpu();
+  return fail(ErrorCode::kUnsupported, "this delegate was built without the {} backend", name);
 }
 
 }  // namespace
 
 Status Settings::set(std::string_view key, std::string_view value) {
   if (key == "backends") {
-    LINNET_ASSIGN(session.backends, read_backends(value));
+    LINNET_ASSIGN(backend_names, read_backend_names(value));
   } else if (key == "threads") {
     LINNET_ASSIGN(session.threads, read_count(key, value));
     interpreter_threads = false;
@@ -66,6 +75,20 @@ Status Settings::set(std::string_view key, std::string_view value) {
         ErrorCode::kInvalidArgument,
         "there is no option {}; there are backends, threads, precision, cache-dir, no-fallback and log",
         Quoted{key});
+  }
+  return {};
+}
+
+Status Settings::create_backends() {
+  for (const std::string& name : backend_names) {
+    const Result<Backend> backend = create_backend(name);
+    if (backend) {
+      session.backends.push_back(*backend);
+    } else if (session.fallback) {
+      log(message("going on without {}: {}", name, backend.error().message()));
+    } else {
+      return backend.error();
+    }
   }
   return {};
 }

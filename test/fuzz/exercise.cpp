@@ -42,7 +42,8 @@ class Watchdog {
  private:
   void patrol() {
     std::unique_lock lock(mutex_);
-    for (uint64_t seen = 0; !changed_.wait_for(lock, kPatience, [&] { return stopping_; }); seen = generation_) {
+    for (uint64_t seen = 0; !changed_.wait_for(lock, kPatience, [&] { return stopping_; });
+         seen = generation_) {
       if (session_ != nullptr && generation_ == seen) session_->cancel();
     }
   }
@@ -59,7 +60,8 @@ class Watchdog {
 std::optional<Tensor> make_input(const TensorInfo& info) {
   constexpr int64_t kPattern[] = {1, 2, 0, 1, 3, -1, 2};
   Shape shape = info.shape.value_or(Shape{kFreeSize});
-  for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = shape[axis] == kAnySize ? kFreeSize : shape[axis];
+  for (int axis = 0; axis < shape.rank(); ++axis)
+    shape[axis] = shape[axis] == kAnySize ? kFreeSize : shape[axis];
   if (shape.element_count() > kMaxInputElements) return std::nullopt;
   Result<Tensor> tensor = Tensor::zeros(info.type, shape);
   if (!tensor) return std::nullopt;
@@ -91,7 +93,9 @@ void run_once(Session& session) {
 
 }  // namespace
 
-SharedBytes borrow(const uint8_t* data, size_t size) { return {std::as_bytes(std::span(data, size)), nullptr}; }
+SharedBytes borrow(const uint8_t* data, size_t size) {
+  return {std::as_bytes(std::span(data, size)), nullptr};
+}
 
 void exercise(Result<Module> module, bool simplify_first) {
   if (!module || (simplify_first && !(validate(*module) && simplify(*module)))) return;

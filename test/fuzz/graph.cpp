@@ -17,7 +17,20 @@ namespace linnet::fuzz {
 namespace {
 
 struct Edit {
-  enum Kind : uint8_t { kNone, kOperator, kInput, kOutput, kAttribute, kType, kScale, kSize, kShape, kElement, kResult, kCount };
+  enum Kind : uint8_t {
+    kNone,
+    kOperator,
+    kInput,
+    kOutput,
+    kAttribute,
+    kType,
+    kScale,
+    kSize,
+    kShape,
+    kElement,
+    kResult,
+    kCount
+  };
 
   uint8_t kind;
   uint8_t graph;
@@ -37,7 +50,8 @@ auto& pick(List& list, size_t choice) {
 // Mostly small, and otherwise near a limit.
 int64_t integer(uint16_t choice) {
   constexpr int kSmallCount = 24, kSmallest = -6;
-  constexpr int64_t kLarge[] = {255, 4096, 65537, INT32_MAX, INT32_MIN, 1LL << 32, 1LL << 47, 1LL << 62, INT64_MAX, INT64_MIN};
+  constexpr int64_t kLarge[] = {255,       4096,      65537,     INT32_MAX, INT32_MIN,
+                                1LL << 32, 1LL << 47, 1LL << 62, INT64_MAX, INT64_MIN};
   return choice % 4 != 3 ? choice / 4 % kSmallCount + kSmallest : pick(kLarge, choice / 4);
 }
 
@@ -85,7 +99,8 @@ void edit_value(Value& value, const Edit& edit, Edit::Kind kind) {
   constexpr int kBitsPerSize = 2;
   if (kind == Edit::kType) value.type.data = static_cast<DataType>(edit.choice % kDataTypeCount);
   if (kind == Edit::kScale) {
-    value.type.quantization = {{static_cast<float>(real(edit.choice))}, {static_cast<int32_t>(integer(edit.part))}};
+    value.type.quantization = {{static_cast<float>(real(edit.choice))},
+                               {static_cast<int32_t>(integer(edit.part))}};
   }
   if (kind == Edit::kSize && value.shape && value.shape->rank() > 0) {
     (*value.shape)[edit.part % value.shape->rank()] = integer(edit.choice);
@@ -108,8 +123,10 @@ void apply(const Edit& edit, Module& module) {
   if (kind == Edit::kNone || module.graphs.empty()) return;
   Graph& graph = pick(module.graphs, edit.graph);
   if (graph.values.empty() || graph.nodes.empty()) return;
-  if (kind == Edit::kResult) return graph.outputs.push_back(static_cast<ValueId>(edit.target % graph.values.size()));
-  if (kind <= Edit::kAttribute) return edit_node(pick(graph.nodes, edit.target), edit, kind, graph.values.size());
+  if (kind == Edit::kResult)
+    return graph.outputs.push_back(static_cast<ValueId>(edit.target % graph.values.size()));
+  if (kind <= Edit::kAttribute)
+    return edit_node(pick(graph.nodes, edit.target), edit, kind, graph.values.size());
   edit_value(pick(graph.values, edit.target), edit, kind);
 }
 

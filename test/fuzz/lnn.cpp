@@ -1,6 +1,7 @@
 // Fuzzes the reader of .lnn files.
 
 #include "format/lnn.h"
+
 #include "fuzz/exercise.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

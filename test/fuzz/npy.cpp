@@ -1,6 +1,7 @@
 // Fuzzes the command line's reader of .npy files.
 
 #include "cli/io/npy.h"
+
 #include "fuzz/exercise.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -53,12 +53,21 @@ def test_quantized_operator(name, delegated, capfd):
     assert "claimed 1 of 1 nodes" in capfd.readouterr().err
 
 
-@pytest.mark.parametrize("backend", ["cpu", "reference"])
+@pytest.mark.parametrize("backend", ["cpu", "reference", "opencl"])
 @pytest.mark.parametrize("kind", ["ABS", "EXP", "NEG", "RSQRT", "SQRT"])
 def test_backend(kind, backend, delegated, capfd):
     model = Model(op(kind, positive(3, 50)))
     assert_same(invoke(delegated(model, backends=backend, no_fallback=True), model.inputs), run_litert(model))
     assert f"steps on {backend}" in capfd.readouterr().err
+
+
+def test_without_fallback_a_declined_node_is_an_error(delegated, capfd):
+    scores = op("FULLY_CONNECTED", real(3, 9), weights(8, 9), weights(8))
+    model = Model(op("TOPK_V2", scores, 2, out=["float32", "int32"]))
+    assert_same(invoke(delegated(model, backends="xnnpack"), model.inputs), run_litert(model))
+    assert "steps on xnnpack" in capfd.readouterr().err
+    with pytest.raises(RuntimeError, match=r"linnet: .*xnnpack"):
+        invoke(delegated(model, backends="xnnpack", no_fallback=True), model.inputs)
 
 
 def test_follows_resizes(delegated):
