@@ -22,7 +22,7 @@ EXAMPLE = [
 
 query, *sentences = sys.argv[1:] or EXAMPLE
 session = linnet.Session(hf_hub_download(MODEL, "onnx/model.onnx"))
-tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
 
 # Padding goes only to the longest sentence, because the session plans for any length.
 encodings = tokenizer.encode_batch([query, *sentences], padding=Padding())
