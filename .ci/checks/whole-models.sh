@@ -4,5 +4,6 @@ source .ci/common.sh
 need_python whole-models
 need_models large
 need_models trained
-build release linnet_cli
+need_packages time
+build release linnet_cli linnet_repeat
 build/venv-whole-models/bin/pytest test/oracle/whole_models

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "backend/opencl/program_cache.h"
+#include "backend/disk_cache.h"
 
 namespace linnet {
 namespace opencl {
@@ -132,16 +132,17 @@ Result<Device::Program> Device::program(const std::string& source, const std::st
   if (const auto found = programs_.find(source); found != programs_.end())
     return Program{found->second.get(), false};
 
-  const std::string key = message("{}\n{}\n{}\n{}\n{}", description_.platform, description_.name,
-                                  description_.driver_version, kBuildOptions, source);
-  if (const auto binary = cache_dir.empty() ? std::nullopt : read_cached_program(cache_dir, key)) {
-    if (Result<Owned<cl_program>> cached = from_binary(*binary)) {
+  const std::string origin = message("{}\n{}\n{}\n{}\n{}", description_.platform, description_.name,
+                                     description_.driver_version, kBuildOptions, source);
+  const Digest key = digest_of(std::as_bytes(std::span(origin)));
+  if (const auto binary = cache_dir.empty() ? std::nullopt : read_cached(cache_dir, key)) {
+    if (Result<Owned<cl_program>> cached = from_binary(binary->span())) {
       return Program{(programs_[source] = *std::move(cached)).get(), false};
     }
   }
   LINNET_ASSIGN(Owned<cl_program> fresh, from_source(source));
   if (const std::string binary = cache_dir.empty() ? "" : binary_of(fresh.get()); !binary.empty()) {
-    write_cached_program(cache_dir, key, binary);
+    write_cached(cache_dir, key, std::as_bytes(std::span(binary)));
   }
   return Program{(programs_[source] = std::move(fresh)).get(), true};
 }
@@ -164,7 +165,7 @@ Result<Owned<cl_program>> Device::from_source(const std::string& source) const {
   return program;
 }
 
-Result<Owned<cl_program>> Device::from_binary(const std::string& binary) const {
+Result<Owned<cl_program>> Device::from_binary(std::span<const std::byte> binary) const {
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   const size_t size = binary.size();
   cl_int code = CL_SUCCESS;

@@ -44,7 +44,7 @@ class Device {
 
   Status build(cl_program program) const;
   Result<Owned<cl_program>> from_source(const std::string& source) const;
-  Result<Owned<cl_program>> from_binary(const std::string& binary) const;
+  Result<Owned<cl_program>> from_binary(std::span<const std::byte> binary) const;
 
   cl_device_id id_;
   OpenClDevice description_;

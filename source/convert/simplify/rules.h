@@ -10,6 +10,12 @@ namespace linnet::rules {
 // A node whose inputs are all constants => constants. Compressed weights are left compressed.
 bool fold_constant(Rewriter& rewriter, Node& node);
 
+// shapes.cpp
+
+// Reshape(x, Concat(size 0 of x, size 1 of x, constants)) => Reshape(x, [0, 0, constants]), which leaves
+// a plan no shape arithmetic to fold.
+bool keep_sizes_in_reshape(Rewriter& rewriter, Node& node);
+
 // conversions.cpp
 
 // Casts and Bitcasts that change nothing, or undo each other => nothing.

@@ -12,6 +12,7 @@ namespace {
 constexpr Rule kRules[] = {
     rules::drop_needless_conversion,
     rules::fold_constant,
+    rules::keep_sizes_in_reshape,
     rules::read_weights_as_stored,
     rules::move_before_widening,
     rules::recognise_gated_activation,

@@ -33,6 +33,11 @@ struct Writer {
   ValueId rounded(ValueId a, int32_t zero_point = 3) const {
     return b.cast(b.cast(a, quantized(DataType::kInt8, 0.125F, zero_point)), {});
   }
+  ValueId reshape_starting_with_size(int64_t axis) const {
+    const ValueId size = b.op("Gather", {b.op("Shape", {x}), b.integer(axis)});
+    const ValueId first = b.op("Unsqueeze", {size, b.integers({0})});
+    return b.op("Reshape", {x, b.op("Concat", {first, b.integers({2, -1})}, {{"axis", 0}})});
+  }
   ValueId scores() const { return b.op("MatMul", {x, b.op("Abs", {x})}, {{"transpose_b", 1}}); }
 
   GraphBuilder& b;
@@ -74,6 +79,9 @@ constexpr Case kCases[] = {
     {"PadOfTheBatch", "Pad Conv", [](const Writer& w) { return w.conv(w.pad({1, 0, 0, 0, 0, 0, 0, 0})); }},
     {"Constants", "Add",
      [](const Writer& w) { return w("Add", {w.x, w("Exp", {w("Transpose", {w.weights({4, 4})})})}); }},
+    {"ReshapeThatKeepsASize", "Reshape", [](const Writer& w) { return w.reshape_starting_with_size(0); }},
+    {"ReshapeThatMovesASize", "Shape Gather Unsqueeze Concat Reshape",
+     [](const Writer& w) { return w.reshape_starting_with_size(1); }},
     {"Swish", "Swish",
      [](const Writer& w) { return w("Mul", {w("Sigmoid", {w.with("Mul", w.x, 1.702)}), w.x}); }},
     {"GateOfAnotherValue", "Abs Sigmoid Mul",
