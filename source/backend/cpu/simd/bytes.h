@@ -9,6 +9,13 @@
 #include "backend/cpu/kernels/byte_range.h"
 #include "backend/cpu/simd/vec.h"
 
+// One copy for all callers. GCC would otherwise make another for each constant argument.
+#if defined(__clang__)
+#define LINNET_ONE_COPY [[gnu::noinline]]
+#else
+#define LINNET_ONE_COPY [[gnu::noipa]]
+#endif
+
 namespace linnet::cpu {
 namespace {
 

@@ -18,6 +18,14 @@ constexpr int kTilePixels = 4;
 
 LINNET_INLINE int8x16_t load_signed(const void* source) { return as<int8x16_t>(load_byte_lanes(source)); }
 
+// Holds the instruction that made `value` in its place among the others. Left to itself, GCC puts a sum's
+// products one after another, which stalls in-order cores, and loads more weights than it has registers for.
+template <typename V>
+LINNET_INLINE V in_turn(V value) {
+  asm volatile("" : "+w"(value));
+  return value;
+}
+
 #if defined(__ARM_FEATURE_MATMUL_INT8)
 
 constexpr int kStepDepth = 16;
@@ -45,7 +53,7 @@ LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint
       LINNET_UNROLL
       for (int row = 0; row < kRows; row += 2) {
         IntVec& sum = sums[row + pair % 2][pair / 2];
-        sum = vmmlaq_s32(sum, inputs[row / 2], columns);
+        sum = in_turn(vmmlaq_s32(sum, inputs[row / 2], columns));
       }
     }
   }
@@ -57,20 +65,35 @@ constexpr int kStepDepth = 16;
 constexpr int kGroupDepth = 4;
 constexpr int kRowGroup = 1;
 
-template <int kVectors, int kRows, int kGroup = 0>
-LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows],
-                                 int64_t offset, const int8_t* weights) {
+// Each group's weights are loaded while the group before it is multiplied. The lane must be a constant
+// expression, which a loop's counter is not.
+template <int kGroup, int kRows>
+LINNET_INLINE void multiply_groups(IntVec (&sums)[kRows][kTileVectors], const int8x16_t (&inputs)[kRows],
+                                   const int8x16_t (&columns)[kTileVectors], const int8_t* weights) {
+  constexpr bool kLast = kGroup + 1 == kStepDepth / kGroupDepth;
+  int8x16_t next[kTileVectors];
   LINNET_UNROLL
-  for (int v = 0; v < kTileVectors; ++v, weights += kByteLanes) {
-    const int8x16_t columns = load_signed(weights);
+  for (int v = 0; v < kTileVectors; ++v) {
+    if constexpr (!kLast)
+      next[v] = in_turn(load_signed(weights + ((kGroup + 1) * kTileVectors + v) * kByteLanes));
     LINNET_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      sums[row][v] = vdotq_laneq_s32(sums[row][v], columns, load_signed(rows[row] + offset), kGroup);
+      sums[row][v] = in_turn(vdotq_laneq_s32(sums[row][v], columns[v], inputs[row], kGroup));
     }
   }
-  // The lane must be a constant expression, which a loop's counter is not.
-  if constexpr (kGroup + 1 < kStepDepth / kGroupDepth)
-    multiply_step<kVectors, kRows, kGroup + 1>(sums, rows, offset, weights);
+  if constexpr (!kLast) multiply_groups<kGroup + 1>(sums, inputs, next, weights);
+}
+
+template <int kVectors, int kRows>
+LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows],
+                                 int64_t offset, const int8_t* weights) {
+  int8x16_t inputs[kRows];
+  int8x16_t columns[kTileVectors];
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; ++row) inputs[row] = in_turn(load_signed(rows[row] + offset));
+  LINNET_UNROLL
+  for (int v = 0; v < kTileVectors; ++v) columns[v] = in_turn(load_signed(weights + v * kByteLanes));
+  multiply_groups<0>(sums, inputs, columns, weights);
 }
 
 #else
@@ -79,23 +102,36 @@ constexpr int kStepDepth = 4;
 constexpr int kGroupDepth = 1;
 constexpr int kRowGroup = 1;
 
-template <int kVectors, int kRows, int kGroup = 0>
-LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows],
-                                 int64_t offset, const int8_t* weights) {
-  const int8x16_t bytes = load_signed(weights);
-  const int16x8_t halves[] = {vmovl_s8(vget_low_s8(bytes)), vmovl_high_s8(bytes)};
+// The lane must be a constant expression, which a loop's counter is not.
+template <int kGroup, int kRows>
+LINNET_INLINE void multiply_groups(IntVec (&sums)[kRows][kTileVectors], const int16x8_t (&inputs)[kRows],
+                                   const int8x16_t (&columns)[kStepDepth]) {
+  const int16x8_t halves[] = {in_turn(vmovl_s8(vget_low_s8(columns[kGroup]))),
+                              in_turn(vmovl_high_s8(columns[kGroup]))};
   LINNET_UNROLL
-  for (int row = 0; row < kRows; ++row) {
-    const int16x8_t inputs = vmovl_s8(vld1_s8(reinterpret_cast<const int8_t*>(rows[row] + offset)));
+  for (int v = 0; v < kTileVectors; v += 2) {
     LINNET_UNROLL
-    for (int v = 0; v < kTileVectors; v += 2) {
-      sums[row][v] = vmlal_laneq_s16(sums[row][v], vget_low_s16(halves[v / 2]), inputs, kGroup);
-      sums[row][v + 1] = vmlal_high_laneq_s16(sums[row][v + 1], halves[v / 2], inputs, kGroup);
+    for (int row = 0; row < kRows; ++row) {
+      sums[row][v] = in_turn(vmlal_laneq_s16(sums[row][v], vget_low_s16(halves[v / 2]), inputs[row], kGroup));
+      sums[row][v + 1] = in_turn(vmlal_high_laneq_s16(sums[row][v + 1], halves[v / 2], inputs[row], kGroup));
     }
   }
-  // The lane must be a constant expression, which a loop's counter is not.
-  if constexpr (kGroup + 1 < kStepDepth)
-    multiply_step<kVectors, kRows, kGroup + 1>(sums, rows, offset, weights + kByteLanes);
+  if constexpr (kGroup + 1 < kStepDepth) multiply_groups<kGroup + 1>(sums, inputs, columns);
+}
+
+template <int kVectors, int kRows>
+LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows],
+                                 int64_t offset, const int8_t* weights) {
+  int8x8_t bytes[kRows];
+  int8x16_t columns[kStepDepth];
+  int16x8_t inputs[kRows];
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; ++row) bytes[row] = in_turn(read_unaligned<int8x8_t>(rows[row] + offset));
+  LINNET_UNROLL
+  for (int k = 0; k < kStepDepth; ++k) columns[k] = in_turn(load_signed(weights + k * kByteLanes));
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; ++row) inputs[row] = in_turn(vmovl_s8(bytes[row]));
+  multiply_groups<0>(sums, inputs, columns);
 }
 
 #endif
@@ -126,10 +162,12 @@ LINNET_INLINE void store_taps(uint8_t* destination, const Pixel (&pixels)[kTapDe
 
 LINNET_INLINE void multiply_taps(IntVec (&sums)[kTileVectors], const uint8_t* taps,
                                  const Bytes (&weights)[kTapBytes / kByteLanes]) {
+  int8x16_t inputs[kTileVectors];
   LINNET_UNROLL
-  for (int v = 0; v < kTileVectors; ++v) {
-    sums[v] = vdotq_s32(sums[v], load_signed(taps + v * kByteLanes), as<int8x16_t>(weights[v]));
-  }
+  for (int v = 0; v < kTileVectors; ++v) inputs[v] = in_turn(load_signed(taps + v * kByteLanes));
+  LINNET_UNROLL
+  for (int v = 0; v < kTileVectors; ++v)
+    sums[v] = in_turn(vdotq_s32(sums[v], inputs[v], as<int8x16_t>(weights[v])));
 }
 
 #else
@@ -145,12 +183,13 @@ LINNET_INLINE void store_taps(uint8_t* destination, const Pixel (&pixels)[kTapDe
 
 LINNET_INLINE void multiply_taps(IntVec (&sums)[kTileVectors], const uint8_t* taps,
                                  const Bytes (&weights)[kTapBytes / kByteLanes]) {
+  const int16x8_t inputs[] = {in_turn(as<int16x8_t>(load_byte_lanes(taps))),
+                              in_turn(as<int16x8_t>(load_byte_lanes(taps + kByteLanes)))};
   LINNET_UNROLL
   for (int v = 0; v < kTileVectors; v += 2) {
-    const auto inputs = as<int16x8_t>(load_byte_lanes(taps + v / 2 * kByteLanes));
     const auto factors = as<int16x8_t>(weights[v / 2]);
-    sums[v] = vmlal_s16(sums[v], vget_low_s16(inputs), vget_low_s16(factors));
-    sums[v + 1] = vmlal_high_s16(sums[v + 1], inputs, factors);
+    sums[v] = in_turn(vmlal_s16(sums[v], vget_low_s16(inputs[v / 2]), vget_low_s16(factors)));
+    sums[v + 1] = in_turn(vmlal_high_s16(sums[v + 1], inputs[v / 2], factors));
   }
 }
 

@@ -1,4 +1,4 @@
-#include <gmock/gmock.h>
+
 
 #include "backend/cpu/integer/byte_case.h"
 
@@ -38,7 +38,7 @@ TEST(IntegerElementwise, FunctionsOfOneInputBecomeOneTable) {
                 {test.list.scalar(kFloat32, 0.7).broadcast_to(x.shape), swish},
                 {test.dense_output(byte_type(test, kScale), x.shape)});
   test.tolerance.steps = 0;
-  EXPECT_THAT(test.kernels(), ::testing::ElementsAre("int8 table"));
+  EXPECT_EQ(test.kernels(), std::vector<std::string>{"int8 table"});
   EXPECT_TRUE(test.matches_reference());
 }
 

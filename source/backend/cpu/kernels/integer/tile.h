@@ -28,8 +28,8 @@ LINNET_INLINE void start_tile(IntVec (&sums)[kRows][kTileVectors], const uint8_t
 }
 
 // Does what `sink` asks with `rows` rows of sums, of which `columns` columns exist.
-[[gnu::noinline]] void finish_from_memory(const IntVec (*sums)[kTileVectors], int rows, int64_t columns,
-                                          const uint8_t* panel, const Sink& sink, uint8_t* output) {
+LINNET_ONE_COPY void finish_from_memory(const IntVec (*sums)[kTileVectors], int rows, int64_t columns,
+                                        const uint8_t* panel, const Sink& sink, uint8_t* output) {
   Vec values[kMostTileRows][kTileVectors];
   if (sink.kind == Sink::kQuantized || sink.kind == Sink::kFloats) {
     for (int row = 0; row < rows; ++row) {
@@ -62,8 +62,8 @@ LINNET_INLINE void store_row(uint8_t* output, Bytes bytes, int row) {
   *reinterpret_cast<Row*>(output) = reinterpret_cast<const Row*>(&bytes)[row];
 }
 
-[[gnu::noinline]] void copy_short_rows(const uint8_t* tile, int rows, int64_t columns, uint8_t* output,
-                                       int64_t stride) {
+LINNET_ONE_COPY void copy_short_rows(const uint8_t* tile, int rows, int64_t columns, uint8_t* output,
+                                     int64_t stride) {
   for (int row = 0; row < rows; ++row) {
     copy_few<kTileColumns / 2>(output + row * stride, tile + row * kTileColumns, columns);
   }
