@@ -24,6 +24,11 @@ void PrintTo(const TestedBackend& backend, std::ostream* stream) { *stream << ba
 const std::set<std::string> kCore{"Abs", "Exp", "Neg", "Rsqrt", "Sqrt", "Sigmoid", "Select", "Conv/image"};
 
 #ifdef LINNET_HAS_OPENCL
+std::set<std::string> core_and(std::set<std::string> more) {
+  more.insert(kCore.begin(), kCore.end());
+  return more;
+}
+
 // The tests share one, so that each program is compiled once.
 Result<Backend> shared_opencl_backend() {
   static const Result<Backend> backend = opencl_backend();
@@ -36,7 +41,10 @@ const std::vector<TestedBackend> kBackends{
     {"reference", []() -> Result<Backend> { return Backend::reference(); }, kCore},
     {"cpu", []() -> Result<Backend> { return Backend::cpu(); }, kCore},
 #ifdef LINNET_HAS_OPENCL
-    {"opencl", shared_opencl_backend, kCore},
+    {"opencl", shared_opencl_backend,
+     core_and({"Add", "Less", "Transpose", "Concat", "Pad", "Gather", "GatherNd", "Conv/depthwise",
+               "Conv/dilated groups", "ConvTranspose/image", "MatMul", "MatMul/batches", "MaxPool/image",
+               "AveragePool/image", "Resize", "ReduceMean", "ArgMax", "Softmax", "LayerNorm"})},
 #endif
 #ifdef LINNET_HAS_XNNPACK
     {"xnnpack",

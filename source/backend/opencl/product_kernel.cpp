@@ -1,4 +1,4 @@
-// The one kernel behind Conv, DepthwiseConv and MatMul.
+// The kernels of Conv, MatMul and DepthwiseConv.
 //
 // A work item keeps a tile of PIXELS output pixels by LANES output channels in registers. Each vector of
 // weights that it loads serves all of its pixels, and each input all of its channels. Constant weights are
@@ -20,7 +20,7 @@ constexpr const char* kProduct = R"(
   const int8 group = (int8)(unravel(item / channel_blocks / tiles, groups).hi, (int4)0);
   const int channel = block * LANES;
   const int count = size.s7 - channel;
-  const int pixels = size.s4 * size.s5 * size.s6;
+  const int tile_pixels = size.s4 * size.s5 * size.s6 - first_pixel;
 
   // A tile that runs past the end repeats the last pixel.
   int image[PIXELS], row[PIXELS], column[PIXELS];
@@ -31,13 +31,13 @@ constexpr const char* kProduct = R"(
     row[p] = cell.y;
     column[p] = cell.z;
     sum[p] = (floatv)0.0f;
-    if (first_pixel + p + 1 < pixels && ++cell.z == size.s6) {
+    if (p + 1 < tile_pixels && ++cell.z == size.s6) {
       cell.z = 0;
       if (++cell.y == size.s5) cell = (int3)(cell.x + 1, 0, 0);
     }
   }
 
-  const int x_first = AT(x, group) + (DEPTHWISE ? channel * x_stride.s7 : 0);
+  const int x_first = AT(x, group);
   const int w_first = AT(w, group) + (PACKED ? block : channel) * w_stride.s4;
   for (int tap_row = 0; tap_row < rows_size; ++tap_row) {
     for (int tap_column = 0; tap_column < columns_size; ++tap_column) {
@@ -53,10 +53,6 @@ constexpr const char* kProduct = R"(
       }
       if (TRANSPOSED && !any_inside) continue;
       const int tap = w_first + tap_row * w_stride.s5 + tap_column * w_stride.s6;
-#if DEPTHWISE
-      const floatv weights = WEIGHTS(tap);
-      EACH_PIXEL sum[p] += (inside[p] ? LOADV(x, source[p], x_stride.s7, count) : (floatv)0.0f) * weights;
-#else
       int c = 0;
       for (; QUADS && c + 4 <= input_size.s7; c += 4) {
         const floatv w0 = WEIGHTS(tap + c * w_stride.s7), w1 = WEIGHTS(tap + (c + 1) * w_stride.s7);
@@ -76,10 +72,57 @@ constexpr const char* kProduct = R"(
           sum[p] += (inside[p] ? value : 0.0f) * weights;
         }
       }
-#endif
     }
   }
+)";
 
+// A tile is part of one row, so that most of them need no test for padding.
+constexpr const char* kDepthwise = R"(
+  if (item >= items) return;
+  const int block = item % channel_blocks;
+  const int row_tiles = (size.s6 + PIXELS - 1) / PIXELS;
+  const int first_column = item / channel_blocks % row_tiles * PIXELS;
+  const int line = item / channel_blocks / row_tiles;
+  const int8 group = (int8)0;
+  const int channel = block * LANES;
+  const int count = size.s7 - channel;
+  const int tile_pixels = size.s6 - first_column;
+
+  int image[PIXELS], row[PIXELS], column[PIXELS];
+  floatv sum[PIXELS];
+  EACH_PIXEL {
+    image[p] = line / size.s5;
+    row[p] = line % size.s5;
+    column[p] = first_column + p;
+    sum[p] = (floatv)0.0f;
+  }
+
+  const int left = MEET(columns, first_column, 0);
+  const int right = MEET(columns, column[PIXELS - 1], (columns_size - 1));
+  const bool is_plain = left >= 0 && right < input_size.s6 && count >= LANES && x_stride.s7 == 1;
+  for (int tap_row = 0; tap_row < rows_size; ++tap_row) {
+    const int input_row = MEET(rows, row[0], tap_row);
+    if ((uint)input_row >= (uint)input_size.s5) continue;
+    const int x_row = image[0] * x_stride.s4 + input_row * x_stride.s5 + channel * x_stride.s7;
+    const int w_row = (PACKED ? block : channel) * w_stride.s4 + tap_row * w_stride.s5;
+    for (int tap_column = 0; tap_column < columns_size; ++tap_column) {
+      const floatv weights = WEIGHTS(w_row + tap_column * w_stride.s6);
+      const int first = left + tap_column * columns_dilation;
+      if (is_plain) {
+        global const x_type* source = x + x_row + first * x_stride.s6;
+        EACH_PIXEL sum[p] += JOIN(READV_, x_type)(source + p * columns_step * x_stride.s6) * weights;
+        continue;
+      }
+      EACH_PIXEL {
+        const int input_column = first + p * columns_step;
+        if ((uint)input_column >= (uint)input_size.s6) continue;
+        sum[p] += LOADV(x, x_row + input_column * x_stride.s6, x_stride.s7, count) * weights;
+      }
+    }
+  }
+)";
+
+constexpr const char* kEpilogue = R"(
 #if HAS_bias
   const floatv offset = LOADV(bias, AT(bias, group) + channel * bias_stride.s7, bias_stride.s7, count);
 #else
@@ -88,7 +131,7 @@ constexpr const char* kProduct = R"(
   const floatv alpha = (floatv)constants.x, beta = (floatv)constants.y;
   const int y_first = AT(y, group) + channel * y_stride.s7;
   EACH_PIXEL {
-    if (first_pixel + p >= pixels) break;
+    if (p >= tile_pixels) break;
     const floatv a = sum[p] + offset;
     STOREV(y, y_first + image[p] * y_stride.s4 + row[p] * y_stride.s5 + column[p] * y_stride.s6, y_stride.s7, count,
            ACTIVATION);
@@ -228,25 +271,26 @@ Status write_product(const Command& command, const KernelContext& context, Kerne
   const bool wide = call.lanes() >= kGpuLanes;
   if (!wide && !product.depthwise) call.set_lanes(kGpuLanes);
   const int64_t pixels = y.size(-4) * y.size(-3) * y.size(-2);
-  const int tile = pixels == 1 ? 1 : (wide && !product.depthwise ? kCpuPixels : kGpuPixels);
+  const int tile = pixels == 1 ? 1 : (wide ? kCpuPixels : kGpuPixels);
   const bool packs = context.list.is_constant(product.w) && !repeats(product.w);
 
   call.define("PIXELS", tile);
-  call.define("DEPTHWISE", product.depthwise ? 1 : 0);
   call.define("TRANSPOSED", product.transposed ? 1 : 0);
   call.define("PACKED", packs ? 1 : 0);
-  call.define("QUADS", !product.depthwise && x.stride(-1) == 1 ? 1 : 0);
-  call.define("PADDED", product.transposed || reads_padding(product.rows, x.size(-3), y.size(-3)) ||
-                                reads_padding(product.columns, x.size(-2), y.size(-2))
-                            ? 1
-                            : 0);
+  if (!product.depthwise) {
+    const bool padded = product.transposed || reads_padding(product.rows, x.size(-3), y.size(-3)) ||
+                        reads_padding(product.columns, x.size(-2), y.size(-2));
+    call.define("QUADS", x.stride(-1) == 1 ? 1 : 0);
+    call.define("PADDED", padded ? 1 : 0);
+  }
   // A clamp to the infinities costs next to nothing, and saves compiling a program without one.
   const Function activation = product.activation.value_or(Opcode::kClamp);
   call.add_macros(message("#define ACTIVATION ({})\n", expression_for(activation.opcode)) + kProductMacros);
   call.reals("constants", activation.alpha, activation.beta);
 
   const Shape groups = subshape(y.shape, 0, y.rank() - kImageRank);
-  const int64_t tiles = divide_up(pixels, tile);
+  const int64_t tiles =
+      product.depthwise ? pixels / y.size(-2) * divide_up(y.size(-2), tile) : divide_up(pixels, tile);
   const int64_t channel_blocks = divide_up(y.size(-1), call.lanes());
   call.sizes("groups", groups);
   call.sizes("size", y.shape);
@@ -263,7 +307,8 @@ Status write_product(const Command& command, const KernelContext& context, Kerne
   } else {
     call.tensor("w", product.w);
   }
-  call.launch(product.name, kProduct, groups.element_count() * tiles * channel_blocks);
+  call.launch(product.name, std::string(product.depthwise ? kDepthwise : kProduct) + kEpilogue,
+              groups.element_count() * tiles * channel_blocks);
   return {};
 }
 
