@@ -1,10 +1,9 @@
 """Times Linnet and OpenCV, one thread each, at turning a 1080p NV21 frame into a normalised 224x224 input.
 
-Needs the release preset's linnet_benchmarks, and opencv-python-headless from PyPI.
+Each figure is the best of several rounds. Needs the release preset's linnet_benchmarks, and opencv-python-headless from PyPI.
 """
 
 import json
-import statistics
 import subprocess
 import timeit
 from collections.abc import Callable
@@ -15,7 +14,7 @@ import numpy as np
 
 BENCHMARKS = Path(__file__).parents[1] / "build/release/bin/linnet_benchmarks"
 WIDTH, HEIGHT, SIZE = 1920, 1080, 224
-ROUNDS, CALLS = 9, 100
+ROUNDS, CALLS = 25, 50
 
 FRAME = np.random.default_rng(0).integers(0, 256, (HEIGHT * 3 // 2, WIDTH), dtype=np.uint8)
 LUMA, CHROMA = FRAME[:HEIGHT], FRAME[HEIGHT:].reshape(HEIGHT // 2, WIDTH // 2, 2)
@@ -41,13 +40,13 @@ def resize_then_convert() -> None:
 
 
 def opencv_microseconds(function: Callable[[], None]) -> float:
-    return statistics.median(timeit.repeat(function, repeat=ROUNDS, number=CALLS)) / CALLS * 1e6
+    return min(timeit.repeat(function, repeat=ROUNDS, number=CALLS)) / CALLS * 1e6
 
 
 def linnet_microseconds() -> float:
-    options = ["filter=image/nv21", "format=json", f"repetitions={ROUNDS}", "min_time=0.05"]
+    options = ["filter=image/nv21", "format=json", f"repetitions={ROUNDS}", "min_time=0.02"]
     report = subprocess.check_output([BENCHMARKS, *(f"--benchmark_{option}" for option in options)])
-    return next(float(run["real_time"]) for run in json.loads(report)["benchmarks"] if run["name"].endswith("_median"))
+    return min(float(run["real_time"]) for run in json.loads(report)["benchmarks"] if run["run_type"] == "iteration")
 
 
 if __name__ == "__main__":

@@ -51,6 +51,7 @@ set_property(SOURCE convert/operators_page_test.cpp
 linnet_add_test_folder(convert/builder)
 linnet_add_test_folder(convert/tflite)
 linnet_add_test_folder(c_api)
+linnet_add_test_folder(c_api linnet_backends)
 target_include_directories(test_base SYSTEM PRIVATE ${LINNET_EIGEN_INCLUDE_DIR})
 if(LINNET_BUILD_CLI)
   linnet_add_test_folder(cli linnet_cli_parts)

@@ -99,8 +99,9 @@ LINNET_API linnet_status linnet_builder_add_variable(linnet_builder* builder, co
 // succeeded, changes get LINNET_ALREADY_FINISHED. The model may outlive the builder.
 LINNET_API linnet_status linnet_builder_finish(linnet_builder* builder, linnet_model** model);
 
-// Says for each operator, in the order of adding, whether the backend would do all of its work. `count` is
-// the number of operators. A size that is not fixed counts as 1.
+// Says for each operator, in the order of adding, whether the backend takes it. `count` is the number of
+// operators. The answer comes from planning, with 1 for each size that is not fixed: a model with custom
+// operators gets LINNET_UNSUPPORTED, and operators that wait for a size from data count as taken.
 LINNET_API linnet_status linnet_builder_supported_operators(const linnet_builder* builder,
                                                             const linnet_backend* backend, bool* supported,
                                                             size_t count);

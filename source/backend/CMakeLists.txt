@@ -3,7 +3,7 @@
 # Adds linnet::<name>. What links it is compiled with LINNET_HAS_<NAME>.
 function(linnet_add_backend name)
   linnet_add_library(${name})
-  linnet_add_folders(linnet_${name} ${name})
+  linnet_add_folders(linnet_${name} ${name} ${PROJECT_SOURCE_DIR}/source/c_api/${name})
   string(TOUPPER LINNET_HAS_${name} definition)
   target_compile_definitions(linnet_${name} INTERFACE $<BUILD_INTERFACE:${definition}>)
   target_compile_options(linnet_${name} PRIVATE -fno-exceptions -fno-rtti)

@@ -109,6 +109,15 @@ struct Source {
   Axis columns;
 };
 
+// An element is (colour - mean) * gain, kept within [lowest, highest], plus an offset.
+struct Normalisation {
+  float mean;
+  float gain;
+  float lowest;
+  float highest;
+  float offset;
+};
+
 struct Destination {
   std::byte* data;
   bool quantized;
@@ -118,12 +127,7 @@ struct Destination {
   // In elements.
   int64_t pixel_step;
   int64_t channel_step;
-  // An element is (colour - mean) * gain + zero_point, kept within [lowest, highest] if it is quantized.
-  std::array<float, kChannels> mean;
-  std::array<float, kChannels> gain;
-  float zero_point;
-  float lowest;
-  float highest;
+  std::array<Normalisation, kChannels> normalisations;
 };
 
 struct Strip {
@@ -179,6 +183,26 @@ Result<Source> describe_source(const Image& image, const ImageOptions& options) 
   return source;
 }
 
+// One clamp serves both to keep colours between black and white, and to saturate an 8-bit type.
+Result<Normalisation> normalisation(DataType type, const ImageOptions& options, int channel) {
+  const Quantization& quantization = options.quantization;
+  const bool has_scale = type != DataType::kFloat32 && !quantization.scales.empty();
+  if (has_scale && (quantization.scales.size() != 1 || quantization.zero_points.size() != 1 || !(quantization.scales[0] > 0))) {
+    return fail(ErrorCode::kType, "an image's tensor needs one positive scale and one zero point");
+  }
+  const float mean = options.mean[channel];
+  const float gain = options.scale[channel] / (has_scale ? quantization.scales[0] : 1);
+  const auto [lowest, highest] = std::minmax({-mean * gain, (kWhite - mean) * gain});
+  if (type == DataType::kFloat32) return Normalisation{mean, gain, lowest, highest, 0};
+
+  const int32_t zero_point = has_scale ? quantization.zero_points[0] : 0;
+  const auto saturated = [&](float steps) {
+    return std::clamp(steps, static_cast<float>(lowest_value(type) - zero_point),
+                      static_cast<float>(highest_value(type) - zero_point));
+  };
+  return Normalisation{mean, gain, saturated(lowest), saturated(highest), static_cast<float>(zero_point) + kRounder};
+}
+
 Result<Destination> describe_destination(const MutableTensorView& tensor, const ImageOptions& options) {
   LINNET_TRY(check_size(tensor));
   if (!is_aligned(tensor.bytes().data(), tensor.type())) {
@@ -200,63 +224,45 @@ Result<Destination> describe_destination(const MutableTensorView& tensor, const 
   }
   const int64_t height = shape[planar ? first + 1 : first];
   const int64_t width = shape[planar ? first + 2 : first + 1];
-  Destination destination{tensor.bytes().data(),
-                          quantized,
-                          static_cast<int>(channels),
-                          height,
-                          width,
-                          planar ? 1 : channels,
-                          planar ? height * width : 1,
-                          options.mean,
-                          options.scale};
-  if (!quantized) return destination;
-
-  destination.lowest = static_cast<float>(lowest_value(type));
-  destination.highest = static_cast<float>(highest_value(type));
-  const Quantization& quantization = options.quantization;
-  if (quantization.scales.empty()) return destination;
-  if (quantization.scales.size() != 1 || quantization.zero_points.size() != 1 ||
-      !(quantization.scales[0] > 0)) {
-    return fail(ErrorCode::kType, "an image's tensor needs one positive scale and one zero point");
+  Destination destination{tensor.bytes().data(), quantized, static_cast<int>(channels), height, width,
+                          planar ? 1 : channels, planar ? height * width : 1};
+  for (int channel = 0; channel < kChannels; ++channel) {
+    LINNET_ASSIGN(destination.normalisations[channel], normalisation(type, options, channel));
   }
-  for (float& gain : destination.gain) gain /= quantization.scales[0];
-  destination.zero_point = static_cast<float>(quantization.zero_points[0]);
   return destination;
 }
 
 // `kPixelBytes` come from the first plane. The pixel after the last may not exist, so no load is wider.
 template <int kPixelBytes, bool kHasChroma>
 void gather(const Source& source, const Taps& row, Strip& strip) {
-  for (int y = 0; y < 2; ++y) {
-    const uint8_t* pixels = source.pixels + row.pixel[y];
-    const uint8_t* chroma = kHasChroma ? source.chroma + row.chroma[y] : nullptr;
-    for (int x = 0; x < 2; ++x) {
-      auto* words = reinterpret_cast<int32_t*>(strip.corners[2 * y + x]);
-      for (int i = 0, count = strip.count; i < count; ++i) {
-        const uint8_t* pixel = pixels + strip.columns[i].pixel[x];
-        uint16_t rest = 0;
-        if (kPixelBytes > 1) std::memcpy(&rest, pixel + 1, sizeof rest);
-        if (kHasChroma) std::memcpy(&rest, chroma + strip.columns[i].chroma[x], sizeof rest);
-        words[i] = *pixel | rest << 8;
-      }
+  const uint8_t* pixels[] = {source.pixels + row.pixel[0], source.pixels + row.pixel[1]};
+  const uint8_t* chroma[] = {nullptr, nullptr};
+  for (int y = 0; kHasChroma && y < 2; ++y) chroma[y] = source.chroma + row.chroma[y];
+  for (int i = 0, count = strip.count; i < count; ++i) {
+    const Taps column = strip.columns[i];
+#pragma GCC unroll 4
+    for (int corner = 0; corner < kCorners; ++corner) {
+      const uint8_t* pixel = pixels[corner / 2] + column.pixel[corner % 2];
+      uint16_t rest = 0;
+      if (kPixelBytes > 1) std::memcpy(&rest, pixel + 1, sizeof rest);
+      if (kHasChroma) std::memcpy(&rest, chroma[corner / 2] + column.chroma[corner % 2], sizeof rest);
+      reinterpret_cast<int32_t*>(strip.corners[corner])[i] = *pixel | rest << 8;
     }
   }
 }
 
-Floats clamp(Floats value, float lowest, float highest) {
-  const Floats low = Floats{} + lowest;
-  const Floats high = Floats{} + highest;
-  value = value > low ? value : low;
-  return value < high ? value : high;
+Floats clamp(Floats value, Floats lowest, Floats highest) {
+  value = value > lowest ? value : lowest;
+  return value < highest ? value : highest;
 }
 
-// Interpolates each of the three bytes of the pixels in one vector.
+// Interpolates each of the three bytes of the pixels in one vector. Each keeps its place value in the word.
 std::array<Floats, kChannels> interpolate(const Strip& strip, int vector, float row_fraction) {
   std::array<Floats, kChannels> bytes;
 #pragma GCC unroll 3
   for (int byte = 0; byte < kChannels; ++byte) {
     const auto corner = [&](int i) {
-      return __builtin_convertvector(strip.corners[i][vector] >> 8 * byte & 0xff, Floats);
+      return __builtin_convertvector(strip.corners[i][vector] & (0xff << 8 * byte), Floats);
     };
     const Floats upper = corner(0) + (corner(1) - corner(0)) * strip.fractions[vector];
     const Floats lower = corner(2) + (corner(3) - corner(2)) * strip.fractions[vector];
@@ -280,12 +286,17 @@ void store_strip(const Strip& strip, float row_fraction, const ColourMatrix& col
   for (int i = 0; i < vectors; ++i) samples[i] = interpolate(strip, i, row_fraction);
 
   for (int channel = 0; channel < to.channels; ++channel) {
-    const auto [first, second, third, constant] = colours[channel];
+    const float first = colours[channel][0];
+    const float second = colours[channel][1] / (1 << 8);
+    const float third = colours[channel][2] / (1 << 16);
+    const float constant = colours[channel][kChannels];
+    const auto [mean, gain, lowest, highest, offset] = to.normalisations[channel];
+    const Floats low = Floats{} + lowest;
+    const Floats high = Floats{} + highest;
     Floats values[kStrip / kLanes];
     for (int i = 0; i < vectors; ++i) {
       const Floats colour = samples[i][0] * first + samples[i][1] * second + samples[i][2] * third + constant;
-      values[i] = (clamp(colour, 0, kWhite) - to.mean[channel]) * to.gain[channel];
-      if (to.quantized) values[i] = clamp(values[i] + to.zero_point, to.lowest, to.highest) + kRounder;
+      values[i] = clamp((colour - mean) * gain, low, high) + offset;
     }
     const int64_t start = first_pixel * to.pixel_step + channel * to.channel_step;
     if (to.quantized) {

@@ -1,6 +1,8 @@
 // What the C interface says to wrong calls. test/compatibility/version_1.c makes every call rightly.
 #include <gmock/gmock.h>
 #include <linnet/c_convert.h>
+#include <linnet/c_opencl.h>
+#include <linnet/c_xnnpack.h>
 
 namespace {
 
@@ -42,6 +44,25 @@ class CApi : public testing::Test {
   void finish_convolution() {
     ASSERT_EQ(add("Conv", {image_, weights_}), LINNET_OK);
     ASSERT_EQ(linnet_builder_finish(builder_, &model_), LINNET_OK) << linnet_last_error();
+  }
+
+  // The convolution runs there and nowhere else.
+  void expect_runs_on(linnet_backend* backend, const std::string& name) {
+    const std::unique_ptr<linnet_backend, void (*)(linnet_backend*)> owner(backend, linnet_backend_free);
+    finish_convolution();
+    const linnet_session_options options{
+        .size = sizeof options, .threads = 1, .backends = &backend, .backend_count = 1, .no_fallback = true};
+    ASSERT_EQ(linnet_session_create(model_, &options, &session_), LINNET_OK) << linnet_last_error();
+    const linnet_input input{nullptr, {LINNET_FLOAT32, {4, {1, 3, 3, 1}}, kOnes, sizeof kOnes}};
+    ASSERT_EQ(linnet_session_run(session_, &input, 1), LINNET_OK) << linnet_last_error();
+    linnet_tensor output{};
+    ASSERT_EQ(linnet_session_output(session_, 0, &output), LINNET_OK);
+    EXPECT_EQ(*static_cast<const float*>(output.data), 9);
+    size_t count = 0;
+    linnet_step_info step = LINNET_INIT(linnet_step_info);
+    ASSERT_EQ(linnet_session_step_count(session_, &count), LINNET_OK);
+    ASSERT_EQ(linnet_session_step_info(session_, 0, &step), LINNET_OK);
+    EXPECT_EQ(step.backend, name);
   }
 
   linnet_builder* builder_ = nullptr;
@@ -137,6 +158,44 @@ TEST_F(CApi, ASessionOutlivesItsModelAndItsErrors) {
   ASSERT_EQ(linnet_session_output(session_, 0, &output), LINNET_OK);
   EXPECT_EQ(*static_cast<const float*>(output.data), 9);
 }
+
+#ifdef LINNET_HAS_OPENCL
+TEST_F(CApi, ListsDevicesAndRunsOnOne) {
+  size_t count = 0;
+  linnet_device_info device = LINNET_INIT(linnet_device_info);
+  ASSERT_EQ(linnet_opencl_device_count(&count), LINNET_OK) << linnet_last_error();
+  EXPECT_EQ(linnet_opencl_device_info(count, &device), LINNET_INVALID_ARGUMENT);
+  ASSERT_EQ(linnet_opencl_device_info(0, &device), LINNET_OK);
+  EXPECT_STRNE(device.name, "");
+  linnet_backend* backend = nullptr;
+  EXPECT_NE(linnet_backend_opencl(count, &backend), LINNET_OK);
+  ASSERT_EQ(linnet_backend_opencl(0, &backend), LINNET_OK);
+  expect_runs_on(backend, "opencl");
+}
+#endif
+
+#ifdef LINNET_HAS_XNNPACK
+TEST_F(CApi, RunsOnXnnpack) {
+  linnet_backend* backend = nullptr;
+  ASSERT_EQ(linnet_backend_xnnpack(&backend), LINNET_OK);
+  expect_runs_on(backend, "xnnpack");
+}
+
+TEST_F(CApi, SaysWhichOperatorsABackendTakes) {
+  const linnet_tensor_id sums = tensor({LINNET_ANY});
+  const linnet_tensor_id output = std::exchange(result_, sums);
+  ASSERT_EQ(add("Conv", {image_, weights_}), LINNET_OK);
+  result_ = output;
+  ASSERT_EQ(add("Det", {sums}), LINNET_OK);
+  linnet_backend* backend = nullptr;
+  ASSERT_EQ(linnet_backend_xnnpack(&backend), LINNET_OK);
+  bool supported[2] = {false, true};
+  EXPECT_EQ(linnet_builder_supported_operators(builder_, backend, supported, 1), LINNET_INVALID_ARGUMENT);
+  EXPECT_EQ(linnet_builder_supported_operators(builder_, backend, supported, 2), LINNET_OK) << linnet_last_error();
+  EXPECT_THAT(supported, testing::ElementsAre(true, false));
+  linnet_backend_free(backend);
+}
+#endif
 
 // Calls a function with null for each pointer and zero for each number.
 template <typename... Parameters>

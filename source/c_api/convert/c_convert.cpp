@@ -6,6 +6,7 @@
 
 #include "c_api/guarded_call.h"
 #include "convert/builder/model_draft.h"
+#include "convert/builder/trial_plan.h"
 
 using namespace linnet;
 using namespace linnet::c_api;
@@ -139,7 +140,7 @@ linnet_status linnet_builder_add_operator(linnet_builder* builder, const linnet_
   return change(__func__, builder, {}, [&](ModelDraft& draft) -> Status {
     LINNET_ASSIGN(Node node, to_node(op));
     LINNET_TRY(draft.add_node(std::move(node)));
-    builder->operators.push_back(draft.node_count() - 1);
+    builder->operators.push_back(draft.module().graphs.front().nodes.size() - 1);
     return {};
   });
 }
@@ -184,7 +185,7 @@ linnet_status linnet_builder_supported_operators(const linnet_builder* builder, 
       return fail(ErrorCode::kInvalidArgument, "the model has {} operators, not {}",
                   builder->operators.size(), count);
     }
-    LINNET_ASSIGN(const std::vector<bool> taken, builder->draft.nodes_taken_by(backend->backend));
+    LINNET_ASSIGN(const std::vector<bool> taken, nodes_taken_by(builder->draft.module(), backend->backend));
     for (size_t i = 0; i < count; ++i) supported[i] = taken[builder->operators[i]];
     return {};
   });

@@ -1,11 +1,9 @@
 #include "convert/builder/model_draft.h"
 
-#include <linnet/session.h>
-
 #include <algorithm>
-#include <map>
 
 #include "base/tensor_checks.h"
+#include "convert/builder/trial_plan.h"
 #include "convert/graph_builder.h"
 #include "convert/simplify/simplify.h"
 #include "ops/signature.h"
@@ -19,26 +17,6 @@ Error at_tensor(ValueId id, const Error& error) { return at(message("tensor {}",
 
 void add_to_attribute(Node& node, std::string_view name, int64_t amount) {
   if (node.attributes.has(name)) node.attributes.set({name, node.attributes.get_int(name) + amount});
-}
-
-Result<Session> plan(Module module, const Backend& backend) {
-  LINNET_ASSIGN(const Model model, LoadedModel::create(std::move(module), {}));
-  LINNET_ASSIGN(Session session, Session::create(model, {.threads = 1, .backends = {backend}}));
-  LINNET_TRY(session.prepare());
-  return session;
-}
-
-// Shapes are checked by planning. What only a session's options could mend is left for that session.
-Status check_shapes(const Module& module) {
-  const Graph& graph = module.graphs.front();
-  const auto is_fixed = [&](ValueId id) { return graph.values[id].shape && graph.values[id].shape->valid(); };
-  if (!std::ranges::all_of(graph.inputs, is_fixed)) return {};
-  const Result<Session> session = plan(module, Backend::reference());
-  if (session || session.error().code() == ErrorCode::kUnsupported ||
-      session.error().code() == ErrorCode::kOutOfMemory) {
-    return {};
-  }
-  return session.error();
 }
 
 }  // namespace
@@ -179,26 +157,6 @@ Result<Model> ModelDraft::finish() const {
   Module module = module_;
   LINNET_TRY(simplify(module));
   return LoadedModel::create(std::move(module), {});
-}
-
-Result<std::vector<bool>> ModelDraft::nodes_taken_by(const Backend& backend) const {
-  // Steps name their nodes, so each node is named for its position.
-  Module module = module_;
-  std::vector<Node>& nodes = module.graphs.front().nodes;
-  std::map<std::string, size_t> positions;
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    nodes[i].name += message(" #{}", i);
-    positions[nodes[i].name] = i;
-  }
-  std::vector<bool> taken(nodes.size(), true);
-  LINNET_ASSIGN(const Session session, plan(std::move(module), backend));
-  for (const StepInfo& step : session.steps()) {
-    if (step.backend == backend.name()) continue;
-    for (const std::string& name : step.nodes) {
-      if (const auto found = positions.find(name); found != positions.end()) taken[found->second] = false;
-    }
-  }
-  return taken;
 }
 
 }  // namespace linnet

@@ -3,7 +3,6 @@
 // GraphBuilder trusts its callers with ids, and this does not. A call that fails changes nothing.
 #pragma once
 
-#include <linnet/backend.h>
 #include <linnet/tensor.h>
 
 #include "graph/graph.h"
@@ -33,9 +32,7 @@ class ModelDraft {
 
   Result<Model> finish() const;
 
-  size_t node_count() const { return module_.graphs.front().nodes.size(); }
-  // For each node, whether `backend` would do all of its work.
-  Result<std::vector<bool>> nodes_taken_by(const Backend& backend) const;
+  const Module& module() const { return module_; }
 
  private:
   Graph& graph() { return module_.graphs.front(); }

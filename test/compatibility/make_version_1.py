@@ -1,0 +1,159 @@
+"""Adds .lnn files to version_1/ for whatever operators and attributes its files do not cover yet.
+
+Each file has a .npz beside it, with its inputs and the right outputs. The answers never come from Linnet: they are
+those of ONNX's node tests, of LiteRT's reference kernels, or of arithmetic. Files that are there already stand
+for what users have saved, so they are never written again. Needs the release preset's linnet, and flatc.
+"""
+
+import itertools
+import json
+import math
+import subprocess
+import sys
+import tempfile
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper
+from onnx.backend.test.case.node import collect_testcases
+
+ROOT = Path(__file__).parents[2]
+FOLDER = Path(__file__).parent / "version_1"
+LARGEST_CASE_BYTES = 12_000
+CASES_PER_FILE = 30
+EXACT_ENOUGH = 1e-4
+
+sys.path.append(str(ROOT / "test/oracle/tflite"))
+
+
+@dataclass
+class Case:
+    name: str
+    model: bytes
+    inputs: list
+    outputs: list
+
+    def size(self):
+        return len(self.model) + sum(array.nbytes for array in self.inputs + self.outputs)
+
+
+def features(lnn):
+    """The operators, attributes, attribute texts and types that a .lnn file uses."""
+    with tempfile.TemporaryDirectory() as scratch:
+        options = ["--json", "--strict-json", "--size-prefixed", "--defaults-json", "--allow-non-utf8"]
+        subprocess.run(["flatc", *options, "-o", scratch, ROOT / "schema/linnet.fbs", "--", lnn], check=True)
+        text = next(Path(scratch).iterdir()).read_text(errors="replace")
+    found = set()
+    for graph in json.loads(text.replace("inf", "Infinity").replace("nan", "NaN"))["graphs"]:
+        for value in graph.get("values", []):
+            quantization = value.get("quantization", {})
+            found.add((value["type"], min(len(quantization.get("scales", [])), 2), bool(quantization.get("block_size"))))
+        for node in graph.get("nodes", []):
+            found.add(node["op"])
+            for attribute in node.get("attributes", []):
+                is_choice = attribute["name"] not in ("equation", "name", "options", "activations")
+                found.add((node["op"], attribute["name"], bytes(attribute.get("text", []) if is_choice else [])))
+    return found
+
+
+def convert(model, lnn):
+    with tempfile.NamedTemporaryFile() as source:
+        Path(source.name).write_bytes(model)
+        command = [ROOT / "build/release/bin/linnet", "convert", source.name, "-o", lnn]
+        return subprocess.run(command, capture_output=True, check=False).returncode == 0
+
+
+def is_plain(value):
+    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf" and value.dtype.isbuiltin == 1
+
+
+def onnx_cases():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The generators overflow on purpose.
+        every_case = collect_testcases()
+    for case in every_case:
+        inputs, outputs = case.data_sets[0]
+        is_left_out = any(word in case.name for word in ("bernoulli", "training", "random", "expanded"))
+        if all(map(is_plain, [*inputs, *outputs])) and not is_left_out:
+            yield Case(case.name, case.model.SerializeToString(), *([np.asarray(a) for a in x] for x in case.data_sets[0]))
+
+
+def tflite_cases():
+    import test_tflite_operators as suite
+
+    for name, case in suite.CASES.items():
+        if case.steps or case.tolerance > EXACT_ENOUGH:
+            continue
+        model = suite.model_of(name)
+        yield Case(name, model.bytes(), list(model.inputs), suite.run_litert(model))
+
+
+def parse(graph):
+    return onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17, "test": 1]>' + graph).SerializeToString()
+
+
+def arithmetic_cases():
+    """What neither suite has a small case for."""
+    zeros = [np.zeros(4, np.float32)]
+    yield Case("uniform", parse("g () => (float[4] y) { r = RandomUniform<shape=[4], seed=1.0>() y = Floor(r) }"), [], zeros)
+    normal = "r = RandomNormal<shape=[4]>() d = Abs(r) s = Sign(d) y = Log(s)"
+    yield Case("normal", parse("g () => (float[4] y) {" + normal + "}"), [], zeros)
+    x = np.float32([-2, -0.5, 0, 1])
+    yield Case("erf", parse("g (float[4] x) => (float[4] y) { y = Erf(x) }"), [x], [np.float32([*map(math.erf, x)])])
+
+
+def choose(cases, covered):
+    """The smallest cases that each add to `covered`."""
+    chosen = []
+    with tempfile.TemporaryDirectory() as scratch:
+        lnn = Path(scratch, "case.lnn")
+        for case in sorted(cases, key=Case.size):
+            if case.size() > LARGEST_CASE_BYTES or not convert(case.model, lnn):
+                continue
+            found = features(lnn)
+            if "Custom" not in found and not found <= covered:
+                covered |= found
+                chosen.append(case)
+    return chosen
+
+
+def merged(cases):
+    """ONNX cases of one opset, side by side in one model."""
+    models = [onnx.compose.add_prefix(onnx.load_from_string(case.model), f"{i}/") for i, case in enumerate(cases)]
+    graph = helper.make_graph([], "cases", [], [])
+    for model in models:
+        graph.MergeFrom(model.graph)
+    model = helper.make_model(graph, opset_imports=models[0].opset_import)
+    inputs = [array for case in cases for array in case.inputs]
+    return Case("onnx", model.SerializeToString(), inputs, [array for case in cases for array in case.outputs])
+
+
+def add(case, source):
+    lnn = next(path for number in itertools.count() if not (path := FOLDER / f"{source}_{number:02}.lnn").exists())
+    if not convert(case.model, lnn):
+        sys.exit(f"{case.name} does not convert")
+    arrays = {f"input_{i}": array for i, array in enumerate(case.inputs)}
+    np.savez_compressed(lnn.with_suffix(".npz"), **arrays, **{f"output_{i}": a for i, a in enumerate(case.outputs)})
+
+
+def opsets(case):
+    return sorted((entry.domain, entry.version) for entry in onnx.load_from_string(case.model).opset_import)
+
+
+def main():
+    if not (custom := FOLDER / "custom.lnn").exists():
+        convert(parse("g (float[2] x) => (float[2] y) { y = test.Times<factor=3>(x) }"), custom)
+    covered = set().union(*map(features, FOLDER.glob("*.lnn")))
+    chosen = choose([*onnx_cases(), *arithmetic_cases()], covered)
+    for _, group in itertools.groupby(sorted(chosen, key=opsets), opsets):
+        while batch := list(itertools.islice(group, CASES_PER_FILE)):
+            add(merged(batch), "onnx")
+    for case in choose(tflite_cases(), covered):
+        add(case, "tflite")
+
+
+if __name__ == "__main__":
+    main()
