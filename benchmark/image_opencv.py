@@ -1,6 +1,7 @@
 """Times Linnet and OpenCV, one thread each, at turning a 1080p NV21 frame into a normalised 224x224 input.
 
-Each figure is the best of several rounds. Needs the release preset's linnet_benchmarks, and opencv-python-headless from PyPI.
+Each figure is the best of several rounds.
+Needs the release preset's linnet_benchmarks, and opencv-python-headless from PyPI.
 """
 
 import json

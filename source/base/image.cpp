@@ -187,7 +187,8 @@ Result<Source> describe_source(const Image& image, const ImageOptions& options) 
 Result<Normalisation> normalisation(DataType type, const ImageOptions& options, int channel) {
   const Quantization& quantization = options.quantization;
   const bool has_scale = type != DataType::kFloat32 && !quantization.scales.empty();
-  if (has_scale && (quantization.scales.size() != 1 || quantization.zero_points.size() != 1 || !(quantization.scales[0] > 0))) {
+  if (has_scale && (quantization.scales.size() != 1 || quantization.zero_points.size() != 1 ||
+                    !(quantization.scales[0] > 0))) {
     return fail(ErrorCode::kType, "an image's tensor needs one positive scale and one zero point");
   }
   const float mean = options.mean[channel];
@@ -200,7 +201,8 @@ Result<Normalisation> normalisation(DataType type, const ImageOptions& options, 
     return std::clamp(steps, static_cast<float>(lowest_value(type) - zero_point),
                       static_cast<float>(highest_value(type) - zero_point));
   };
-  return Normalisation{mean, gain, saturated(lowest), saturated(highest), static_cast<float>(zero_point) + kRounder};
+  return Normalisation{mean, gain, saturated(lowest), saturated(highest),
+                       static_cast<float>(zero_point) + kRounder};
 }
 
 Result<Destination> describe_destination(const MutableTensorView& tensor, const ImageOptions& options) {
@@ -224,8 +226,9 @@ Result<Destination> describe_destination(const MutableTensorView& tensor, const 
   }
   const int64_t height = shape[planar ? first + 1 : first];
   const int64_t width = shape[planar ? first + 2 : first + 1];
-  Destination destination{tensor.bytes().data(), quantized, static_cast<int>(channels), height, width,
-                          planar ? 1 : channels, planar ? height * width : 1};
+  Destination destination{
+      tensor.bytes().data(),      quantized, static_cast<int>(channels), height, width, planar ? 1 : channels,
+      planar ? height * width : 1};
   for (int channel = 0; channel < kChannels; ++channel) {
     LINNET_ASSIGN(destination.normalisations[channel], normalisation(type, options, channel));
   }

@@ -191,7 +191,8 @@ TEST_F(CApi, SaysWhichOperatorsABackendTakes) {
   ASSERT_EQ(linnet_backend_xnnpack(&backend), LINNET_OK);
   bool supported[2] = {false, true};
   EXPECT_EQ(linnet_builder_supported_operators(builder_, backend, supported, 1), LINNET_INVALID_ARGUMENT);
-  EXPECT_EQ(linnet_builder_supported_operators(builder_, backend, supported, 2), LINNET_OK) << linnet_last_error();
+  EXPECT_EQ(linnet_builder_supported_operators(builder_, backend, supported, 2), LINNET_OK)
+      << linnet_last_error();
   EXPECT_THAT(supported, testing::ElementsAre(true, false));
   linnet_backend_free(backend);
 }

@@ -50,7 +50,9 @@ def features(lnn):
     for graph in json.loads(text.replace("inf", "Infinity").replace("nan", "NaN"))["graphs"]:
         for value in graph.get("values", []):
             quantization = value.get("quantization", {})
-            found.add((value["type"], min(len(quantization.get("scales", [])), 2), bool(quantization.get("block_size"))))
+            found.add(
+                (value["type"], min(len(quantization.get("scales", [])), 2), bool(quantization.get("block_size")))
+            )
         for node in graph.get("nodes", []):
             found.add(node["op"])
             for attribute in node.get("attributes", []):
@@ -78,14 +80,16 @@ def onnx_cases():
         inputs, outputs = case.data_sets[0]
         is_left_out = any(word in case.name for word in ("bernoulli", "training", "random", "expanded"))
         if all(map(is_plain, [*inputs, *outputs])) and not is_left_out:
-            yield Case(case.name, case.model.SerializeToString(), *([np.asarray(a) for a in x] for x in case.data_sets[0]))
+            yield Case(
+                case.name, case.model.SerializeToString(), *([np.asarray(a) for a in x] for x in case.data_sets[0])
+            )
 
 
 def tflite_cases():
     import test_tflite_operators as suite
 
     for name, case in suite.CASES.items():
-        if case.steps or case.tolerance > EXACT_ENOUGH:
+        if case.tolerance > EXACT_ENOUGH:
             continue
         model = suite.model_of(name)
         yield Case(name, model.bytes(), list(model.inputs), suite.run_litert(model))
@@ -98,7 +102,9 @@ def parse(graph):
 def arithmetic_cases():
     """What neither suite has a small case for."""
     zeros = [np.zeros(4, np.float32)]
-    yield Case("uniform", parse("g () => (float[4] y) { r = RandomUniform<shape=[4], seed=1.0>() y = Floor(r) }"), [], zeros)
+    yield Case(
+        "uniform", parse("g () => (float[4] y) { r = RandomUniform<shape=[4], seed=1.0>() y = Floor(r) }"), [], zeros
+    )
     normal = "r = RandomNormal<shape=[4]>() d = Abs(r) s = Sign(d) y = Log(s)"
     yield Case("normal", parse("g () => (float[4] y) {" + normal + "}"), [], zeros)
     x = np.float32([-2, -0.5, 0, 1])

@@ -21,8 +21,8 @@ linnet_status linnet_opencl_device_info(size_t device, linnet_device_info* info)
     LINNET_TRY(check_index(device, devices.size()));
     thread_local OpenClDevice kept;
     kept = devices[device];
-    *info = {info->size, kept.name.c_str(), kept.platform.c_str(), kept.driver_version.c_str(), kept.is_gpu,
-             kept.memory_bytes};
+    *info = {info->size,  kept.name.c_str(), kept.platform.c_str(), kept.driver_version.c_str(),
+             kept.is_gpu, kept.memory_bytes};
     return {};
   });
 }
