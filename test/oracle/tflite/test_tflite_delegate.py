@@ -66,7 +66,7 @@ def test_without_fallback_a_declined_node_is_an_error(delegated, capfd):
     model = Model(op("TOPK_V2", scores, 2, out=["float32", "int32"]))
     assert_same(invoke(delegated(model, backends="xnnpack"), model.inputs), run_litert(model))
     assert "steps on xnnpack" in capfd.readouterr().err
-    with pytest.raises(RuntimeError, match=r"linnet: .*xnnpack"):
+    with pytest.raises(RuntimeError, match="fallback is off"):
         invoke(delegated(model, backends="xnnpack", no_fallback=True), model.inputs)
 
 
