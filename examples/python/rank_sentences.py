@@ -13,7 +13,7 @@ import linnet
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 EXAMPLE = [
-    "Which bird has the sweetest song?",
+    "Which songbird did people keep as a pet?",
     "The train to Leeds leaves at nine.",
     "Linnets were once caged for their melodious voices.",
     "Whisk the eggs with a pinch of salt.",

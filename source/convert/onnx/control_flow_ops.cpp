@@ -26,19 +26,17 @@ std::vector<Term> translate_graph(NodeContext& node, std::string_view attribute,
 Term if_else(NodeContext& node) {
   const Term condition = node.input(0);
   const auto translate_branch = [&](std::string_view attribute, Draft& draft) {
-    std::vector<ValueType> types;
-    for (const Term& result : translate_graph(node, attribute, draft, {}, node.output_count())) {
-      draft.builder().output(result.id());
-      types.push_back(result.value().type);
-    }
-    return types;
+    std::vector<Term> results = translate_graph(node, attribute, draft, {}, node.output_count());
+    for (const Term& tensor : as_tensors(results)) draft.builder().output(tensor.id());
+    return results;
   };
   // Both branches take whatever either reads, in one order.
   Draft then_branch(&node.draft());
   Draft else_branch(&node.draft());
-  const std::vector<ValueType> types = translate_branch("then_branch", then_branch);
+  const std::vector<Term> results = translate_branch("then_branch", then_branch);
+  const std::vector<ValueType> types = types_of(as_tensors(results));
   for (const Term& read : then_branch.captured()) else_branch.capture(read);
-  if (translate_branch("else_branch", else_branch) != types) {
+  if (!are_alike(translate_branch("else_branch", else_branch), results)) {
     return node.refuse(ErrorCode::kType, "its branches give results of different types");
   }
   std::vector<Term> inputs{condition};
@@ -46,18 +44,14 @@ Term if_else(NodeContext& node) {
     then_branch.capture(read);
     inputs.push_back(read);
   }
-  return node.set_outputs(op_with_types(node.draft(), "If", types, inputs,
-                                        {{"then", then_branch.finish()}, {"else", else_branch.finish()}}));
-}
-
-std::vector<Term> inputs_between(NodeContext& node, size_t first, size_t last) {
-  std::vector<Term> inputs;
-  for (size_t index = first; index < last; ++index) inputs.push_back(node.input(index));
-  return inputs;
+  const Attributes branches{{"then", then_branch.finish()}, {"else", else_branch.finish()}};
+  return node.set_outputs(grouped_like(results, op_with_types(node.draft(), "If", types, inputs, branches)));
 }
 
 Term general_loop(NodeContext& node) {
-  const std::vector<Term> carried = inputs_between(node, 2, node.input_count());
+  std::vector<Term> carried;
+  for (size_t index = 2; index < node.input_count(); ++index)
+    carried.push_back(node.tensor_or_sequence(index));
   if (node.output_count() < carried.size()) {
     return node.refuse(ErrorCode::kOperandCount, "carries {} values but has {} outputs", carried.size(),
                        node.output_count());
@@ -121,7 +115,9 @@ std::vector<Term> scan_batches(NodeContext& node, const std::vector<Term>& input
 Term scan(NodeContext& node) {
   constexpr int kUnbatchedOpset = 9;
   const bool batched = node.opset() < kUnbatchedOpset;
-  const std::vector<Term> inputs = inputs_between(node, batched ? 1 : 0, node.input_count());
+  std::vector<Term> inputs;
+  for (size_t index = batched ? 1 : 0; index < node.input_count(); ++index)
+    inputs.push_back(node.input(index));
   const int64_t sequences = node.get_int("num_scan_inputs");
   if (sequences < 1 || sequences > std::ssize(inputs) || inputs.size() - sequences > node.output_count()) {
     return node.refuse(ErrorCode::kAttribute,

@@ -125,20 +125,26 @@ std::vector<Term> loop(Draft& draft, Term limit, Term condition, const std::vect
                        FunctionRef<std::vector<Term>(const LoopState&)> body) {
   Draft inner(&draft);
   LoopState state{inner.input("", {DataType::kInt64}), inner.input("", {DataType::kBool})};
-  for (const Term& start : carried) state.carried.push_back(inner.input("", start.value().type));
+  const std::vector<Term> starts = as_tensors(carried);
+  for (const Term& start : starts) state.carried.push_back(inner.input("", start.value().type));
+  state.carried = grouped_like(carried, state.carried);
 
-  std::vector<ValueType> result_types;
-  const std::vector<Term> results = body(state);
-  for (size_t index = 0; index < results.size(); ++index) {
-    inner.builder().output(inner.capture(results[index]).id());
-    if (index > 0) result_types.push_back(results[index].value().type);
+  const std::vector<Term> returned = body(state);
+  const std::vector<Term> tensors = as_tensors(returned);
+  const std::span<const Term> results = std::span(returned).subspan(1);
+  if (!are_alike(carried, results.first(carried.size())) ||
+      tensors.size() - returned.size() != starts.size() - carried.size()) {
+    draft.builder().set_error(
+        fail(ErrorCode::kType, "its body changes the type of a carried value, or stacks sequences"));
   }
+  for (const Term& tensor : tensors) inner.builder().output(inner.capture(tensor).id());
+  const std::vector<ValueType> types = types_of(as_tensors(results));
 
   std::vector<Term> inputs{limit, condition};
-  inputs.insert(inputs.end(), carried.begin(), carried.end());
+  inputs.insert(inputs.end(), starts.begin(), starts.end());
   inputs.insert(inputs.end(), inner.captured().begin(), inner.captured().end());
-  return op_with_types(draft, "Loop", result_types, inputs,
-                       {{"body", inner.finish()}, {"carried", carried.size()}});
+  return grouped_like(results, op_with_types(draft, "Loop", types, inputs,
+                                             {{"body", inner.finish()}, {"carried", starts.size()}}));
 }
 
 }  // namespace linnet::onnx

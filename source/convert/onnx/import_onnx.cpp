@@ -18,7 +18,7 @@ std::optional<Shape> declared_shape(const ValueInfoProto& info) {
 
 Result<DataType> input_type(const ValueInfoProto& info) {
   if (info.data_type == 0)
-    return fail(ErrorCode::kUnsupported, "only tensors are supported, not sequences or maps");
+    return fail(ErrorCode::kUnsupported, "a model must take tensors, not sequences or maps");
   if (info.dims && info.dims->size() > kMaxRank) {
     return fail(ErrorCode::kUnsupported, "it has {} axes, but the most is {}", info.dims->size(), kMaxRank);
   }
@@ -39,6 +39,11 @@ std::vector<Scope::Binding> add_inputs(const GraphProto& graph, Draft& draft, Im
 }
 
 void add_output(const ValueInfoProto& info, Term output) {
+  if (output.is_sequence()) {
+    return output.draft().builder().set_error(fail(ErrorCode::kUnsupported,
+                                                   "output {} is a sequence, but a model must return tensors",
+                                                   Quoted{info.name}));
+  }
   if (output.value().name != info.name) {
     output = op("Identity", {output});
     output.value().name = info.name;

@@ -5,7 +5,7 @@
 namespace linnet::onnx {
 namespace {
 
-Term identity(NodeContext& node) { return node.input(0); }
+Term identity(NodeContext& node) { return node.tensor_or_sequence(0); }
 
 Term dropout(NodeContext& node) {
   const Term x = node.input(0);
@@ -23,7 +23,7 @@ Term dropout(NodeContext& node) {
 
 // An optional tensor is either there for the whole life of the model, or a name that is left out.
 Term optional_has_element(NodeContext& node) {
-  return node.scalar(DataType::kBool, node.optional_input(0) ? 1 : 0);
+  return node.scalar(DataType::kBool, node.has_input(0) ? 1 : 0);
 }
 
 Term shape(NodeContext& node) {
@@ -96,7 +96,7 @@ constexpr Operator kOperators[] = {
     {"Expand", expand},
     {"Flatten", flatten},
     {"Identity", identity},
-    {"Optional", identity, "Must hold a tensor."},
+    {"Optional", identity, "Must not be empty."},
     {"OptionalGetElement", identity},
     {"OptionalHasElement", optional_has_element, "A model's optional inputs must all be given."},
     {"Pad", pad},

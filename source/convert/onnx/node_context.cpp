@@ -20,9 +20,22 @@ std::string NodeContext::qualified_op() const {
   return message("{}.{}", proto_.domain, proto_.op_type);
 }
 
+Term NodeContext::tensor_or_sequence(size_t index) {
+  return has_input(index) ? inputs_[index] : refuse(ErrorCode::kOperandCount, "input {} is missing", index);
+}
+
 Term NodeContext::input(size_t index) {
-  if (const Term term = optional_input(index)) return term;
-  return refuse(ErrorCode::kOperandCount, "input {} is missing", index);
+  const Term term = tensor_or_sequence(index);
+  return term.is_sequence() ? refuse(ErrorCode::kType, "input {} is a sequence, not a tensor", index) : term;
+}
+
+Term NodeContext::optional_input(size_t index) { return has_input(index) ? input(index) : Term{}; }
+
+Term NodeContext::sequence_input(size_t index) {
+  const Term term = tensor_or_sequence(index);
+  return term.is_sequence()
+             ? term
+             : Term::sequence(term, refuse(ErrorCode::kType, "input {} is not a sequence", index));
 }
 
 std::vector<Term> NodeContext::inputs() {

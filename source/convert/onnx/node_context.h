@@ -23,7 +23,11 @@ class NodeContext {
 
   size_t input_count() const { return inputs_.size(); }
   Term input(size_t index);
-  Term optional_input(size_t index) const { return index < inputs_.size() ? inputs_[index] : Term{}; }
+  Term optional_input(size_t index);
+  // The other functions refuse a sequence.
+  Term sequence_input(size_t index);
+  Term tensor_or_sequence(size_t index);
+  bool has_input(size_t index) const { return index < inputs_.size() && inputs_[index]; }
   // All of them, and at least one.
   std::vector<Term> inputs();
   // For formulas of several steps. A 16-bit float comes as float32, and the node's float32 outputs are then

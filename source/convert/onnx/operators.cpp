@@ -16,7 +16,7 @@ const OperatorIndex& operators_by_name() {
          {attention_operators(), control_flow_operators(), elementwise_operators(), generator_operators(),
           image_operators(), indexing_operators(), layer_operators(), microsoft_operators(),
           movement_operators(), normalization_operators(), quantized_operators(), recurrent_operators(),
-          reduction_operators(), signal_operators()}) {
+          reduction_operators(), sequence_operators(), signal_operators()}) {
       for (const Operator& known : table) all.emplace(known.name, &known);
     }
     return all;

@@ -46,6 +46,7 @@ std::span<const Operator> normalization_operators();
 std::span<const Operator> quantized_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();
+std::span<const Operator> sequence_operators();
 std::span<const Operator> signal_operators();
 
 }  // namespace linnet::onnx

@@ -203,7 +203,8 @@ void Scope::call(NodeContext& node, const FunctionProto& function) {
   }
   std::vector<Binding> arguments;
   for (size_t index = 0; index < node.input_count(); ++index) {
-    arguments.push_back({node.optional_input(index), node.reads_guess()});
+    arguments.push_back(
+        {node.has_input(index) ? node.tensor_or_sequence(index) : Term{}, node.reads_guess()});
   }
   node.set_outputs(Scope(node, function).translate(function.body, arguments));
   draft_.set_node_name(node.name());
@@ -217,8 +218,10 @@ void Scope::call(NodeContext& node, const FunctionProto& function) {
 void Scope::bind(std::string_view name, Binding binding, ValueId first_new_value) {
   Term& term = binding.term;
   const bool is_free = term.id() >= first_new_value && term.value().name.empty();
-  if (!is_free && !term.is_constant()) term = op("Identity", {term});
-  if (is_free || !term.is_constant()) term.value().name = prefix_ + std::string(name);
+  if (!term.is_sequence() && (is_free || !term.is_constant())) {
+    if (!is_free) term = op("Identity", {term});
+    term.value().name = prefix_ + std::string(name);
+  }
   names_.insert_or_assign(name, binding);
 }
 

@@ -1,5 +1,7 @@
 #include "convert/onnx/term.h"
 
+#include <algorithm>
+
 #include "base/data_types.h"
 
 namespace linnet::onnx {
@@ -58,6 +60,43 @@ std::optional<double> Term::known_number() const {
   return elements->front();
 }
 
+Term Term::sequence(Term elements, Term layout) {
+  Draft& draft = innermost_draft({elements, layout});
+  Term both = draft.capture(elements);
+  both.layout_ = draft.capture(layout).id();
+  return both;
+}
+
+std::vector<Term> as_tensors(std::span<const Term> terms) {
+  std::vector<Term> tensors;
+  for (const Term& term : terms) {
+    tensors.push_back(term.elements());
+    if (term.is_sequence()) tensors.push_back(term.layout());
+  }
+  return tensors;
+}
+
+std::vector<Term> grouped_like(std::span<const Term> models, std::span<const Term> tensors) {
+  std::vector<Term> terms;
+  for (const Term& model : models) {
+    terms.push_back(model.is_sequence() ? Term::sequence(tensors[0], tensors[1]) : tensors[0]);
+    tensors = tensors.subspan(model.is_sequence() ? 2 : 1);
+  }
+  return terms;
+}
+
+bool are_alike(std::span<const Term> a, std::span<const Term> b) {
+  return std::ranges::equal(a, b, [](const Term& first, const Term& second) {
+    return first.data_type() == second.data_type() && first.is_sequence() == second.is_sequence();
+  });
+}
+
+std::vector<ValueType> types_of(std::span<const Term> tensors) {
+  std::vector<ValueType> types;
+  for (const Term& tensor : tensors) types.push_back(tensor.value().type);
+  return types;
+}
+
 Draft::Draft(Draft* outer) : module_(outer->module_), outer_(outer), depth_(outer->depth_ + 1) {
   set_node_name(outer->node_name_);
 }
@@ -73,6 +112,7 @@ Term Draft::input(std::string name, ValueType type) {
 
 Term Draft::capture(Term term) {
   if (&term.draft() == this) return term;
+  if (term.is_sequence()) return Term::sequence(capture(term.elements()), capture(term.layout()));
   const Term outer = outer_->capture(term);
   const auto [entry, is_new] = inner_ids_.try_emplace(outer.id());
   if (is_new && outer.is_constant()) {

@@ -27,6 +27,12 @@ class Term {
   DataType data_type() const { return value().type.data; }
   bool is_constant() const { return value().constant.has_value(); }
 
+  // An ONNX sequence is two tensors, which sequence_ops.cpp describes. Formulas take only tensors.
+  static Term sequence(Term elements, Term layout);
+  bool is_sequence() const { return layout_ != kNoValue; }
+  Term elements() const { return {*draft_, id_}; }
+  Term layout() const { return {*draft_, layout_}; }
+
   // As much as is known before the model runs.
   std::optional<Shape> known_shape() const;
   std::optional<int> known_rank() const;
@@ -38,7 +44,15 @@ class Term {
  private:
   Draft* draft_ = nullptr;
   ValueId id_ = kNoValue;
+  ValueId layout_ = kNoValue;
 };
+
+// The terms with each sequence as its two tensors, and the way back, for terms that are like `models`.
+std::vector<Term> as_tensors(std::span<const Term> terms);
+std::vector<Term> grouped_like(std::span<const Term> models, std::span<const Term> tensors);
+// Whether each pair has the same type, and is two tensors or two sequences.
+bool are_alike(std::span<const Term> a, std::span<const Term> b);
+std::vector<ValueType> types_of(std::span<const Term> tensors);
 
 // A graph being built: the model's own, or a branch or loop body inside another draft.
 class Draft {

@@ -33,7 +33,9 @@ def graph(nodes, inputs, outputs="y", constants=None):
 
 
 def model(nodes, inputs, outputs="y", constants=None, opset=21, functions=()):
-    opsets = [helper.make_opsetid(domain, version) for domain, version in [("", opset), ("com.microsoft", 1), ("local", 1)]]
+    opsets = [
+        helper.make_opsetid(domain, version) for domain, version in [("", opset), ("com.microsoft", 1), ("local", 1)]
+    ]
     body = graph(nodes, inputs, outputs, constants)
     return helper.make_model(body, opset_imports=opsets, functions=functions, ir_version=10)
 

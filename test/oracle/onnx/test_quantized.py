@@ -46,7 +46,12 @@ def conv(rng, dtype, depthwise=False):
 def product(op):
     def make(rng, dtype):
         rows, depth, columns = sizes(rng, 30, 70, 40)
-        return op, [Operand(rng, (rows, depth), dtype)], [Operand(rng, (depth, columns), np.int8, rng.choice([None, 1]))], {}
+        return (
+            op,
+            [Operand(rng, (rows, depth), dtype)],
+            [Operand(rng, (depth, columns), np.int8, rng.choice([None, 1]))],
+            {},
+        )
 
     return make
 
@@ -204,7 +209,9 @@ def test_matmul_n_bits(check, bits, depth, has_zero_points):
     constants = {"b": rng.integers(0, 256, (columns, blocks, 4 * bits), np.uint8), "scales": scales}
     if has_zero_points:
         constants["zeros"] = rng.integers(0, 256, columns * -(-blocks * bits // 8), np.uint8)
-    product = node("com.microsoft.MatMulNBits", " ".join(["a", *constants]), K=depth, N=columns, bits=bits, block_size=32)
+    product = node(
+        "com.microsoft.MatMulNBits", " ".join(["a", *constants]), K=depth, N=columns, bits=bits, block_size=32
+    )
     for inputs in [{"a": normal(1, depth)}, {"a": normal(2, 5, depth)}]:
         check(model([product], inputs, "y", constants), inputs, atol=1e-4)
 

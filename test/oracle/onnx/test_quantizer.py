@@ -60,7 +60,9 @@ def table_of(done):
 def test_quantized_model_keeps_its_types_and_is_close(quantize, samples, run_model, backend):
     done, path = quantize(residual_network(), samples)
     table = table_of(done)
-    assert {name: kind for name, (kind, _) in table.items()} == dict.fromkeys(["stem", "branch", "join", "dense", "head"], "int8")
+    assert {name: kind for name, (kind, _) in table.items()} == dict.fromkeys(
+        ["stem", "branch", "join", "dense", "head"], "int8"
+    )
     assert path.stat().st_size < residual_network().ByteSize() / 2
 
     inputs = {"x": normal(*SHAPE, seed=99)}

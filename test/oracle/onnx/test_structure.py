@@ -15,7 +15,9 @@ def function(name, inputs, outputs, nodes, **options):
 
 
 def referring(caller_name, own_name, target):
-    target.attribute.append(onnx.AttributeProto(name=own_name, ref_attr_name=caller_name, type=onnx.AttributeProto.FLOAT))
+    target.attribute.append(
+        onnx.AttributeProto(name=own_name, ref_attr_name=caller_name, type=onnx.AttributeProto.FLOAT)
+    )
     return target
 
 
@@ -47,8 +49,15 @@ def test_loop_captures_grows_its_state_and_stops_on_its_condition(check):
     )
     body.input.append(info("rows"))
     inputs = {"x": X, "last": np.array(3)}
-    check(model([node("Loop", "limit yes x", "y totals", body=body)], inputs, "y totals",
-                {"limit": np.int64(10), "yes": np.True_}), inputs)
+    check(
+        model(
+            [node("Loop", "limit yes x", "y totals", body=body)],
+            inputs,
+            "y totals",
+            {"limit": np.int64(10), "yes": np.True_},
+        ),
+        inputs,
+    )
 
 
 def test_scan_along_other_axes_and_backwards(check):
@@ -57,20 +66,91 @@ def test_scan_along_other_axes_and_backwards(check):
         {"state": X, "a": X, "b": X},
         "sum product negative",
     )
-    scan = node("Scan", "x first second", "y p n", body=body, num_scan_inputs=2, scan_input_axes=[1, -1],
-                scan_input_directions=[0, 1], scan_output_axes=[2, -2], scan_output_directions=[1, 0])
+    scan = node(
+        "Scan",
+        "x first second",
+        "y p n",
+        body=body,
+        num_scan_inputs=2,
+        scan_input_axes=[1, -1],
+        scan_input_directions=[0, 1],
+        scan_output_axes=[2, -2],
+        scan_output_directions=[1, 0],
+    )
     inputs = {"x": X, "first": normal(2, 4, 3), "second": normal(2, 3, 4)}
     check(model([scan], inputs, "y p n"), inputs)
 
 
+@pytest.mark.parametrize(
+    ("split", "axis", "keepdims"), [(None, 0, 0), (None, -1, 1), (np.int64(2), 1, 1), (ints(1, 0, 4), -2, 1)]
+)
+@pytest.mark.parametrize("position", [-2, 0, 1])
+def test_sequences(check, split, axis, keepdims, position):
+    inputs = {"x": normal(3, 5, 4), "other": normal(2, 7), "position": np.array(position)}
+    nodes = [
+        node("SplitToSequence", "x" if split is None else "x split", "pieces", axis=axis, keepdims=keepdims),
+        node("SequenceAt", "pieces position", "piece"),
+        node("SequenceInsert", "pieces other position", "longer"),
+        node("SequenceAt", "longer position", "found"),
+        node("SequenceLength", "longer", "length"),
+        node("SequenceErase", "pieces position", "shorter"),
+        node("ConcatFromSequence", "shorter", "rest", axis=axis),
+        node("SequenceConstruct", "piece piece", "pair"),
+        node("ConcatFromSequence", "pair", "stack", axis=-2, new_axis=1),
+    ]
+    check(model(nodes, inputs, "piece found length rest stack", {} if split is None else {"split": split}), inputs)
+
+
+def test_loop_collects_a_sequence_through_a_branch(check):
+    """As PyTorch exports repeat_interleave, with the rows that have no repeats left out."""
+
+    def returning_sequence(nodes, inputs, outputs):
+        result = graph(nodes, inputs, outputs)
+        result.output[-1].type.CopyFrom(helper.make_sequence_type_proto(info("").type))
+        return result
+
+    append = [node("SequenceAt", "rows i", "row"), node("Tile", "row times", "copies")]
+    body = returning_sequence(
+        [
+            node("Gather", "repeats i", "times"),
+            node("ReduceMin", "times", "count", keepdims=0),
+            node("Cast", "count", "any", to=TensorProto.BOOL),
+            node(
+                "If",
+                "any",
+                "next",
+                then_branch=returning_sequence([*append, node("SequenceInsert", "so_far copies", "more")], {}, "more"),
+                else_branch=returning_sequence([node("Identity", "so_far", "same")], {}, "same"),
+            ),
+            node("Identity", "go", "again"),
+        ],
+        {"i": np.int64(0), "go": np.True_},
+        "again next",
+    )
+    body.input.add(name="so_far").type.CopyFrom(body.output[-1].type)
+    nodes = [
+        node("SplitToSequence", "x", "rows"),
+        node("SequenceLength", "rows", "n"),
+        node("SequenceEmpty", "", "none"),
+        node("Loop", "n yes none", "all", body=body),
+        node("ConcatFromSequence", "all", axis=0),
+    ]
+    inputs = {"x": normal(4, 3), "repeats": ints([2, 1], [0, 1], [1, 1], [3, 1])}
+    check(model(nodes, inputs, "y", {"yes": np.True_}), inputs, [np.repeat(inputs["x"], [2, 0, 1, 3], axis=0)])
+
+
 def test_functions_take_attributes_defaults_and_missing_inputs(check):
     leaky = function(
-        "Leaky", "x low", "y",
+        "Leaky",
+        "x low",
+        "y",
         [referring("slope", "alpha", node("LeakyRelu", "x", "t")), node("Clip", "t low")],
         attribute_protos=[helper.make_attribute("slope", 0.5)],
     )
     twice = function(
-        "Twice", "x low", "y t",
+        "Twice",
+        "x low",
+        "y t",
         [referring("first", "slope", node("local.Leaky", "x", "t")), node("local.Leaky", "t low")],
         attributes=["first"],
     )
@@ -89,7 +169,9 @@ def test_outputs_that_are_inputs_constants_or_copies(check):
     check(model(nodes, {"x": X}, "x w copy constant_copy", {"w": normal(4)}), {"x": X}, [X, normal(4), X, normal(4)])
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "int8", "uint16", "int32", "int64", "uint64", "bool"])
+@pytest.mark.parametrize(
+    "dtype", ["float32", "float64", "float16", "int8", "uint16", "int32", "int64", "uint64", "bool"]
+)
 def test_constants_in_typed_fields(check, dtype):
     values = np.array([0, 1, 100, -7]).astype(dtype)
     stored = model([node("Identity", "w")], {})
@@ -202,6 +284,9 @@ BAD_MODELS = {
     'output "y"': model([], {"x": X}),
     "already has a value": model([node("Abs", "x"), node("Neg", "x")], {"x": X}),
     "input 1 is missing": model([node("Gemm", "x")], {"x": X}),
+    "is a sequence, but": model([node("SequenceConstruct", "x")], {"x": X}),
+    "is a sequence, not a tensor": model([node("SequenceConstruct", "x", "s"), node("Abs", "s")], {"x": X}),
+    "is not a sequence": model([node("SequenceLength", "x")], {"x": X}),
     "has no output 1": model([node("Abs", "x", "y z")], {"x": X}),
     '"axis" is missing': model([node("Concat", "x x")], {"x": X}),
     '"axis" has the wrong type': model([node("Softmax", "x", axis="last")], {"x": X}),
