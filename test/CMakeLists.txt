@@ -50,7 +50,6 @@ set_property(SOURCE convert/operators_page_test.cpp
   PROPERTY COMPILE_DEFINITIONS LINNET_OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
 linnet_add_test_folder(convert/builder)
 linnet_add_test_folder(convert/tflite)
-linnet_add_test_folder(c_api)
 linnet_add_test_folder(c_api linnet_backends)
 target_include_directories(test_base SYSTEM PRIVATE ${LINNET_EIGEN_INCLUDE_DIR})
 if(LINNET_BUILD_CLI)
