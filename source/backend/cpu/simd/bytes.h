@@ -143,7 +143,7 @@ LINNET_INLINE Bytes narrow_from_lowest(IntVec a, IntVec b, IntVec c, IntVec d, I
 constexpr int kTableRow = 16;
 
 LINNET_INLINE Bytes look_up(const uint8_t* table, Bytes indices) {
-  Register index = raw(indices & ~kSignBit);
+  Register index = raw(indices & INT8_MAX);
   Register low{};
   Register high{};
   LINNET_UNROLL
