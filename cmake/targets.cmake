@@ -20,6 +20,15 @@ function(linnet_configure target)
   target_include_directories(${target} SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 endfunction()
 
+# With LINNET_PRECOMPILE_HEADERS, precompiles for `target` the standard headers and those that follow.
+# Parsing them is most of the work of compiling a file. The linter runs without, and finds missing includes.
+function(linnet_precompile target)
+  if(LINNET_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} PRIVATE
+      <algorithm> <chrono> <cmath> <cstring> <map> <numeric> <set> <unordered_map> ${ARGN})
+  endif()
+endfunction()
+
 # Adds to `target` the sources that lie directly in each of the folders that follow.
 function(linnet_add_folders target)
   list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)

@@ -20,5 +20,10 @@ set_target_properties(linnet_cli PROPERTIES OUTPUT_NAME linnet)
 target_link_libraries(linnet_cli PRIVATE linnet_cli_parts linnet_backends)
 set_property(SOURCE main.cpp PROPERTY COMPILE_DEFINITIONS LINNET_VERSION="${PROJECT_VERSION}")
 
+foreach(target IN ITEMS linnet_cli_parts linnet_cli)
+  linnet_precompile(${target} <filesystem> <linnet/linnet.h> ../base/status.h)
+endforeach()
+
 # Optimising these takes far longer than all the runs that it would speed up.
-set_property(SOURCE support/flags.cpp support/json.cpp support/console.cpp PROPERTY COMPILE_OPTIONS -O0)
+set_source_files_properties(support/flags.cpp support/json.cpp support/console.cpp
+  PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

@@ -56,8 +56,8 @@ __m512i widen(auto bytes) {
 }  // namespace emulation
 
 // These work within each 128 bits, so the AVX2 instruction on each half is their definition.
-#define BY_HALVES(name)                                                                       \
-  auto _mm512_##name(auto... operands) {                                                      \
+#define BY_HALVES(name)                                                                                \
+  auto _mm512_##name(auto... operands) {                                                               \
     return emulation::by_halves([](auto... halves) { return _mm256_##name(halves...); }, operands...); \
   }
 BY_HALVES(abs_epi8)
@@ -111,17 +111,21 @@ __m512i _mm512_cvtepu8_epi16(__m256i v) { return emulation::widen<int16_t, uint8
 
 __m128i _mm512_cvtepi32_epi8(__m512i v) {
   using emulation::Lanes;
-  return __builtin_bit_cast(__m128i, __builtin_convertvector(__builtin_bit_cast(Lanes<int32_t, 16>, v), Lanes<int8_t, 16>));
+  return __builtin_bit_cast(
+      __m128i, __builtin_convertvector(__builtin_bit_cast(Lanes<int32_t, 16>, v), Lanes<int8_t, 16>));
 }
 
 __m512 _mm512_cvtph_ps(__m256i v) {
-  return emulation::join(_mm256_cvtph_ps(_mm256_castsi256_si128(v)), _mm256_cvtph_ps(_mm256_extracti128_si256(v, 1)));
+  return emulation::join(_mm256_cvtph_ps(_mm256_castsi256_si128(v)),
+                         _mm256_cvtph_ps(_mm256_extracti128_si256(v, 1)));
 }
 
-#define _mm512_cvtps_ph(v, mode) \
-  _mm256_set_m128i(_mm256_cvtps_ph(emulation::split(v).high, mode), _mm256_cvtps_ph(emulation::split(v).low, mode))
-#define _mm512_roundscale_ps(v, mode) \
-  emulation::join(_mm256_round_ps(emulation::split(v).low, mode), _mm256_round_ps(emulation::split(v).high, mode))
+#define _mm512_cvtps_ph(v, mode)                                    \
+  _mm256_set_m128i(_mm256_cvtps_ph(emulation::split(v).high, mode), \
+                   _mm256_cvtps_ph(emulation::split(v).low, mode))
+#define _mm512_roundscale_ps(v, mode)                             \
+  emulation::join(_mm256_round_ps(emulation::split(v).low, mode), \
+                  _mm256_round_ps(emulation::split(v).high, mode))
 
 __mmask16 _mm512_movepi32_mask(__m512i v) {
   const auto [low, high] = emulation::split(__builtin_bit_cast(__m512, v));
