@@ -1,4 +1,5 @@
 // Operators that put a new tensor together from parts.
+#include <algorithm>
 #include <cmath>
 
 #include "base/arithmetic.h"

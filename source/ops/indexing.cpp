@@ -1,4 +1,6 @@
 // Gathers and scatters.
+#include <algorithm>
+
 #include "base/data_types.h"
 #include "ops/families.h"
 #include "ops/layout.h"

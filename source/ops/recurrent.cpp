@@ -1,4 +1,6 @@
 // Recurrent layers: one matrix product for the inputs of all time steps, then the steps themselves.
+#include <algorithm>
+
 #include "ops/families.h"
 #include "ops/layout.h"
 #include "ops/operands.h"

@@ -1,5 +1,7 @@
 #include "backend/opencl/kernels.h"
 
+#include <algorithm>
+
 #include "base/arithmetic.h"
 #include "geometry/shapes.h"
 

@@ -1,5 +1,7 @@
 #include "backend/opencl/residence.h"
 
+#include <algorithm>
+
 #include "base/data_types.h"
 #include "base/gap_allocator.h"
 

@@ -2,6 +2,8 @@
 //
 // A short row belongs to one work item. A long one belongs to a whole group, whose members take turns at
 // its vectors and then combine their results through local memory.
+#include <algorithm>
+
 #include "backend/opencl/kernels.h"
 #include "base/arithmetic.h"
 #include "geometry/shapes.h"
