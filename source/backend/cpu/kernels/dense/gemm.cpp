@@ -195,36 +195,33 @@ void multiply_panel(const Gemm& gemm) {
   }
 }
 
+// Each segment is summed in four parts, side by side. That hides the latency of the sums, and memory delivers
+// four streams of weights half as fast again as one.
 template <int kVectors>
 void multiply_one_pixel(const Gemm& gemm) {
   constexpr int kWidth = kVectors * kLanes;
-  // In bytes. The processor's own prefetching stops at each page.
-  constexpr int kReadAhead = 3072;
-  Tile<1, kVectors> parts[kRound];
+  constexpr int kParts = 4;
+  Tile<1, kVectors> parts[kParts];
   LINNET_UNROLL
-  for (int part = 0; part < kRound; ++part) parts[part].start(part == 0 ? gemm.bias : nullptr);
+  for (int part = 0; part < kParts; ++part) parts[part].start(part == 0 ? gemm.bias : nullptr);
   const float* weights = gemm.weights;
   for (const Segment* segment = gemm.segments; segment != gemm.segments_end; ++segment) {
-    int64_t k = segment->begin;
-    for (; k + kRound <= segment->end; k += kRound) {
+    const float* input = gemm.input + segment->begin;
+    const int64_t length = segment->end - segment->begin;
+    const int64_t share = length / kParts;
+    for (int64_t k = 0; k < share; ++k) {
       LINNET_UNROLL
-      for (uint32_t line = 0; line < kRound * kVectors * sizeof(Vec); line += kCacheLine) {
-        __builtin_prefetch(reinterpret_cast<const char*>(weights) + kReadAhead + line);
-      }
-      const Quad quad = load_quad(gemm.input + k);
-      LINNET_UNROLL
-      for (int lane = 0; lane < kRound; ++lane, weights += kWidth) {
-        parts[lane].add(weights, [&](int) { return quad[lane]; });
+      for (int part = 0; part < kParts; ++part) {
+        parts[part].add(weights + (part * share + k) * kWidth, [&](int) { return input[part * share + k]; });
       }
     }
 #pragma GCC unroll 1
-    for (; k < segment->end; ++k, weights += kWidth)
-      parts[0].add(weights, [&](int) { return gemm.input[k]; });
+    for (int64_t k = kParts * share; k < length; ++k) parts[0].add(weights + k * kWidth, [&](int) { return input[k]; });
+    weights += length * kWidth;
   }
   LINNET_UNROLL
   for (int vector = 0; vector < kVectors; ++vector) {
-    parts[0].sums[vector] =
-        (parts[0].sums[vector] + parts[1].sums[vector]) + (parts[2].sums[vector] + parts[3].sums[vector]);
+    parts[0].sums[vector] = (parts[0].sums[vector] + parts[1].sums[vector]) + (parts[2].sums[vector] + parts[3].sums[vector]);
   }
   parts[0].finish(gemm, beginning(gemm));
 }
