@@ -10,13 +10,10 @@
 #include "backend/cpu/dense/steps.h"
 #include "backend/cpu/kernels/dense/depthwise.h"
 #include "backend/cpu/work_split.h"
-#include "base/cpu.h"
+
 
 namespace linnet::cpu {
 namespace {
-
-int64_t level1_floats() { return static_cast<int64_t>(cache_sizes().level1 / sizeof(float)); }
-int64_t level2_floats() { return static_cast<int64_t>(cache_sizes().level2 / sizeof(float)); }
 
 int64_t weight_count(const Layer* layer) { return layer ? layer->weights.element_count() : 0; }
 
@@ -62,7 +59,7 @@ ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
   int64_t row_floats = chain.projection ? depthwise.width() * depthwise.channels() : 0;
   if (chain.expansion)
     row_floats += chain.expansion->input.element_count() / depthwise.images() / depthwise.height();
-  const int64_t target = std::max(level2_floats() / 3 / std::max<int64_t>(row_floats, 1),
+  const int64_t target = std::max(level2_floats() / tune("CS", 3) / std::max<int64_t>(row_floats, 1),
                                   divide_up(kLeastStripPixels, depthwise.width()));
   strip_rows = divide_up(band_rows, divide_up(band_rows, target));
 
@@ -101,7 +98,7 @@ void ChainTiling::share(int threads, const Chain& chain) {
 
 void ChainTiling::size_ring(const Layer& depthwise) {
   const int64_t input_rows = depthwise.input.size(kRowAxis);
-  const int64_t fitting = level1_floats() * 2 / 3 / (depthwise.input.size(kColumnAxis) * panels.widest());
+  const int64_t fitting = level1_floats() * tune("CR", 4) / 6 / (depthwise.input.size(kColumnAxis) * panels.widest());
   const int64_t span = window_span(depthwise.rows, 1);
   ring_rows =
       static_cast<int64_t>(std::max(std::bit_ceil<uint64_t>(span), std::bit_floor<uint64_t>(fitting)));
@@ -126,6 +123,8 @@ class ChainStep final : public Step {
   struct Strip {
     Region region;
     Region expanded;
+    // Likewise for the next strip, if its inputs are to be prefetched.
+    Region next;
     float* scratch;
   };
 
@@ -158,6 +157,7 @@ class ChainStep final : public Step {
   int64_t channels_;
   // In floats from the start of an image.
   int64_t input_extent_;
+  bool small_weights_;
 
   // Scratch holds each row's sums, and then for each thread the staged input, the rings and the strip.
   int64_t shared_floats_ = 0;
@@ -189,7 +189,8 @@ ChainStep::ChainStep(const Schedule& schedule, const Chain& chain, const ChainTi
       width_(chain.depthwise->width()),
       channels_(chain.depthwise->channels()),
       input_extent_(chain.depthwise->input.at(kImageAxis, 0).extent().second - chain.depthwise->input.offset),
-      strip_stride_(spread_stride(channels_, tiling.panels.lanes())) {
+      small_weights_(Upcoming::suits_inputs(weight_count(chain.expansion) + weight_count(chain.projection))),
+ strip_stride_(spread_stride(channels_, tiling.panels.lanes())) {
   kernel = message("{}depthwise{}", expansion_ ? "conv + " : "", projection_ ? " + conv" : "");
   for (const Layer* layer : {chain.expansion, chain.depthwise, chain.projection}) {
     if (layer) add_layer(*this, *layer);
@@ -250,9 +251,10 @@ void ChainStep::run_task(const RunContext& context, int64_t task, float* scratch
   for (int64_t row = first_row; row < first_row + rows; row += tiling_.strip_rows) {
     const int64_t end = std::min(row + tiling_.strip_rows, first_row + rows);
     const int64_t needed = input_rows_before(end);
-    const Strip strip{{image, row, 0, end - row, width_},
-                      {image, expanded, 0, needed - expanded, columns_.inputs},
-                      scratch};
+    const bool look_ahead = small_weights_ && row > first_row && end < first_row + rows;
+    const int64_t ahead = look_ahead ? input_rows_before(end + tiling_.strip_rows) - needed : 0;
+    const Strip strip{{image, row, 0, end - row, width_}, {image, expanded, 0, needed - expanded, columns_.inputs},
+                      {image, needed, 0, ahead, columns_.inputs}, scratch};
     expanded = needed;
     if (expansion_) {
       expand_and_filter(context, strip, first_panel, first_panel + panels);
@@ -276,18 +278,22 @@ void ChainStep::expand_and_filter(const RunContext& context, const Strip& strip,
     windows = expansion_->windows(context, strip.expanded, strip.scratch);
   }
   const int64_t end_row = strip.region.row + strip.region.rows;
+  const int64_t steps = divide_up(strip.region.rows, tiling_.step_rows);
+  int64_t step = 0;
   for (int64_t index = first_panel; index < end_panel; ++index) {
     const Panel panel = tiling_.panels[index];
+    Panel wide = panel;
+    if (expansion_->epilogue().allows_extra_channels()) wide.channels = panel.width;
     const Plane ring{strip.scratch + rings_ + panel.column * ring_floats_, columns_.inputs * panel.width,
                      panel.width};
     Region fresh = strip.expanded;
     for (int64_t row = strip.region.row; row < end_row; row += tiling_.step_rows) {
       const int64_t needed = input_rows_before(std::min(row + tiling_.step_rows, end_row));
+      const Upcoming upcoming = strip.next.rows > 0 ? expansion_->input_of(context, strip.next, step++, steps * (end_panel - first_panel)) : Upcoming{};
       for (; fresh.row < needed; fresh.row += fresh.rows) {
         const int64_t slot = fresh.row & tiling_.ring_mask;
         fresh.rows = std::min(needed - fresh.row, tiling_.ring_rows - slot);
-        expansion_->compute(context, fresh, windows.at(fresh.row - strip.expanded.row, 0), panel,
-                            ring.at(slot, 0));
+        expansion_->compute(context, fresh, windows.at(fresh.row - strip.expanded.row, 0), wide, ring.at(slot, 0), upcoming);
       }
       filter(context, strip, row, ring, ring.at(tiling_.ring_rows, 0).data, panel.first_channel,
              panel.channels);
@@ -301,6 +307,8 @@ void ChainStep::filter(const RunContext& context, const Strip& strip, int64_t ro
   const int64_t image = strip.region.image;
   const int64_t end = std::min(row + tiling_.step_rows, strip.region.row + strip.region.rows);
   const Plane output = filtered(context, strip).at(row - strip.region.row, 0, first_channel);
+  // Between a ring and a strip, both of whole vectors, short vectors need no care.
+ const int64_t computed = expansion_ && projection_ && epilogue_.allows_extra_channels() ? round_up(channels, tiling_.panels.lanes()) : channels;
   filter_({.rows = rows_,
            .columns = columns_,
            .input = input.data,
@@ -309,7 +317,7 @@ void ChainStep::filter(const RunContext& context, const Strip& strip, int64_t ro
            .input_stride = input.stride,
            .input_end = input_end,
            .weights = weights_.data(context, 0) + first_channel * (1 + rows_.taps * columns_.taps),
-           .channels = channels,
+           .channels = computed,
            .output = output.data,
            .output_row_stride = output.row_stride,
            .output_stride = output.stride,
@@ -318,7 +326,7 @@ void ChainStep::filter(const RunContext& context, const Strip& strip, int64_t ro
            .end_row = end,
            .low = epilogue_.limits().low,
            .high = epilogue_.limits().high});
-  epilogue_.finish(context, {image, row, 0, end - row, width_}, first_channel, channels, output);
+  epilogue_.finish(context, {image, row, 0, end - row, width_}, first_channel, computed, output);
   // Sums are kept by row, since rows are the smallest thing that threads divide.
   for (int64_t y = row; means_.present() && y < end; ++y) {
     pixel_kernels_.sum({output.at(y - row, 0).data, output.stride, width_, channels}, 1,
@@ -329,9 +337,15 @@ void ChainStep::filter(const RunContext& context, const Strip& strip, int64_t ro
 void ChainStep::project(const RunContext& context, const Strip& strip) const {
   const Plane input = filtered(context, strip);
   const Plane output = output_.at(context, strip.region);
-  for (int64_t index = 0; index < projection_->panels().count(); ++index) {
+  Upcoming next;
+  if (!expansion_ && strip.next.rows > 0) {
+    const Plane first = input_.at(context, strip.next);
+    next = {first.data, strip.next.rows * first.row_stride};
+  }
+  const int64_t panels = projection_->panels().count();
+  for (int64_t index = 0; index < panels; ++index) {
     const Panel panel = projection_->panels()[index];
-    projection_->compute(context, strip.region, input, panel, output.at(0, 0, panel.first_channel));
+    projection_->compute(context, strip.region, input, panel, output.at(0, 0, panel.first_channel), next.part(index, panels));
   }
 }
 
@@ -372,7 +386,7 @@ Status add_chain_step(Schedule& schedule, int32_t time, const Chain& chain) {
     expansion.emplace(std::move(made));
   }
   LINNET_ASSIGN(PackedWeights weights,
-                PackedWeights::create(schedule, time, *chain.depthwise, TapOrder::kChannelsLast));
+                PackedWeights::create(schedule, time, *chain.depthwise));
   if (chain.projection) {
     LINNET_ASSIGN(Convolution made, Convolution::create(schedule, time, *chain.projection, tiling.strip_rows,
                                                         chain.projection->width()));

@@ -2,13 +2,11 @@
 
 #include <cstring>
 
-#include "base/cpu.h"
+
 
 namespace linnet::cpu {
 namespace {
 
-// More planes than this, as in anything but a picture, are too many streams for the cache.
-constexpr int64_t kMostPlanes = 4;
 // Each slice loads and stores the sums again, which shows in shorter ones.
 constexpr int64_t kSliceDepth = 512;
 
@@ -20,16 +18,13 @@ bool reads_planes(const View& input) {
 
 Result<Convolution> Convolution::create(Schedule& schedule, int32_t time, const Layer& layer, int64_t rows,
                                         int64_t columns) {
-  const TapOrder order =
-      has_consecutive_channels(layer.input) ? TapOrder::kChannelsLast : TapOrder::kChannelsFirst;
-  LINNET_ASSIGN(PackedWeights weights, PackedWeights::create(schedule, time, layer, order));
+  LINNET_ASSIGN(PackedWeights weights, PackedWeights::create(schedule, time, layer));
   return Convolution(schedule.isa(), layer, std::move(weights), rows, columns);
 }
 
-int64_t Convolution::slice_depth(Isa /*isa*/, const Layer& layer) {
-  const int64_t cached_floats = static_cast<int64_t>(cache_sizes().level2 / 2 / sizeof(float));
+int64_t Convolution::slice_depth( const Layer& layer) {
   const int64_t depth = layer.depth();
-  if (depth <= kSliceDepth * 3 / 2 || layer.pixels() == 1 || layer.input.element_count() <= cached_floats)
+  if (depth <= kSliceDepth * 3 / 2 || layer.pixels() == 1 || layer.input.element_count() <= level2_floats() / 2)
     return depth;
   return round_up(divide_up(depth, divide_up(depth, kSliceDepth)), kCacheLineFloats);
 }
@@ -48,24 +43,21 @@ Convolution::Convolution(Isa isa, const Layer& layer, PackedWeights weights, int
       input_rows_(layer.input.size(kRowAxis)),
       input_columns_(layer.input.size(kColumnAxis)),
       input_stride_(layer.input.stride(kColumnAxis)),
-      planes_(has_consecutive_channels(layer.input) ? 1 : layer.input.size(kChannelAxis)),
-      plane_channels_(layer.input.size(kChannelAxis) / planes_),
-      input_plane_stride_(layer.input.stride(kChannelAxis)),
+      input_channels_(layer.input.size(kChannelAxis)),
+      input_channel_stride_(has_consecutive_channels(layer.input) ? 1 : layer.input.stride(kChannelAxis)),
+      group_channels_(layer.weights.size(kDepthAxis)),
+      cold_output_(tune("COLD", 1) && layer.output.element_count() > level2_floats() / 2 && panels_.count() > 1),
       stride_(input_stride_),
-      row_stride_(layer.input.stride(kRowAxis)),
-      channel_stride_(planes_ == 1 ? 1 : input_plane_stride_) {
-  if (layer.depth() > 0 && (layer.padded() || gate_.present())) {
-    stride_ = plane_channels_;
+      row_stride_(layer.input.stride(kRowAxis)) {
+  if (layer.depth() > 0 && (layer.padded() || gate_.present() || input_channel_stride_ != 1)) {
+    stride_ = input_channels_;
     row_stride_ = std::min(size_product(window_span(columns_, columns), stride_), kMaxElements);
-    const int64_t plane_floats = std::min(size_product(window_span(rows_, rows), row_stride_), kMaxElements);
-    if (planes_ > 1) channel_stride_ = plane_floats;
-    staging_floats_ = planes_ * plane_floats;
+    staging_floats_ = size_product(window_span(rows_, rows), row_stride_);
   }
-  group_stride_ = layer.weights.size(kDepthAxis) * channel_stride_;
-  list_segments(layer, slice_depth(isa, layer));
+  list_segments(slice_depth(layer));
 }
 
-void Convolution::list_segments(const Layer& layer, int64_t slice_depth) {
+void Convolution::list_segments(int64_t slice_depth) {
   int64_t row = 0;
   slices_.push_back({0, 0});
   const auto add = [&](int64_t begin, int64_t end) {
@@ -79,15 +71,10 @@ void Convolution::list_segments(const Layer& layer, int64_t slice_depth) {
       row += length;
     }
   };
-  const int64_t channels = layer.weights.size(kDepthAxis);
-  const int64_t together = planes_ == 1 ? channels : 1;
-  for (int64_t channel = 0; channel < channels; channel += together) {
-    for (int64_t y = 0; y < rows_.size; ++y) {
-      for (int64_t x = 0; x < columns_.size; ++x) {
-        const int64_t begin =
-            channel * channel_stride_ + y * rows_.dilation * row_stride_ + x * columns_.dilation * stride_;
-        add(begin, begin + together);
-      }
+  for (int64_t y = 0; y < rows_.size; ++y) {
+    for (int64_t x = 0; x < columns_.size; ++x) {
+      const int64_t begin = y * rows_.dilation * row_stride_ + x * columns_.dilation * stride_;
+      add(begin, begin + group_channels_);
     }
   }
   slices_.push_back({std::ssize(segments_), row});
@@ -112,9 +99,11 @@ void Convolution::stage_row(const float* source, int64_t first, int64_t count, c
   std::fill(destination, destination + begin * stride_, 0.0f);
   std::fill(destination + end * stride_, destination + count * stride_, 0.0f);
   if (begin == end) return;
-  const PixelRun run{destination + begin * stride_, stride_, end - begin, plane_channels_};
+  const PixelRun run{destination + begin * stride_, stride_, end - begin, input_channels_};
   source += (first + begin) * input_stride_;
-  if (input_stride_ == stride_ && !gate) {
+  if (input_channel_stride_ != 1) {
+ pixel_kernels_.fill_from_planes(run, source, input_channel_stride_);
+ } else if (input_stride_ == stride_ && !gate) {
     std::memcpy(run.data, source, run.count * stride_ * sizeof(float));
   } else {
     pixel_kernels_.fill(run, source, input_stride_, gate);
@@ -129,20 +118,28 @@ void Convolution::stage(const RunContext& context, const Region& region, float* 
   const int64_t first_column = region.column * columns_.stride - columns_.before;
   const int64_t rows = window_span(rows_, region.rows);
   const int64_t columns = window_span(columns_, region.columns);
-  for (int64_t plane = 0; plane < planes_; ++plane) {
-    float* destination = staging + plane * channel_stride_;
-    for (int64_t y = first_row; y < first_row + rows; ++y, destination += row_stride_) {
-      if (y < 0 || y >= input_rows_) {
-        std::fill_n(destination, columns * stride_, 0.0f);
-      } else {
-        stage_row(input.at(y, 0, plane * input_plane_stride_).data, first_column, columns, gate, destination);
-      }
+  for (int64_t y = first_row; y < first_row + rows; ++y, staging += row_stride_) {
+    if (y < 0 || y >= input_rows_) {
+      std::fill_n(staging, columns * stride_, 0.0f);
+    } else {
+      stage_row(input.at(y, 0).data, first_column, columns, gate, staging);
     }
   }
 }
 
+Upcoming Convolution::input_of(const RunContext& context, const Region& region, int64_t part, int64_t parts) const {
+  const int64_t row = std::max<int64_t>(region.row * rows_.stride - rows_.before, 0);
+  const int64_t column = std::max<int64_t>(region.column * columns_.stride - columns_.before, 0);
+  const Plane first = input_.at(context, region.image, row, column);
+  const int64_t floats = (window_span(rows_, region.rows) - 1) * first.row_stride + window_span(columns_, region.columns) * first.stride;
+  if (input_channel_stride_ == 1) return Upcoming{first.data, floats}.part(part, parts);
+  if (parts < input_channels_) return {first.data + part * input_channel_stride_, floats};
+  const int64_t plane = part % input_channels_;
+  return Upcoming{first.data + plane * input_channel_stride_, floats}.part(part / input_channels_, parts / input_channels_);
+}
+
 void Convolution::compute(const RunContext& context, const Region& region, const Plane& windows,
-                          const Panel& panel, int64_t slice, const Plane& output) const {
+                          const Panel& panel, int64_t slice, const Plane& output, Upcoming upcoming) const {
   const bool first = slice == 0;
   const bool last = slice == slices() - 1;
   const int64_t panel_floats = (1 + slices_.back().first_row) * panel.width;
@@ -150,9 +147,11 @@ void Convolution::compute(const RunContext& context, const Region& region, const
   const float* weights = bias + (1 + slices_[slice].first_row) * panel.width;
   const Plane addend = first ? epilogue_.addend().at(context, region, panel.first_channel) : output;
   const Limits limits = last ? epilogue_.limits() : Limits{};
+  const int64_t depth = slices_[slice + 1].first_row - slices_[slice].first_row;
+  if (!upcoming.data) upcoming = {weights + panel_floats, depth * panel.width};
   const auto multiply_rows = [&](int64_t row, int64_t rows) {
     const int64_t pixels = rows * region.columns;
-    multiply_({.input = windows.at(row, 0, panel.group * group_stride_).data,
+    multiply_({.input = windows.at(row, 0, panel.group * group_channels_).data,
                .input_stride = windows.stride,
                .line_pixels = windows.row_stride == region.columns * windows.stride ? pixels : region.columns,
                .line_stride = windows.row_stride,
@@ -168,7 +167,9 @@ void Convolution::compute(const RunContext& context, const Region& region, const
                .addend_stride = addend.stride,
                .low = limits.low,
                .high = limits.high,
-               .upcoming = weights + panel_floats});
+               .upcoming = upcoming.data,
+.upcoming_bytes_per_row = upcoming.bytes_per_row(depth),
+.cold_output = cold_output_ && output.stride > panel.width});
   };
   for_each_even_run(region, multiply_rows, output, addend);
   if (last) epilogue_.finish(context, region, panel.first_channel, panel.channels, output);

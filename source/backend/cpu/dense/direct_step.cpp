@@ -1,7 +1,7 @@
 #include "backend/cpu/dense/blocked_step.h"
 #include "backend/cpu/dense/convolution.h"
 #include "backend/cpu/dense/steps.h"
-#include "base/cpu.h"
+
 
 namespace linnet::cpu {
 namespace {
@@ -16,10 +16,9 @@ struct Blocking {
     // Half of the cache is for the block's inputs and for the outputs that it is working on.
     constexpr int64_t kLiveOutputs = 128;
     const int64_t inputs = std::min(layer.input.size(kChannelAxis) * layer.rows.stride * layer.columns.stride,
-                                    Convolution::slice_depth(schedule.isa(), layer) * layer.groups);
-    const int64_t pixel_bytes = (inputs + std::min(layer.channels(), kLiveOutputs)) * int64_t{sizeof(float)};
-    const int64_t target = std::clamp(static_cast<int64_t>(cache_sizes().level2) / 2 / pixel_bytes,
-                                      kLeastBlockPixels, kMostBlockPixels);
+                                    Convolution::slice_depth( layer) * layer.groups);
+    const int64_t pixel_floats = inputs + std::min(layer.channels(), kLiveOutputs);
+    const int64_t target = std::clamp(level2_floats() / tune("DB", 2) / pixel_floats, tune("DL", kLeastBlockPixels), kMostBlockPixels);
     // Threads that share out panels each read all the pixels, and otherwise each reads all the weights.
     const bool share =
         layer.images() == 1 && height * width >= std::max(layer.channels() / 2, kLeastBlockPixels / 2) &&
@@ -55,6 +54,8 @@ class DirectStep final : public BlockedStep {
     convolution_.weights().add_reads(*this);
     add_writes(*this, {layer.output});
 
+    const int64_t blocks = layer.images() * blocking.down * blocking.across;
+    if (layer.depth() > 0 && Upcoming::suits_inputs(layer.weights.element_count())) last_to_look_ahead_ = blocks - 1;
     ScratchLayout scratch;
     scratch.add(convolution_.staging_floats());
     // A few pixels cost as much as several, since they wait for the weights.
@@ -62,7 +63,7 @@ class DirectStep final : public BlockedStep {
     const PanelLayout& panels = convolution_.panels();
     const Region largest = blocking.region(0);
     const int64_t pixels = std::max(largest.rows * largest.columns, kLeastCostPixels);
-    set_grid(threads, layer.images() * blocking.down * blocking.across, panels.count(),
+    set_grid(threads, blocks, panels.count(),
              size_product(pixels, (layer.depth() + 1) * (panels.widest() / panels.lanes())) / 2, scratch);
   }
 
@@ -76,10 +77,13 @@ class DirectStep final : public BlockedStep {
     const Region region = blocking_.region(block);
     const Plane windows = convolution_.windows(context, region, scratch);
     const Plane output = output_.at(context, region);
+    const bool look_ahead = block > 0 && block < last_to_look_ahead_;
+    const Region next = look_ahead ? blocking_.region(block + 1) : region;
     for (int64_t slice = 0; slice < convolution_.slices(); ++slice) {
       for (int64_t index = first_panel; index < end_panel; ++index) {
         const Panel panel = convolution_.panels()[index];
-        convolution_.compute(context, region, windows, panel, slice, output.at(0, 0, panel.first_channel));
+        const Upcoming upcoming = look_ahead ? convolution_.input_of(context, next, index, convolution_.panels().count()) : Upcoming{};
+convolution_.compute(context, region, windows, panel, slice, output.at(0, 0, panel.first_channel), upcoming);
       }
     }
   }
@@ -87,6 +91,8 @@ class DirectStep final : public BlockedStep {
   Blocking blocking_;
   Convolution convolution_;
   Images output_;
+  // The blocks between the first and this one prefetch inputs rather than weights.
+  int64_t last_to_look_ahead_ = 0;
 };
 
 }  // namespace

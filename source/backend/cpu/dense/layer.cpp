@@ -64,7 +64,8 @@ bool merge_pixels(Layer& layer, int64_t images) {
   };
   for (const View* view : views) {
     if (view->present() && !merged(view)) return false;
-  }
+ }
+ if (!has_consecutive_channels(layer.input) && merged(&layer.input)->stride(kColumnAxis) != 1) return false;
   for (View* view : views) {
     if (view->present()) *view = *merged(view);
   }

@@ -22,8 +22,8 @@ void widen_as(const std::byte* data, int64_t first, int64_t stride, int64_t coun
 // Packs every panel of every set, on as many threads as that is worth.
 class Packer {
  public:
-  Packer(const Schedule& schedule, const Layer& layer, TapOrder order)
-      : writer_(schedule.isa(), layer, order),
+  Packer(const Schedule& schedule, const Layer& layer)
+      : writer_(schedule.isa(), layer),
         layout_(schedule.isa(), layer),
         rows_(1 + layer.depth()),
         sets_(layer.weights.size(kSetAxis)),
@@ -106,15 +106,13 @@ class PanelWriter::Walk {
   std::array<int64_t, 3> index_{};
 };
 
-PanelWriter::PanelWriter(Isa isa, const Layer& layer, TapOrder order)
+PanelWriter::PanelWriter(Isa isa, const Layer& layer)
     : isa_(isa),
       sources_{layer.weights, layer.bias, layer.scales, layer.zero_points},
       depth_(layer.depth()),
       block_size_(layer.block_size > 0 ? layer.block_size : depth_) {
   const View& weights = layer.weights;
-  const std::array innermost_first = order == TapOrder::kChannelsLast
-                                         ? std::array{kDepthAxis, kTapColumnAxis, kTapRowAxis}
-                                         : std::array{kTapColumnAxis, kTapRowAxis, kDepthAxis};
+  const std::array innermost_first{kDepthAxis, kTapColumnAxis, kTapRowAxis};
   int64_t row_step = 1;
   for (size_t i = 0; i < axes_.size(); ++i) {
     axes_[i] = {weights.size(innermost_first[i]), weights.stride(innermost_first[i]), row_step};
@@ -246,10 +244,9 @@ void PanelWriter::write(const Memory& memory, int64_t set, const Panel& panel, f
   dequantize(memory, panel, rows);
 }
 
-Result<PackedWeights> PackedWeights::create(Schedule& schedule, int32_t time, const Layer& layer,
-                                            TapOrder order) {
+Result<PackedWeights> PackedWeights::create(Schedule& schedule, int32_t time, const Layer& layer) {
   CommandList& list = schedule.list();
-  const Packer packer(schedule, layer, order);
+  const Packer packer(schedule, layer);
   const Shape shape = packer.shape();
   if (!shape.valid())
     return fail(ErrorCode::kOutOfMemory, "weights {} are too large to pack", layer.weights.shape);
@@ -257,9 +254,7 @@ Result<PackedWeights> PackedWeights::create(Schedule& schedule, int32_t time, co
   PackedWeights packed;
   packed.set_stride_ = shape[0] > 1 ? shape[1] * shape[2] : 0;
   if (has_constant_weights(layer, list)) {
-    const std::string variant = message("panels {} {} {} {} {}", PanelLayout(schedule.isa(), layer).lanes(),
-                                        PanelLayout(schedule.isa(), layer).count(), layer.groups,
-                                        static_cast<int>(order), layer.block_size);
+    const std::string variant = message("panels {} {} {}", kernels<GemmKernels>(schedule.isa()).lanes, layer.depthwise() ? 0 : layer.groups, layer.block_size);
     const auto pack = [&](std::byte* bytes) {
       packer.pack(schedule.environment().pool, packer.writer().constant_memory(list), bytes);
     };

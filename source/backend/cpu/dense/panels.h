@@ -1,7 +1,7 @@
 // Weights in the form that the dense kernels read: float32 panels, each a few vectors of filters wide.
 //
-// A panel is a row of biases followed by one row for each product in a sum, and lies in one piece, so a
-// kernel reads it from start to end and the next one follows. Lanes without a filter hold zeros.
+// A panel is a row of biases followed by a row for each tap and, within that, each input channel. It lies in
+// one piece, which a kernel reads from start to end. Lanes without a filter hold zeros.
 #pragma once
 
 #include "backend/cpu/dense/image.h"
@@ -49,16 +49,10 @@ class PanelLayout {
   int64_t wide_panels_;
 };
 
-// The order of a panel's rows.
-enum class TapOrder : uint8_t {
-  kChannelsLast,   // Tap row, tap column, input channel.
-  kChannelsFirst,  // Input channel, tap row, tap column.
-};
-
 // Turns a layer's weights, of any type and strides, into panels.
 class PanelWriter {
  public:
-  PanelWriter(Isa isa, const Layer& layer, TapOrder order);
+  PanelWriter(Isa isa, const Layer& layer);
 
   // The memory of each of sources().
   using Memory = std::array<const std::byte*, 4>;
@@ -99,7 +93,7 @@ class PanelWriter {
 class PackedWeights {
  public:
   // If a step is needed, it is added at `time`.
-  static Result<PackedWeights> create(Schedule& schedule, int32_t time, const Layer& layer, TapOrder order);
+  static Result<PackedWeights> create(Schedule& schedule, int32_t time, const Layer& layer);
 
   const float* data(const RunContext& context, int64_t image) const {
     const std::byte* first = buffer_ == kNoBuffer ? constant_.data() : context.buffers[buffer_];

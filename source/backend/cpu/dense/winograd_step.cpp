@@ -4,7 +4,7 @@
 #include "backend/cpu/dense/steps.h"
 #include "backend/cpu/kernels/dense/gemm.h"
 #include "backend/cpu/kernels/dense/winograd.h"
-#include "base/cpu.h"
+
 
 namespace linnet::cpu {
 namespace {
@@ -46,7 +46,7 @@ double estimated_cycles(const Layer& layer, const PanelLayout& panels, int tile)
 
 // Each panel becomes its row of biases and then, for each point, a row for each input channel.
 Result<SharedBytes> pack_points(Schedule& schedule, const Layer& layer, const PanelLayout& panels, int tile) {
-  const PanelWriter writer(schedule.isa(), layer, TapOrder::kChannelsLast);
+  const PanelWriter writer(schedule.isa(), layer);
   const int64_t inputs = layer.input.size(kChannelAxis);
   const int64_t rows = 1 + points_of(tile) * inputs;
   const int64_t plain_floats = (1 + layer.depth()) * panels.widest();
@@ -105,9 +105,8 @@ class WinogradStep final : public BlockedStep {
     constexpr int64_t kLeastTiles = 16;
     constexpr int64_t kMostTiles = 48;
     const int64_t points = points_of(tile);
-    const int64_t tile_bytes = points * (inputs_ + panels_.widest()) * int64_t{sizeof(float)};
-    const int64_t target =
-        std::clamp(static_cast<int64_t>(cache_sizes().level2) / 2 / tile_bytes, kLeastTiles, kMostTiles);
+    const int64_t tile_floats = points * (inputs_ + panels_.widest());
+    const int64_t target = std::clamp(level2_floats() / tune("WB", 2) / tile_floats, tune("WL", kLeastTiles), tune("WM", kMostTiles));
     blocks_ = block_count(tiles_, target, schedule.threads(), tiles_ >= kLeastTiles * schedule.threads());
 
     // The extra line keeps a tile's points out of each other's cache sets.
@@ -149,10 +148,21 @@ class WinogradStep final : public BlockedStep {
     for_each_tile(block, [&](int64_t place, const Region& tile) {
       const Plane input = input_.at(context, tile.image);
       const float* patch[kLargestSide * kLargestSide];
-      const float** next = patch;
-      for (int64_t y = tile.row - above_; y < tile.row - above_ + side_of(tile_); ++y) {
-        for (int64_t x = tile.column - left_; x < tile.column - left_ + side_of(tile_); ++x) {
-          *next++ = y >= 0 && y < input_rows_ && x >= 0 && x < input_columns_ ? input.at(y, x).data : zeros;
+      const int64_t side = side_of(tile_);
+      const int64_t top = tile.row - above_;
+      const int64_t left = tile.column - left_;
+      const bool inside = left >= 0 && left + side <= input_columns_;
+      for (int64_t y = 0; y < side; ++y) {
+        const float** row = patch + y * side;
+        if (top + y < 0 || top + y >= input_rows_) {
+          std::fill_n(row, kLargestSide, zeros);
+          continue;
+        }
+        const float* first = input.at(top + y, left).data;
+#pragma GCC unroll 6
+        for (int64_t x = 0; x < kLargestSide; ++x) row[x] = first + x * input.stride;
+        for (int64_t x = 0; !inside && x < side; ++x) {
+          if (left + x < 0 || left + x >= input_columns_) row[x] = zeros;
         }
       }
       transforms_.input(patch, inputs_, scratch + place * inputs_, input_point_stride_);
@@ -172,7 +182,8 @@ class WinogradStep final : public BlockedStep {
               .output_stride = width,
               .low = Limits().low,
               .high = Limits().high,
-              .upcoming = weights};
+              .upcoming = weights,
+.upcoming_bytes_per_row = static_cast<uint32_t>(width * sizeof(float))};
     for (int64_t point = 0; point < points_of(tile_); ++point) {
       gemm.weights = gemm.upcoming;
       gemm.upcoming += inputs_ * width;

@@ -25,21 +25,26 @@ struct Progress {
   int64_t left_in_line;
   float* output;
   int64_t addend_offset;
-  // Prefetching the next panel is spread over all the tiles, so that it never waits for memory.
+  // Tiles that start before this have whole vectors stored.
+  uintptr_t whole_end;
+  // Prefetching is spread over all the tiles, so that it never waits for memory.
   uintptr_t upcoming;
   uintptr_t upcoming_step;
 };
 
-// The end of a tile whose last vector is not whole. It is rare enough for all tiles to share one loop.
+// The end of a tile whose last vectors must be cut short. All tiles share one loop for it.
 [[gnu::noinline]] void store_ragged(const Gemm& gemm, const Progress& at, const Vec* sums, int rows) {
+  const Vec low = splat(gemm.low);
+  const Vec high = splat(gemm.high);
+  const int channels = gemm.channels;
   for (int row = 0; row < rows; ++row) {
-    for (int channel = 0; channel < gemm.channels; channel += kLanes) {
+    const float* addend = gemm.addend ? gemm.addend + at.addend_offset + row * gemm.addend_stride : nullptr;
+    float* output = at.output + row * gemm.output_stride;
+#pragma GCC unroll 1
+    for (int channel = 0; channel < channels; channel += kLanes) {
       Vec sum = *sums++;
-      const int rest = gemm.channels - channel;
-      if (gemm.addend)
-        sum += load_up_to(gemm.addend + at.addend_offset + row * gemm.addend_stride + channel, rest);
-      store_up_to(at.output + row * gemm.output_stride + channel,
-                  clamp(sum, splat(gemm.low), splat(gemm.high)), rest);
+      if (addend) sum += load_up_to(addend + channel, channels - channel);
+      store_up_to(output + channel, clamp(sum, low, high), channels - channel);
     }
   }
 }
@@ -74,7 +79,7 @@ struct Tile {
   }
 
   LINNET_INLINE void finish(const Gemm& gemm, const Progress& at) {
-    if (gemm.channels < kWidth) [[unlikely]] {
+    if (reinterpret_cast<uintptr_t>(at.output) >= at.whole_end) [[unlikely]] {
       Vec spilled[kRows * kVectors];
       LINNET_UNROLL
       for (int i = 0; i < kRows * kVectors; ++i) spilled[i] = sums[i];
@@ -129,12 +134,29 @@ LINNET_INLINE void prefetch_to_level2(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
 }
 
+// The processor would not foresee these: a line or two of each of many pixels, in the next tile.
+template <int kRows, int kVectors>
+LINNET_INLINE void prefetch_outputs(const Gemm& gemm, const Progress& at) {
+  const auto prefetch_rows = [](const float* first, int64_t stride) {
+    auto pixel = reinterpret_cast<uintptr_t>(first) + kRows * stride * sizeof(float);
+    LINNET_UNROLL
+    for (int row = 0; row < kRows; ++row, pixel += stride * sizeof(float)) {
+      keep_in_register(pixel);
+      LINNET_UNROLL
+      for (int byte = kVectors * sizeof(Vec) - 1; byte >= 0; byte -= kCacheLine) prefetch_to_level2(pixel + byte);
+    }
+  };
+  prefetch_rows(at.output, gemm.output_stride);
+  if (gemm.addend) prefetch_rows(gemm.addend + at.addend_offset, gemm.addend_stride);
+}
+
 template <int kRows, int kVectors>
 void multiply_tiles(const Gemm& gemm, Progress& at, int64_t count) {
   constexpr int kWidth = kVectors * kLanes;
   for (; count > 0; --count) {
     const float* pixels[kRows];
     next_pixels(gemm, at, pixels);
+    if (gemm.cold_output) prefetch_outputs<kRows, kVectors>(gemm, at);
     Tile<kRows, kVectors> tile;
     tile.start(gemm.bias);
     const float* weights = gemm.weights;
@@ -177,18 +199,31 @@ LINNET_INLINE void multiply_tiles_of(int64_t rows, const Gemm& gemm, Progress& a
   multiply_tiles<kRows, kVectors>(gemm, at, count);
 }
 
-Progress beginning(const Gemm& gemm) {
-  return {gemm.input, gemm.line_pixels, gemm.output, 0, reinterpret_cast<uintptr_t>(gemm.upcoming), 0};
+// If pixels follow each other without a gap, a short vector may be stored whole, since the next pixel will
+// overwrite the excess. Only the last tiles have to be careful.
+template <int kVectors>
+LINNET_INLINE uintptr_t whole_end(const Gemm& gemm) {
+  constexpr int kWidth = kVectors * kLanes;
+  if (gemm.channels == kWidth) return UINTPTR_MAX;
+  if (gemm.output_stride != gemm.channels) return 0;
+  if (gemm.addend && (gemm.addend == gemm.output || gemm.addend_stride != gemm.channels)) return 0;
+  const int64_t room = (gemm.pixels - tile_rows(kVectors)) * gemm.channels - kWidth;
+  return room > 0 ? reinterpret_cast<uintptr_t>(gemm.output + room) : 0;
+}
+
+template <int kVectors>
+LINNET_INLINE Progress beginning(const Gemm& gemm) {
+  return {gemm.input, gemm.line_pixels, gemm.output, 0, whole_end<kVectors>(gemm), reinterpret_cast<uintptr_t>(gemm.upcoming), 0};
 }
 
 // Tiles differ in height by at most one, since a short last tile would wait on the latency of its few sums.
 template <int kVectors>
 void multiply_panel(const Gemm& gemm) {
-  constexpr uint32_t kBytesPerPrefetch = kVectors * sizeof(Vec) * kRowsPerPrefetch;
+  
   const auto pixels = static_cast<uint32_t>(gemm.pixels);
   const uint32_t tiles = (pixels + tile_rows(kVectors) - 1) / tile_rows(kVectors);
-  Progress at = beginning(gemm);
-  at.upcoming_step = smaller(kCacheLine, (kBytesPerPrefetch + tiles - 1) / tiles);
+  Progress at = beginning<kVectors>(gemm);
+  at.upcoming_step = smaller(kCacheLine, (gemm.upcoming_bytes_per_row * kRowsPerPrefetch + tiles - 1) / tiles);
   uint32_t rows = (pixels + tiles - 1) / tiles;
   for (uint32_t left = tiles, count = pixels - (rows - 1) * tiles; left > 0; left -= count, count = left) {
     multiply_tiles_of<kVectors>(rows--, gemm, at, count);
@@ -223,7 +258,7 @@ void multiply_one_pixel(const Gemm& gemm) {
   for (int vector = 0; vector < kVectors; ++vector) {
     parts[0].sums[vector] = (parts[0].sums[vector] + parts[1].sums[vector]) + (parts[2].sums[vector] + parts[3].sums[vector]);
   }
-  parts[0].finish(gemm, beginning(gemm));
+  parts[0].finish(gemm, beginning<kVectors>(gemm));
 }
 
 void multiply(const Gemm& gemm) {

@@ -44,8 +44,12 @@ struct Gemm {
   float low;
   float high;
 
-  // The weights of the next call, which this one brings into cache. They need not exist.
+  // Memory that will be needed next, which the call brings into cache a little at a time: as many bytes for
+  // each row of weights as this says. It need not exist.
   const float* upcoming;
+  uint32_t upcoming_bytes_per_row;
+  // Whether the output and the addend are unlikely to be in cache.
+  bool cold_output;
 };
 
 struct GemmKernels {

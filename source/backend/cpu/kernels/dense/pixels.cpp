@@ -70,6 +70,30 @@ void fill(const PixelRun& run, const float* source, int64_t source_stride, const
   });
 }
 
+void fill_from_planes(const PixelRun& run, const float* source, int64_t plane_stride) {
+  using Four = float __attribute__((vector_size(kMostPlanes * sizeof(float))));
+  const auto [data, stride, count, channels] = run;
+  const auto plane = [&, last = channels - 1](int64_t channel) { return source + smaller(channel, last) * plane_stride; };
+  const float* const planes[kMostPlanes] = {plane(0), plane(1), plane(2), plane(3)};
+  int64_t pixel = 0;
+  // Four pixels are transposed at a time. Each is stored as four floats, and the next overwrites the excess.
+  for (; pixel + 4 < count; pixel += 4) {
+    const auto four = [&](int channel) { return read_unaligned<Four>(planes[channel] + pixel); };
+    const auto low = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
+    const auto high = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
+    const Four halves[] = {low(four(0), four(2)), low(four(1), four(3)), high(four(0), four(2)), high(four(1), four(3))};
+    float* first = data + pixel * channels;
+    write_unaligned(first, low(halves[0], halves[1]));
+    write_unaligned(first + channels, high(halves[0], halves[1]));
+    write_unaligned(first + 2 * channels, low(halves[2], halves[3]));
+    write_unaligned(first + 3 * channels, high(halves[2], halves[3]));
+  }
+  for (; pixel < count; ++pixel) {
+#pragma GCC unroll 1
+    for (int64_t channel = 0; channel < channels; ++channel) data[pixel * channels + channel] = planes[channel][pixel];
+  }
+}
+
 void sum(const PixelRun& run, float scale, float* sums) {
   for (int64_t channel = 0; channel < run.channels; channel += kLanes) {
     const int64_t rest = run.channels - channel;
@@ -121,6 +145,7 @@ LINNET_DEFINE_KERNELS(PixelKernels){
     .rectify = rectify,
     .add = add,
     .fill = fill,
+    .fill_from_planes = fill_from_planes,
     .sum = sum,
     .interleave = interleave,
     .widen_halves = widen_halves,

@@ -6,6 +6,8 @@
 
 namespace linnet::cpu {
 
+inline constexpr int64_t kMostPlanes = 4;
+
 // `count` pixels of `channels` floats each, `stride` floats apart.
 struct PixelRun {
   float* data;
@@ -21,6 +23,8 @@ struct PixelKernels {
   void (*add)(const PixelRun& run, const float* addend, int64_t addend_stride);
   // Fills the run from `source`, times one factor per channel unless `factors` is null.
   void (*fill)(const PixelRun& run, const float* source, int64_t source_stride, const float* factors);
+  // Fills a run with no gaps and 2 to kMostPlanes channels from a plane for each channel.
+  void (*fill_from_planes)(const PixelRun& run, const float* source, int64_t plane_stride);
   // Each channel's sum, times `scale`.
   void (*sum)(const PixelRun& run, float scale, float* sums);
 
