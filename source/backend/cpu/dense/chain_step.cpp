@@ -4,111 +4,29 @@
 // are expanded into a ring that fits the first-level cache, and the depthwise kernel reads them at once. The
 // ring still holds the rows that the next strip shares with this one. When all panels are done, the
 // projection multiplies the strip. Without a projection, tasks may divide the channels instead of the rows.
-#include <bit>
-
+#include "backend/cpu/dense/chain_tiling.h"
 #include "backend/cpu/dense/convolution.h"
 #include "backend/cpu/dense/steps.h"
 #include "backend/cpu/kernels/dense/depthwise.h"
-#include "backend/cpu/work_split.h"
 
 
 namespace linnet::cpu {
 namespace {
 
-int64_t weight_count(const Layer* layer) { return layer ? layer->weights.element_count() : 0; }
-
 DepthwiseAxis kernel_axis(const Window& window, int64_t inputs) {
   return {inputs, window.size, window.stride, window.dilation, window.before};
+}
+
+DepthwiseKernel choose_kernel(Isa isa, const Layer& layer) {
+  const DepthwiseKernels& table = kernels<DepthwiseKernels>(isa);
+  return (layer.maximum ? table.choose_maximum : table.choose)(kernel_axis(layer.rows, layer.input.size(kRowAxis)),
+     kernel_axis(layer.columns, layer.input.size(kColumnAxis)), layer.width());
 }
 
 // A distance between pixels that keeps neighbours out of each other's cache sets.
 int64_t spread_stride(int64_t channels, int64_t lanes) {
   const int64_t stride = round_up(channels, lanes);
   return stride % (8 * kCacheLineFloats) == 0 ? stride + kCacheLineFloats : stride;
-}
-
-// How a chain's work is cut up. None of it changes the results.
-struct ChainTiling {
-  ChainTiling(const Schedule& schedule, const Chain& chain);
-
-  // Channels are divided in panels of the expansion, or else in vectors.
-  PanelLayout panels;
-  // Tasks per image.
-  int64_t bands = 1;
-  int64_t parts = 1;
-  bool parallel = false;
-  // Output rows per strip, and per call of the depthwise kernel.
-  int64_t strip_rows;
-  int64_t step_rows;
-  int64_t ring_rows = 0;
-  int64_t ring_mask = -1;
-
- private:
-  void share(int threads, const Chain& chain);
-  void size_ring(const Layer& depthwise);
-};
-
-ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
-    : panels(schedule.isa(), chain.expansion ? *chain.expansion : *chain.depthwise) {
-  const Layer& depthwise = *chain.depthwise;
-  share(schedule.threads(), chain);
-
-  // A strip's input and its depthwise output take part of the cache. Each strip reads all the weights.
-  constexpr int64_t kLeastStripPixels = 48;
-  const int64_t band_rows = divide_up(depthwise.height(), bands);
-  int64_t row_floats = chain.projection ? depthwise.width() * depthwise.channels() : 0;
-  if (chain.expansion)
-    row_floats += chain.expansion->input.element_count() / depthwise.images() / depthwise.height();
-  const int64_t target = std::max(level2_floats() / tune("CS", 3) / std::max<int64_t>(row_floats, 1),
-                                  divide_up(kLeastStripPixels, depthwise.width()));
-  strip_rows = divide_up(band_rows, divide_up(band_rows, target));
-
-  if (chain.expansion) {
-    size_ring(depthwise);
-  } else {
-    step_rows = std::max<int64_t>(level1_floats() / 4 / (depthwise.width() * depthwise.channels()), 1);
-  }
-}
-
-void ChainTiling::share(int threads, const Chain& chain) {
-  const Layer& depthwise = *chain.depthwise;
-  int64_t cycles = 0;
-  for (const Layer* layer : {chain.expansion, chain.depthwise, chain.projection}) {
-    if (layer)
-      cycles += std::min(size_product(layer->output.element_count() / panels.lanes(), layer->depth() + 4) / 2,
-                         kMaxElements);
-  }
-  const int64_t tasks = WorkSplit(threads, cycles, 1).tasks();
-  parallel = tasks > 1;
-  const int64_t wanted = divide_up(tasks, depthwise.images());
-  if (wanted == 1) return;
-
-  // Neighbouring bands both expand the rows that they share, so bands are few, and short ones lose to parts.
-  constexpr int64_t kRowsPerSharedRow = 12;
-  const int64_t shared_rows =
-      chain.expansion ? std::max<int64_t>(window_span(depthwise.rows, 1) - depthwise.rows.stride, 0) : 0;
-  const int64_t cheap_bands =
-      depthwise.input.size(kRowAxis) / std::max<int64_t>(shared_rows * kRowsPerSharedRow, 2);
-  if (!chain.projection && cheap_bands < threads && panels.count() >= threads) {
-    parts = std::min(wanted, panels.count() / threads * threads);
-  } else {
-    bands = std::min({wanted, std::max<int64_t>(cheap_bands / 2 / threads, 1) * threads, depthwise.height()});
-  }
-}
-
-void ChainTiling::size_ring(const Layer& depthwise) {
-  const int64_t input_rows = depthwise.input.size(kRowAxis);
-  const int64_t fitting = level1_floats() * tune("CR", 4) / 6 / (depthwise.input.size(kColumnAxis) * panels.widest());
-  const int64_t span = window_span(depthwise.rows, 1);
-  ring_rows =
-      static_cast<int64_t>(std::max(std::bit_ceil<uint64_t>(span), std::bit_floor<uint64_t>(fitting)));
-  if (std::max(ring_rows, fitting) >= input_rows) {
-    ring_rows = input_rows;
-    step_rows = strip_rows;
-  } else {
-    ring_mask = ring_rows - 1;
-    step_rows = (ring_rows - span) / depthwise.rows.stride + 1;
-  }
 }
 
 class ChainStep final : public Step {
@@ -125,6 +43,8 @@ class ChainStep final : public Step {
     Region expanded;
     // Likewise for the next strip, if its inputs are to be prefetched.
     Region next;
+    // Whether the task starts with it.
+    bool first;
     float* scratch;
   };
 
@@ -136,6 +56,8 @@ class ChainStep final : public Step {
   void filter(const RunContext& context, const Strip& strip, int64_t row, const Plane& input,
               const float* input_end, int64_t first_channel, int64_t channels) const;
   void project(const RunContext& context, const Strip& strip) const;
+ const float* filters(const RunContext& context, int64_t channel) const;
+ void prefetch_filters(const RunContext& context, const Panel& panel) const;
   Plane filtered(const RunContext& context, const Strip& strip) const;
   float* row_sums(const RunContext& context, int64_t image, int64_t row) const;
 
@@ -157,7 +79,8 @@ class ChainStep final : public Step {
   int64_t channels_;
   // In floats from the start of an image.
   int64_t input_extent_;
-  bool small_weights_;
+  
+ 
 
   // Scratch holds each row's sums, and then for each thread the staged input, the rings and the strip.
   int64_t shared_floats_ = 0;
@@ -180,7 +103,7 @@ ChainStep::ChainStep(const Schedule& schedule, const Chain& chain, const ChainTi
       pixel_kernels_(kernels<PixelKernels>(schedule.isa())),
       rows_(kernel_axis(chain.depthwise->rows, chain.depthwise->input.size(kRowAxis))),
       columns_(kernel_axis(chain.depthwise->columns, chain.depthwise->input.size(kColumnAxis))),
-      filter_(kernels<DepthwiseKernels>(schedule.isa()).choose(rows_, columns_, chain.depthwise->width())),
+      filter_(choose_kernel(schedule.isa(), *chain.depthwise)),
       input_(chain.depthwise->input),
       output_((chain.projection ? chain.projection : chain.depthwise)->output),
       means_(chain.depthwise->means),
@@ -189,9 +112,9 @@ ChainStep::ChainStep(const Schedule& schedule, const Chain& chain, const ChainTi
       width_(chain.depthwise->width()),
       channels_(chain.depthwise->channels()),
       input_extent_(chain.depthwise->input.at(kImageAxis, 0).extent().second - chain.depthwise->input.offset),
-      small_weights_(Upcoming::suits_inputs(weight_count(chain.expansion) + weight_count(chain.projection))),
+      
  strip_stride_(spread_stride(channels_, tiling.panels.lanes())) {
-  kernel = message("{}depthwise{}", expansion_ ? "conv + " : "", projection_ ? " + conv" : "");
+  kernel = message("{}{}{}", expansion_ ? "conv + " : "", chain.depthwise->maximum ? "max pool" : "depthwise", projection_ ? " + conv" : "");
   for (const Layer* layer : {chain.expansion, chain.depthwise, chain.projection}) {
     if (layer) add_layer(*this, *layer);
   }
@@ -251,10 +174,10 @@ void ChainStep::run_task(const RunContext& context, int64_t task, float* scratch
   for (int64_t row = first_row; row < first_row + rows; row += tiling_.strip_rows) {
     const int64_t end = std::min(row + tiling_.strip_rows, first_row + rows);
     const int64_t needed = input_rows_before(end);
-    const bool look_ahead = small_weights_ && row > first_row && end < first_row + rows;
+    const bool look_ahead = tiling_.prefetches_inputs && row > first_row && end < first_row + rows;
     const int64_t ahead = look_ahead ? input_rows_before(end + tiling_.strip_rows) - needed : 0;
     const Strip strip{{image, row, 0, end - row, width_}, {image, expanded, 0, needed - expanded, columns_.inputs},
-                      {image, needed, 0, ahead, columns_.inputs}, scratch};
+                      {image, needed, 0, ahead, columns_.inputs}, row == first_row, scratch};
     expanded = needed;
     if (expansion_) {
       expand_and_filter(context, strip, first_panel, first_panel + panels);
@@ -286,6 +209,7 @@ void ChainStep::expand_and_filter(const RunContext& context, const Strip& strip,
     if (expansion_->epilogue().allows_extra_channels()) wide.channels = panel.width;
     const Plane ring{strip.scratch + rings_ + panel.column * ring_floats_, columns_.inputs * panel.width,
                      panel.width};
+    if ( strip.first) prefetch_filters(context, panel);
     Region fresh = strip.expanded;
     for (int64_t row = strip.region.row; row < end_row; row += tiling_.step_rows) {
       const int64_t needed = input_rows_before(std::min(row + tiling_.step_rows, end_row));
@@ -307,7 +231,8 @@ void ChainStep::filter(const RunContext& context, const Strip& strip, int64_t ro
   const int64_t image = strip.region.image;
   const int64_t end = std::min(row + tiling_.step_rows, strip.region.row + strip.region.rows);
   const Plane output = filtered(context, strip).at(row - strip.region.row, 0, first_channel);
-  // Between a ring and a strip, both of whole vectors, short vectors need no care.
+  
+// Between a ring and a strip, both of whole vectors, short vectors need no care.
  const int64_t computed = expansion_ && projection_ && epilogue_.allows_extra_channels() ? round_up(channels, tiling_.panels.lanes()) : channels;
   filter_({.rows = rows_,
            .columns = columns_,
@@ -316,7 +241,7 @@ void ChainStep::filter(const RunContext& context, const Strip& strip, int64_t ro
            .input_row_stride = input.row_stride,
            .input_stride = input.stride,
            .input_end = input_end,
-           .weights = weights_.data(context, 0) + first_channel * (1 + rows_.taps * columns_.taps),
+           .weights = filters(context, first_channel),
            .channels = computed,
            .output = output.data,
            .output_row_stride = output.row_stride,
@@ -349,6 +274,20 @@ void ChainStep::project(const RunContext& context, const Strip& strip) const {
   }
 }
 
+// The depthwise weights from a channel on, or null for pooling.
+const float* ChainStep::filters(const RunContext& context, int64_t channel) const {
+  const float* first = weights_.data(context, 0);
+  return first ? first + channel * (1 + rows_.taps * columns_.taps) : nullptr;
+}
+
+// They are too few for the processor to see a stream in them, and on a small image the wait would show.
+void ChainStep::prefetch_filters(const RunContext& context, const Panel& panel) const {
+  const float* end = filters(context, panel.first_channel + panel.width);
+  for (const float* line = filters(context, panel.first_channel); line < end; line += kCacheLineFloats) {
+    __builtin_prefetch(line, 0, 2);
+  }
+}
+
 // Where the depthwise layer's output for a strip goes.
 Plane ChainStep::filtered(const RunContext& context, const Strip& strip) const {
   if (!projection_) return output_.at(context, strip.region);
@@ -361,15 +300,12 @@ float* ChainStep::row_sums(const RunContext& context, int64_t image, int64_t row
 
 }  // namespace
 
-bool projection_pays(const Schedule& schedule, const Chain& chain) {
-  const Layer& depthwise = *chain.depthwise;
-  const int64_t image_floats = depthwise.output.element_count() / depthwise.images();
-  const int64_t weights = weight_count(chain.expansion) + weight_count(chain.projection);
-  // Every strip and every thread reads all the weights, which must cost less than storing the image.
-  if (weights >= image_floats) return false;
-  constexpr int64_t kLeastBandRows = 7;
-  return schedule.threads() == 1 || depthwise.images() * depthwise.height() >=
-                                        schedule.threads() * (chain.expansion ? 2 : 1) * kLeastBandRows;
+bool can_chain_pooling(Isa isa, const Layer& layer) {
+  // The kernel has no value for a window that is all padding.
+  const auto meets_input = [&](const Window& window, int axis) {
+    return window.dilation == 1 && window.before < window.size && (layer.output.size(axis) - 1) * window.stride - window.before < layer.input.size(axis);
+  };
+  return layer.depthwise() && meets_input(layer.rows, kRowAxis) && meets_input(layer.columns, kColumnAxis) && choose_kernel(isa, layer);
 }
 
 Status add_chain_step(Schedule& schedule, int32_t time, const Chain& chain) {
@@ -385,8 +321,10 @@ Status add_chain_step(Schedule& schedule, int32_t time, const Chain& chain) {
                   Convolution::create(schedule, time, *chain.expansion, rows, chain.expansion->width()));
     expansion.emplace(std::move(made));
   }
-  LINNET_ASSIGN(PackedWeights weights,
-                PackedWeights::create(schedule, time, *chain.depthwise));
+  PackedWeights weights;
+ if (!chain.depthwise->maximum) {
+LINNET_ASSIGN(weights, PackedWeights::create(schedule, time, *chain.depthwise));
+}
   if (chain.projection) {
     LINNET_ASSIGN(Convolution made, Convolution::create(schedule, time, *chain.projection, tiling.strip_rows,
                                                         chain.projection->width()));

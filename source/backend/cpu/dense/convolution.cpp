@@ -9,6 +9,8 @@ namespace {
 
 // Each slice loads and stores the sums again, which shows in shorter ones.
 constexpr int64_t kSliceDepth = 512;
+// Pixels up to this far apart are as good as consecutive to the processor's own prefetching.
+constexpr int64_t kForeseenStride = 4 * kCacheLineFloats;
 
 }  // namespace
 
@@ -46,7 +48,7 @@ Convolution::Convolution(Isa isa, const Layer& layer, PackedWeights weights, int
       input_channels_(layer.input.size(kChannelAxis)),
       input_channel_stride_(has_consecutive_channels(layer.input) ? 1 : layer.input.stride(kChannelAxis)),
       group_channels_(layer.weights.size(kDepthAxis)),
-      cold_output_(tune("COLD", 1) && layer.output.element_count() > level2_floats() / 2 && panels_.count() > 1),
+      cold_output_(layer.output.element_count() > level2_floats() / 2),
       stride_(input_stride_),
       row_stride_(layer.input.stride(kRowAxis)) {
   if (layer.depth() > 0 && (layer.padded() || gate_.present() || input_channel_stride_ != 1)) {
@@ -169,7 +171,7 @@ void Convolution::compute(const RunContext& context, const Region& region, const
                .high = limits.high,
                .upcoming = upcoming.data,
 .upcoming_bytes_per_row = upcoming.bytes_per_row(depth),
-.cold_output = cold_output_ && output.stride > panel.width});
+.cold_output = cold_output_ && output.stride > kForeseenStride});
   };
   for_each_even_run(region, multiply_rows, output, addend);
   if (last) epilogue_.finish(context, region, panel.first_channel, panel.channels, output);

@@ -9,6 +9,8 @@ namespace {
 // With fewer pixels to a block, fetching the weights again for each block takes longer than using them.
 constexpr int64_t kLeastBlockPixels = 64;
 constexpr int64_t kMostBlockPixels = 512;
+// A rough figure, for deciding whether a layer will be threaded at all.
+constexpr int64_t kProductsPerCycle = 16;
 
 // Blocks are whole rows where those are short enough, and otherwise parts of a row.
 struct Blocking {
@@ -18,11 +20,11 @@ struct Blocking {
     const int64_t inputs = std::min(layer.input.size(kChannelAxis) * layer.rows.stride * layer.columns.stride,
                                     Convolution::slice_depth( layer) * layer.groups);
     const int64_t pixel_floats = inputs + std::min(layer.channels(), kLiveOutputs);
-    const int64_t target = std::clamp(level2_floats() / tune("DB", 2) / pixel_floats, tune("DL", kLeastBlockPixels), kMostBlockPixels);
+    const int64_t target = std::clamp(level2_floats() / 2 / pixel_floats, kLeastBlockPixels, kMostBlockPixels);
     // Threads that share out panels each read all the pixels, and otherwise each reads all the weights.
     const bool share =
         layer.images() == 1 && height * width >= std::max(layer.channels() / 2, kLeastBlockPixels / 2) &&
-        WorkSplit(schedule.threads(), layer.pixels(), layer.depth() * layer.channels() / 16).parallel();
+        WorkSplit(schedule.threads(), layer.pixels(), size_product(layer.depth(), layer.channels()) / kProductsPerCycle).parallel();
     if (height == 1 || width > target) {
       down = height;
       across = block_count(width, target, schedule.threads(), share && height == 1);

@@ -74,7 +74,8 @@ Layer read_layer(const Schedule& schedule, const Command& command, int32_t posit
 
 Status add_layer_steps(Schedule& schedule, int32_t time, Layer layer) {
   if (layer.transposed) {
-    for (Layer& phase : phases_of(layer)) LINNET_TRY(add_layer_steps(schedule, time, std::move(phase)));
+    LINNET_TRY(merge_column_phases(schedule.list(), layer));
+ for (Layer& phase : phases_of(layer)) LINNET_TRY(add_layer_steps(schedule, time, std::move(phase)));
     return {};
   }
   lengthen_rows(layer);
@@ -100,6 +101,15 @@ std::optional<Layer> next_layer(const Schedule& schedule, const Layer& layer) {
   const std::optional<int32_t> position = next_command(schedule, layer);
   if (!position) return std::nullopt;
   const Command& command = schedule.command(*position);
+  if (const auto* pool = command.as<Pool>()) {
+    const bool plain = pool->kind == Pool::Kind::kMax && command.output().type == layer.output.type &&
+        has_modest_windows(command, pool->rows, pool->columns, false);
+    if (!plain || !same_elements(command.inputs[kInput], layer.output) || !output_is_direct(command)) return std::nullopt;
+    Layer pooling = make_layer(command, *position);
+    if (!can_chain_pooling(schedule.isa(), pooling)) return std::nullopt;
+    fuse_epilogue(schedule, pooling);
+    return pooling;
+  }
   if (!dense_accepts(command, schedule.list()) || integer_accepts(command, schedule.list()) ||
       !is_direct(command))
     return std::nullopt;

@@ -72,14 +72,14 @@ void for_each_even_run(const Region& region, const Work& work, const Planes&... 
 
 inline constexpr int64_t kCacheLineFloats = kAlignment / sizeof(float);
 
-inline int64_t tune(const char* name, int64_t value) { const char* text = getenv(name); return text ? atoi(text) : value; }
+
 inline int64_t level1_floats() { return static_cast<int64_t>(cache_sizes().level1 / sizeof(float)); }
 inline int64_t level2_floats() { return static_cast<int64_t>(cache_sizes().level2 / sizeof(float)); }
 
 // Memory for the matrix kernel to prefetch. That is normally the next weights. But where all the weights stay
 // in cache, it is better spent on the next inputs.
 struct Upcoming {
-  static bool suits_inputs(int64_t weights) { return weights <= level2_floats() / tune("WF", 4); }
+  static bool suits_inputs(int64_t weights) { return weights <= level2_floats() / 3; }
 
   Upcoming part(int64_t index, int64_t count) const { return {data + floats / count * index, floats / count}; }
   uint32_t bytes_per_row(int64_t rows) const {

@@ -1,5 +1,6 @@
 #include "backend/cpu/dense/layer.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "backend/cpu/schedule.h"
@@ -42,6 +43,28 @@ void keep_phase(Layer& layer, ImageAxis axis, int64_t phase) {
   const int64_t taps = last / tap_step + 1;
   layer.weights = layer.weights.sliced(tap_axis, last, taps, -tap_step);
   window = {.size = taps, .dilation = window.dilation / common, .before = offset_of(last) / window.stride};
+}
+
+int64_t floor_divide(int64_t value, int64_t divisor) { return value >= 0 ? value / divisor : -divide_up(-value, divisor); }
+
+Shape merged_phases_shape(const Layer& layer) {
+  return {layer.images(), layer.height(), layer.width() / layer.columns.stride, layer.channels() * layer.columns.stride};
+}
+
+bool can_merge_phases(const CommandList& list, const Layer& layer) {
+  constexpr int64_t kFewChannels = 8;
+  // The new weights are made for each plan.
+  constexpr int64_t kMostWeights = 1 << 21;
+  const Window& window = layer.columns;
+  if (window.stride == 1 || window.dilation != 1 || layer.width() % window.stride != 0 || layer.groups != 1 || layer.channels() > kFewChannels ||
+      !has_constant_weights(layer, list) || layer.weights.type.quantized() || layer.scales.present() || layer.weights.element_count() > kMostWeights) {
+    return false;
+  }
+  return std::ranges::all_of(kOutputSide, [&](View Layer::* operand) {
+    if (!(layer.*operand).present()) return true;
+    const std::optional<View> merged = (layer.*operand).reshaped(merged_phases_shape(layer));
+    return merged && has_consecutive_channels(*merged);
+  });
 }
 
 void swap_rows_and_columns(Layer& layer) {
@@ -87,6 +110,11 @@ bool Layer::pointwise() const {
          input.size(kColumnAxis) == width();
 }
 
+bool has_constant_weights(const Layer& layer, const CommandList& list) {
+  return std::ranges::all_of(std::array{&layer.weights, &layer.bias, &layer.scales, &layer.zero_points},
+                             [&](const View* view) { return !view->present() || list.is_constant(*view); });
+}
+
 std::optional<View> matrices_as_images(const View& matrices) {
   int64_t batch = 1;
   for (int axis = 0; axis < matrices.rank() - 2; ++axis) batch *= matrices.size(axis);
@@ -94,6 +122,12 @@ std::optional<View> matrices_as_images(const View& matrices) {
 }
 
 Layer make_layer(const Command& command, int32_t position) {
+  if (const auto* pool = command.as<Pool>()) {
+    const int64_t channels = command.output().size(kChannelAxis);
+    return {.input = command.inputs[kInput], .output = command.output(),
+            .weights = {.shape = {1, channels, pool->rows.size, pool->columns.size, 1}},
+            .rows = pool->rows, .columns = pool->columns, .groups = channels, .maximum = true, .positions = {position}};
+  }
   Layer layer{.input = command.inputs[kInput],
               .output = command.output(),
               .weights = command.inputs[kWeights],
@@ -139,6 +173,42 @@ std::vector<Layer> phases_of(const Layer& layer) {
     }
   }
   return phases;
+}
+
+Status merge_column_phases(CommandList& list, Layer& layer) {
+  if (!can_merge_phases(list, layer)) return {};
+  // Output column x * stride + phase reads input column x + shift through tap phase + before - shift * stride.
+  const Window old = layer.columns;
+  const int64_t least_shift = -floor_divide(old.size - 1 - old.before, old.stride);
+  const int64_t shifts = floor_divide(old.stride - 1 + old.before, old.stride) - least_shift + 1;
+  const int64_t channels = layer.channels();
+  const View& weights = layer.weights;
+  const int64_t depth = weights.size(kDepthAxis);
+  LINNET_ASSIGN(const auto merged, list.constant(DataType::kFloat32, {1, old.stride * channels, layer.rows.size, shifts, depth}));
+  LINNET_ASSIGN(const auto bias, list.constant(DataType::kFloat32, {old.stride * channels}));
+  const auto read = [&](const View& view, int64_t offset) {
+    return static_cast<float>(load_real(view.type.data, list.buffer(view).data.data(), view.offset + offset));
+  };
+  auto* next = reinterpret_cast<float*>(merged.data);
+  for (int64_t filter = 0; filter < old.stride * channels; ++filter) {
+    const int64_t channel = filter % channels;
+    if (layer.bias.present()) reinterpret_cast<float*>(bias.data)[filter] = read(layer.bias, channel * layer.bias.stride(0));
+    for (int64_t place = 0; place < layer.rows.size * shifts; ++place, next += depth) {
+      // The new layer is transposed too, with stride 1, so its taps run against the shifts.
+      const int64_t tap = filter / channels + old.before - (least_shift + shifts - 1 - place % shifts) * old.stride;
+      if (tap < 0 || tap >= old.size) continue;
+      const int64_t first = channel * weights.stride(kFilterAxis) + place / shifts * weights.stride(kTapRowAxis) + tap * weights.stride(kTapColumnAxis);
+      for (int64_t i = 0; i < depth; ++i) next[i] = read(weights, first + i * weights.stride(kDepthAxis));
+    }
+  }
+  const Shape shape = merged_phases_shape(layer);
+  for (View Layer::* operand : kOutputSide) {
+    if ((layer.*operand).present()) layer.*operand = *(layer.*operand).reshaped(shape);
+  }
+  layer.weights = merged.view;
+  layer.bias = bias.view;
+  layer.columns = {.size = shifts, .before = least_shift + shifts - 1};
+  return {};
 }
 
 void lengthen_rows(Layer& layer) {

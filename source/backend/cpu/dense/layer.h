@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "backend/cpu/kernels/activation.h"
-#include "geometry/command.h"
+#include "geometry/command_list.h"
 
 namespace linnet::cpu {
 
@@ -54,6 +54,8 @@ struct Layer {
   Window columns;
   int64_t groups = 1;
   bool transposed = false;
+  // If set, this is max pooling: a depthwise layer whose weights have a shape but are absent.
+  bool maximum = false;
   Activation activation;
 
   // The commands that it carries out, in order.
@@ -65,14 +67,21 @@ inline bool has_consecutive_channels(const View& image) {
   return image.size(-1) <= 1 || image.stride(-1) == 1;
 }
 
+// Whether the weights, the bias and the scales are all constants.
+bool has_constant_weights(const Layer& layer, const CommandList& list);
+
 // The operands of a MatMul as images, and its weights as sets, if their strides allow it.
 std::optional<View> matrices_as_images(const View& matrices);
 
-// `command` has operands for which matrices_as_images succeeds, if it is a MatMul.
+// `command` may also be a max Pool. If it is a MatMul, matrices_as_images succeeds for its operands.
 Layer make_layer(const Command& command, int32_t position);
 
 // The ordinary convolutions that make up a transposed one.
 std::vector<Layer> phases_of(const Layer& layer);
+
+// A transposed layer with few channels would leave most lanes idle in each phase. Where it can, this makes all
+// the phases of a row the channels of one wide pixel, with new weights.
+Status merge_column_phases(CommandList& list, Layer& layer);
 
 // Rearranges the pixels of a layer that is not part of a chain, to give it the longest rows it can have.
 void lengthen_rows(Layer& layer);

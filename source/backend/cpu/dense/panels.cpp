@@ -274,9 +274,4 @@ void PackedWeights::add_reads(Step& step) const {
   if (buffer_ != kNoBuffer) step.reads.push_back(buffer_);
 }
 
-bool has_constant_weights(const Layer& layer, const CommandList& list) {
-  return std::ranges::all_of(std::array{&layer.weights, &layer.bias, &layer.scales, &layer.zero_points},
-                             [&](const View* view) { return !view->present() || list.is_constant(*view); });
-}
-
 }  // namespace linnet::cpu

@@ -108,6 +108,6 @@ class PackedWeights {
   int64_t set_stride_ = 0;
 };
 
-bool has_constant_weights(const Layer& layer, const CommandList& list);
+
 
 }  // namespace linnet::cpu

@@ -21,6 +21,8 @@ struct Chain {
   const Layer* projection = nullptr;
 };
 
+// Whether a max pooling layer can stand for the depthwise one, after an expansion.
+bool can_chain_pooling(Isa isa, const Layer& layer);
 // Whether a chain gains by including its projection.
 bool projection_pays(const Schedule& schedule, const Chain& chain);
 Status add_chain_step(Schedule& schedule, int32_t time, const Chain& chain);

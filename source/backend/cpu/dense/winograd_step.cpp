@@ -102,17 +102,19 @@ class WinogradStep final : public BlockedStep {
     add_writes(*this, {layer.output});
 
     // Each block reads all the weights, so blocks have a least size even if that outgrows the cache.
-    constexpr int64_t kLeastTiles = 16;
+    constexpr int64_t kLeastTiles = 32;
     constexpr int64_t kMostTiles = 48;
     const int64_t points = points_of(tile);
     const int64_t tile_floats = points * (inputs_ + panels_.widest());
-    const int64_t target = std::clamp(level2_floats() / tune("WB", 2) / tile_floats, tune("WL", kLeastTiles), tune("WM", kMostTiles));
-    blocks_ = block_count(tiles_, target, schedule.threads(), tiles_ >= kLeastTiles * schedule.threads());
+    const int64_t target = std::clamp(level2_floats() / 2 / tile_floats, kLeastTiles, kMostTiles);
+    blocks_ = block_count(tiles_, target, schedule.threads(), tiles_ >= kLeastTiles / 2 * schedule.threads());
 
     // The extra line keeps a tile's points out of each other's cache sets.
     const int64_t block_tiles = divide_up(tiles_, blocks_);
     input_point_stride_ = round_up(block_tiles * inputs_, 2 * kCacheLineFloats) + kCacheLineFloats;
     output_point_stride_ = round_up(block_tiles * panels_.widest(), 2 * kCacheLineFloats) + kCacheLineFloats;
+    looks_ahead_ =  Upcoming::suits_inputs(points * inputs_ * layer.channels()) &&
+        layer.input.element_count() + layer.output.element_count() > level2_floats();
     ScratchLayout scratch;
     scratch.add(points * input_point_stride_);
     products_ = scratch.add(points * output_point_stride_);
@@ -169,7 +171,21 @@ class WinogradStep final : public BlockedStep {
     });
   }
 
-  void multiply_points(const float* weights, int64_t width, int64_t tiles, float* scratch) const {
+  // A block uses a few pixels from each of several rows. What it prefetches, so that this is one stretch of
+  // memory, is the same share of all the pixels in the next row of tiles.
+  Upcoming share_of_next_row(const RunContext& context, const Images& images, int64_t block, int64_t lead) const {
+    const auto [first, count] = even_part(tiles_, blocks_, block);
+    const int64_t across = divide_up(width_, tile_);
+    const int64_t per_image = across * divide_up(height_, tile_);
+    const Plane plane = images.at(context, first / per_image);
+    const int64_t next = first % per_image + std::max(across, count);
+    if (!plane.data || next + count > per_image) return {};
+    const int64_t floats_per_tile = plane.row_stride * tile_ / across;
+    return {plane.at(lead, 0).data + next * floats_per_tile, count * floats_per_tile};
+  }
+
+  // Each third of the points prefetches one of `streams`, or failing that the weights.
+  void multiply_points(const float* weights, int64_t width, int64_t tiles, const std::array<Upcoming, 3>& streams, float* scratch) const {
     const Segment segment{0, inputs_};
     Gemm gemm{.input = scratch,
               .input_stride = inputs_,
@@ -181,12 +197,15 @@ class WinogradStep final : public BlockedStep {
               .output = scratch + products_,
               .output_stride = width,
               .low = Limits().low,
-              .high = Limits().high,
-              .upcoming = weights,
-.upcoming_bytes_per_row = static_cast<uint32_t>(width * sizeof(float))};
-    for (int64_t point = 0; point < points_of(tile_); ++point) {
-      gemm.weights = gemm.upcoming;
-      gemm.upcoming += inputs_ * width;
+              .high = Limits().high};
+    const int64_t points = points_of(tile_);
+    const int64_t calls = divide_up(points, std::ssize(streams));
+    for (int64_t point = 0; point < points; ++point, weights += inputs_ * width) {
+      const Upcoming& stream = streams[point % streams.size()];
+      const Upcoming upcoming = stream.data ? stream.part(point / std::ssize(streams), calls) : Upcoming{weights + inputs_ * width, inputs_ * width};
+      gemm.weights = weights;
+      gemm.upcoming = upcoming.data;
+      gemm.upcoming_bytes_per_row = upcoming.bytes_per_row(inputs_);
       multiply_(gemm);
       gemm.input += input_point_stride_;
       gemm.output += output_point_stride_;
@@ -199,7 +218,12 @@ class WinogradStep final : public BlockedStep {
       const Panel panel = panels_[index];
       const float* bias =
           reinterpret_cast<const float*>(weights_.data()) + panel.column * (1 + points_of(tile_) * inputs_);
-      multiply_points(bias + panel.width, panel.width, even_part(tiles_, blocks_, block).second, scratch);
+      std::array<Upcoming, 3> streams;
+      if (looks_ahead_) {
+        streams = {share_of_next_row(context, input_, block, kTaps - 1 - above_), share_of_next_row(context, output_, block, 0), share_of_next_row(context, epilogue_.addend(), block, 0)};
+        for (Upcoming& stream : streams) stream = stream.part(index, panels_.count());
+      }
+      multiply_points(bias + panel.width, panel.width, even_part(tiles_, blocks_, block).second, streams, scratch);
       for_each_tile(block, [&](int64_t place, const Region& tile) {
         const Plane output = output_.at(context, tile, panel.first_channel);
         const Plane addend = epilogue_.addend().at(context, tile, panel.first_channel);
@@ -239,6 +263,7 @@ class WinogradStep final : public BlockedStep {
   int64_t width_;
   int64_t tiles_;
   int64_t blocks_;
+  bool looks_ahead_;
   // Scratch holds the inputs' points, then one panel's products, then a pixel of zeros.
   int64_t input_point_stride_;
   int64_t output_point_stride_;

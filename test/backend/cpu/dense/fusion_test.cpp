@@ -28,6 +28,16 @@ TEST(DenseFusion, InvertedResidualIsOneStep) {
   EXPECT_TRUE(net.matches_reference());
 }
 
+TEST(DenseFusion, StemPoolsWithoutStoringItsConvolution) {
+  for (const int64_t size : {2, 3}) {
+    Network net(0);
+    const View stem = net.conv(net.input({1, 93, 75, 3}), 37, {same(5, 2), same(5, 2), 1, false, kRelu6});
+    net.expose(net.conv(net.max_pool(stem, same(size, 2)), 6));
+    EXPECT_THAT(net.kernels(), ElementsAre("conv + max pool + conv"));
+    EXPECT_TRUE(net.matches_reference());
+  }
+}
+
 TEST(DenseFusion, EpilogueSeesThroughChannelsFirstViews) {
   Network net(0);
   const View x = net.input({2, 5, 6, 11}).permuted(kChannelsFirst);
@@ -134,7 +144,8 @@ class RandomGraph {
         return net.conv(squeeze_and_excite(net, net.depthwise(x, {same(size), same(size)})),
                         net.between(1, 24));
       case 6: return net.one_in(2) ? with_shared_weights(x) : concatenation(x);
-      case 7:
+      case 7: return net.max_pool(x, net.one_in(2) ? same(size, 2) : window(size));
+
       case 8:
       case 9:
       case 10: return net.depthwise(x, {window(size), window(size), net.any_activation()});

@@ -60,6 +60,12 @@ View Network::depthwise(const View& x, const DepthwiseConv& settings) {
   return y;
 }
 
+View Network::max_pool(const View& x, const Window& window) {
+  const View y = temporary(convolved(x.shape, window, window, x.size(-1)));
+  list.add(Pool{Pool::Kind::kMax, window, window}, {x}, {y});
+  return y;
+}
+
 ::testing::AssertionResult Network::matches_reference(const Contents& inputs) const {
   const Contents given = inputs.empty() ? seeded_inputs(list) : inputs;
   const Result<Execution> expected = execute(list, given);

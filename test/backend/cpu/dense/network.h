@@ -35,6 +35,7 @@ class Network {
   // These add a command with seeded weights and a bias, and return its output, a temporary.
   View conv(const View& x, int64_t channels, const Conv& settings = {});
   View depthwise(const View& x, const DepthwiseConv& settings);
+  View max_pool(const View& x, const Window& window);
   View apply(Function function, std::initializer_list<View> inputs) { return list.apply(function, inputs); }
   // Makes a value, which must be a whole temporary, an output.
   void expose(const View& value) { list.buffers()[value.buffer].kind = Buffer::Kind::kOutput; }

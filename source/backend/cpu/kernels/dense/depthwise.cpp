@@ -5,6 +5,19 @@
 namespace linnet::cpu {
 namespace {
 
+// How a window's inputs make an output.
+struct WeightedSum {
+  LINNET_INLINE static Vec start(const float* weights, int64_t bias) { return load(weights + bias); }
+  LINNET_INLINE static Vec weight(const float* weights, int64_t tap) { return load(weights + tap); }
+  LINNET_INLINE static void add(Vec& result, Vec input, Vec weight) { accumulate(result, input, weight); }
+};
+
+struct Maximum {
+  LINNET_INLINE static Vec start(const float* /*weights*/, int64_t /*bias*/) { return splat(-kInfinity); }
+  LINNET_INLINE static Vec weight(const float* /*weights*/, int64_t /*tap*/) { return Vec{}; }
+  LINNET_INLINE static void add(Vec& result, Vec input, Vec /*weight*/) { result = max(result, input); }
+};
+
 // The taps of one output that fall inside the input.
 struct Taps {
   int64_t first;
@@ -28,25 +41,24 @@ LINNET_INLINE int64_t weights_per_vector(const Depthwise& job) {
 }
 
 // kVectors vectors of one output pixel, from `channel` on. Only a single vector may be short.
-template <int kVectors>
+template <typename Rule, int kVectors>
 LINNET_INLINE void convolve_channels(const Depthwise& job, const Taps& rows, const Taps& columns,
                                      int64_t channel, float* output) {
   const int64_t rest = kVectors == 1 ? job.channels - channel : kLanes;
   const int64_t next_vector = weights_per_vector(job);
-  const float* bias = job.weights + channel / kLanes * next_vector;
+  const int64_t bias = channel / kLanes * next_vector;
   Vec sums[kVectors];
   LINNET_UNROLL
-  for (int i = 0; i < kVectors; ++i) sums[i] = load(bias + i * next_vector);
+  for (int i = 0; i < kVectors; ++i) sums[i] = Rule::start(job.weights, bias + i * next_vector);
   for (int64_t tap_row = rows.first, y = rows.input; tap_row < rows.end; ++tap_row, y += job.rows.dilation) {
     const float* input =
         job.input + (y & job.row_mask) * job.input_row_stride + columns.input * job.input_stride + channel;
-    const float* weights = bias + (1 + tap_row * job.columns.taps) * kLanes;
+    const int64_t weights = bias + (1 + tap_row * job.columns.taps) * kLanes;
     for (int64_t tap = columns.first; tap < columns.end;
          ++tap, input += job.columns.dilation * job.input_stride) {
       LINNET_UNROLL
       for (int i = 0; i < kVectors; ++i) {
-        sums[i] = mul_add(load_up_to(input + i * kLanes, rest),
-                          load(weights + i * next_vector + tap * kLanes), sums[i]);
+        Rule::add(sums[i], load_up_to(input + i * kLanes, rest), Rule::weight(job.weights, weights + i * next_vector + tap * kLanes));
       }
     }
   }
@@ -56,6 +68,7 @@ LINNET_INLINE void convolve_channels(const Depthwise& job, const Taps& rows, con
 }
 
 // Any window, a pixel at a time: columns [x, end) of row y.
+template <typename Rule>
 [[gnu::noinline]] void convolve_pixels(const Depthwise& job, int64_t y, int64_t x, int64_t end) {
   constexpr int kVectors = 4;
   const Taps rows = taps_inside(job.rows, y);
@@ -64,15 +77,15 @@ LINNET_INLINE void convolve_channels(const Depthwise& job, const Taps& rows, con
     float* output = job.output + (y - job.first_row) * job.output_row_stride + x * job.output_stride;
     int64_t channel = 0;
     for (; channel + kVectors * kLanes <= job.channels; channel += kVectors * kLanes) {
-      convolve_channels<kVectors>(job, rows, columns, channel, output);
+      convolve_channels<Rule,kVectors>(job, rows, columns, channel, output);
     }
     for (; channel < job.channels; channel += kLanes)
-      convolve_channels<1>(job, rows, columns, channel, output);
+      convolve_channels<Rule,1>(job, rows, columns, channel, output);
   }
 }
 
 void convolve_any(const Depthwise& job) {
-  for (int64_t y = job.first_row; y < job.end_row; ++y) convolve_pixels(job, y, 0, job.output_columns);
+  for (int64_t y = job.first_row; y < job.end_row; ++y) convolve_pixels<WeightedSum>(job, y, 0, job.output_columns);
 }
 
 [[gnu::noinline]] void store_short(float* output, int64_t stride, const Vec* sums, int pixels, int channels) {
@@ -106,18 +119,17 @@ LINNET_INLINE void find_row(const Depthwise& job, int64_t y, Row& row) {
   row.last_safe_offset = (job.input_end - highest) - (job.channels + kLanes - 1) / kLanes * kLanes;
 }
 
-template <int kTaps, int kStride, int kPixels>
+template <typename Rule, int kTaps, int kStride, int kPixels>
 struct Tile {
   static constexpr int kSpan = (kPixels - 1) * kStride + kTaps;
   // How many inputs at either end may be padding.
   static constexpr int kMargin = kTaps / 2;
 
   // Adds one kernel row. Inputs [first, end) of the span exist.
-  LINNET_INLINE void add(const float* input, int64_t stride, int64_t first, int64_t end,
-                         const float* weights) {
+  LINNET_INLINE void add(const float* input, int64_t stride, int64_t first, int64_t end, const float* weights, int64_t first_weight) {
     Vec factors[kTaps];
     LINNET_UNROLL
-    for (int tap = 0; tap < kTaps; ++tap) factors[tap] = load(weights + tap * kLanes);
+    for (int tap = 0; tap < kTaps; ++tap) factors[tap] = Rule::weight(weights, first_weight + tap * kLanes);
     LINNET_UNROLL
     for (int column = 0; column < kSpan; ++column, input += stride) {
       keep_in_register(input);
@@ -130,7 +142,7 @@ struct Tile {
       for (int tap = 0; tap < kTaps; ++tap) {
         const int start = column - tap;
         if (start < 0 || start % kStride != 0 || start / kStride >= kPixels) continue;
-        accumulate(sums[start / kStride], value, factors[tap]);
+        Rule::add(sums[start / kStride], value, factors[tap]);
       }
     }
   }
@@ -155,9 +167,9 @@ struct Tile {
 };
 
 // For rows of at least kPixels. The last tile overlaps the one before it.
-template <int kTaps, int kStride, int kPixels>
+template <typename Rule, int kTaps, int kStride, int kPixels>
 void convolve_tiles(const Depthwise& job) {
-  using Pixels = Tile<kTaps, kStride, kPixels>;
+  using Pixels = Tile<Rule, kTaps, kStride, kPixels>;
   const int64_t stride = job.input_stride;
   const int64_t next_vector = weights_per_vector(job);
   Row row;
@@ -169,19 +181,20 @@ void convolve_tiles(const Depthwise& job) {
       const int64_t end = smaller<int64_t>(job.columns.inputs - origin, Pixels::kSpan);
       if (-origin > Pixels::kMargin || end < Pixels::kSpan - Pixels::kMargin ||
           (origin + end - 1) * stride > row.last_safe_offset) [[unlikely]] {
-        convolve_pixels(job, y, next, x + kPixels);
+        convolve_pixels<Rule>(job, y, next, x + kPixels);
         continue;
       }
       float* output = job.output + (y - job.first_row) * job.output_row_stride + x * job.output_stride;
-      const float* bias = job.weights;
+      const float* const weights = job.weights;
+ int64_t bias = 0;
       for (int64_t channel = 0; channel < job.channels; channel += kLanes, bias += next_vector) {
         Pixels tile;
         LINNET_UNROLL
-        for (Vec& sum : tile.sums) sum = load(bias);
-        const float* weights = bias + row.weights_offset;
+        for (Vec& sum : tile.sums) sum = Rule::start(weights, bias);
+        int64_t first_weight = bias + row.weights_offset;
 #pragma GCC unroll 1
-        for (int64_t i = 0; i < row.count; ++i, weights += kTaps * kLanes) {
-          tile.add(row.inputs[i] + (origin * stride + channel), stride, -origin, end, weights);
+        for (int64_t i = 0; i < row.count; ++i, first_weight += kTaps * kLanes) {
+          tile.add(row.inputs[i] + (origin * stride + channel), stride, -origin, end, weights, first_weight);
         }
         tile.finish(job, output + channel, job.channels - channel);
       }
@@ -193,9 +206,9 @@ void convolve_tiles(const Depthwise& job) {
 template <int kTaps, int kStride>
 DepthwiseKernel choose_tile(int64_t columns) {
   if (columns < 4) return convolve_any;
-  if (columns < 7) return convolve_tiles<kTaps, kStride, 4>;
-  if ((columns + 6) / 7 == (columns + 7) / 8) return convolve_tiles<kTaps, kStride, 7>;
-  return convolve_tiles<kTaps, kStride, 8>;
+  if (columns < 7) return convolve_tiles<WeightedSum,kTaps, kStride, 4>;
+  if ((columns + 6) / 7 == (columns + 7) / 8) return convolve_tiles<WeightedSum,kTaps, kStride, 7>;
+  return convolve_tiles<WeightedSum,kTaps, kStride, 8>;
 }
 
 DepthwiseKernel choose(const DepthwiseAxis& rows, const DepthwiseAxis& columns, int64_t output_columns) {
@@ -204,12 +217,19 @@ DepthwiseKernel choose(const DepthwiseAxis& rows, const DepthwiseAxis& columns, 
   if (columns.taps == 3 && columns.stride == 2) return choose_tile<3, 2>(output_columns);
   if (columns.taps == 5 && columns.stride == 1) return choose_tile<5, 1>(output_columns);
   if (columns.taps == 5 && columns.stride == 2) return choose_tile<5, 2>(output_columns);
-  if (columns.taps == 7 && columns.stride == 1 && output_columns >= 7) return convolve_tiles<7, 1, 7>;
+  if (columns.taps == 7 && columns.stride == 1 && output_columns >= 7) return convolve_tiles<WeightedSum,7, 1, 7>;
   return convolve_any;
+}
+
+DepthwiseKernel choose_maximum(const DepthwiseAxis& rows, const DepthwiseAxis& columns, int64_t output_columns) {
+  constexpr int kPixels = 4;
+  if (columns.dilation != 1 || columns.stride != 2 || rows.taps > kMostTapRows || output_columns < kPixels) return nullptr;
+  if (columns.taps == 2) return convolve_tiles<Maximum, 2, 2, kPixels>;
+  return columns.taps == 3 ? convolve_tiles<Maximum, 3, 2, kPixels> : nullptr;
 }
 
 }  // namespace
 
-LINNET_DEFINE_KERNELS(DepthwiseKernels){.choose = choose};
+LINNET_DEFINE_KERNELS(DepthwiseKernels){.choose = choose, .choose_maximum = choose_maximum};
 
 }  // namespace linnet::cpu

@@ -1,0 +1,100 @@
+#include "backend/cpu/dense/chain_tiling.h"
+
+#include <bit>
+
+#include "backend/cpu/work_split.h"
+
+namespace linnet::cpu {
+namespace {
+
+// Those of the depthwise layer are too few to matter.
+int64_t weight_count(const Chain& chain) {
+  return (chain.expansion ? chain.expansion->weights.element_count() : 0) + (chain.projection ? chain.projection->weights.element_count() : 0);
+}
+
+// How many rows two neighbouring bands both have to expand.
+int64_t shared_rows(const Chain& chain) {
+  const Window& window = chain.depthwise->rows;
+  return chain.expansion ? std::max<int64_t>(window_span(window, 1) - window.stride, 0) : 0;
+}
+
+}  // namespace
+
+ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
+    : panels(schedule.isa(), chain.expansion ? *chain.expansion : *chain.depthwise),
+ prefetches_inputs(Upcoming::suits_inputs(weight_count(chain))) {
+ const Layer& depthwise = *chain.depthwise;
+ share(schedule.threads(), chain);
+
+  // A strip's input and its depthwise output take part of the cache. Each strip reads all the weights.
+  constexpr int64_t kLeastStripPixels = 48;
+  const int64_t band_rows = divide_up(depthwise.height(), bands);
+  int64_t row_floats = chain.projection ? depthwise.width() * depthwise.channels() : 0;
+  if (chain.expansion)
+    row_floats += chain.expansion->input.element_count() / depthwise.images() / depthwise.height();
+  const int64_t target = std::max(level2_floats() / 3 / std::max<int64_t>(row_floats, 1),
+                                  divide_up(kLeastStripPixels, depthwise.width()));
+  strip_rows = divide_up(band_rows, divide_up(band_rows, target));
+
+  if (chain.expansion) {
+    size_ring(depthwise);
+  } else {
+    step_rows = std::max<int64_t>(level1_floats() / 4 / (depthwise.width() * depthwise.channels()), 1);
+  }
+}
+
+void ChainTiling::share(int threads, const Chain& chain) {
+  const Layer& depthwise = *chain.depthwise;
+  // Two multiply-adds of vectors per cycle, and the worth of four more to finish each output.
+ int64_t cycles = 0;
+  for (const Layer* layer : {chain.expansion, chain.depthwise, chain.projection}) {
+    if (layer)
+      cycles += std::min(size_product(layer->output.element_count() / panels.lanes(), layer->depth() + 4) / 2,
+                         kMaxElements);
+  }
+  const int64_t tasks = WorkSplit(threads, cycles, 1).tasks();
+  parallel = tasks > 1;
+  const int64_t wanted = divide_up(tasks, depthwise.images());
+  if (wanted == 1) return;
+
+  // Neighbouring bands both expand the rows that they share, so bands are few, and short ones lose to parts.
+  constexpr int64_t kRowsPerSharedRow = 12;
+  
+  const int64_t cheap_bands =
+      depthwise.input.size(kRowAxis) / std::max<int64_t>(shared_rows(chain) * kRowsPerSharedRow, 2);
+  if (!chain.projection && cheap_bands < threads && panels.count() >= threads) {
+    parts = std::min(wanted, panels.count() / threads * threads);
+  } else {
+    bands = std::min({wanted, std::max<int64_t>(cheap_bands / 2 / threads, 1) * threads, depthwise.height()});
+  }
+}
+
+void ChainTiling::size_ring(const Layer& depthwise) {
+  const int64_t input_rows = depthwise.input.size(kRowAxis);
+  const int64_t fitting = level1_floats() * 2 / 3 / (depthwise.input.size(kColumnAxis) * panels.widest());
+  const int64_t span = window_span(depthwise.rows, 1);
+  ring_rows =
+      static_cast<int64_t>(std::max(std::bit_ceil<uint64_t>(span), std::bit_floor<uint64_t>(fitting)));
+  if (std::max(ring_rows, fitting) >= input_rows) {
+    ring_rows = input_rows;
+    step_rows = strip_rows;
+  } else {
+    ring_mask = ring_rows - 1;
+    step_rows = (ring_rows - span) / depthwise.rows.stride + 1;
+  }
+}
+
+bool projection_pays(const Schedule& schedule, const Chain& chain) {
+  const Layer& depthwise = *chain.depthwise;
+  const int64_t image_floats = depthwise.output.element_count() / depthwise.images();
+  
+  // Every strip and every thread reads all the weights, which must cost less than storing the image.
+  if (weight_count(chain) >= image_floats) return false;
+  // With a projection, threads can only divide the rows.
+  constexpr int64_t kRowsPerSharedRow = 3;
+ constexpr int64_t kLeastBandRows = 3;
+  const int64_t least_rows = std::max<int64_t>(shared_rows(chain) * kRowsPerSharedRow + 1, depthwise.rows.stride * kLeastBandRows);
+  return schedule.threads() == 1 || depthwise.images() * depthwise.input.size(kRowAxis) >= schedule.threads() * least_rows;
+}
+
+}  // namespace linnet::cpu
