@@ -9,7 +9,6 @@
 #include "backend/cpu/dense/steps.h"
 #include "backend/cpu/kernels/dense/depthwise.h"
 
-
 namespace linnet::cpu {
 namespace {
 
@@ -19,8 +18,9 @@ DepthwiseAxis kernel_axis(const Window& window, int64_t inputs) {
 
 DepthwiseKernel choose_kernel(Isa isa, const Layer& layer) {
   const DepthwiseKernels& table = kernels<DepthwiseKernels>(isa);
-  return (layer.maximum ? table.choose_maximum : table.choose)(kernel_axis(layer.rows, layer.input.size(kRowAxis)),
-     kernel_axis(layer.columns, layer.input.size(kColumnAxis)), layer.width());
+  return (layer.maximum ? table.choose_maximum : table.choose)(
+      kernel_axis(layer.rows, layer.input.size(kRowAxis)),
+      kernel_axis(layer.columns, layer.input.size(kColumnAxis)), layer.width());
 }
 
 // A distance between pixels that keeps neighbours out of each other's cache sets.
@@ -56,8 +56,8 @@ class ChainStep final : public Step {
   void filter(const RunContext& context, const Strip& strip, int64_t row, const Plane& input,
               const float* input_end, int64_t first_channel, int64_t channels) const;
   void project(const RunContext& context, const Strip& strip) const;
- const float* filters(const RunContext& context, int64_t channel) const;
- void prefetch_filters(const RunContext& context, const Panel& panel) const;
+  const float* filters(const RunContext& context, int64_t channel) const;
+  void prefetch_filters(const RunContext& context, const Panel& panel) const;
   Plane filtered(const RunContext& context, const Strip& strip) const;
   float* row_sums(const RunContext& context, int64_t image, int64_t row) const;
 
@@ -79,8 +79,6 @@ class ChainStep final : public Step {
   int64_t channels_;
   // In floats from the start of an image.
   int64_t input_extent_;
-  
- 
 
   // Scratch holds each row's sums, and then for each thread the staged input, the rings and the strip.
   int64_t shared_floats_ = 0;
@@ -112,9 +110,10 @@ ChainStep::ChainStep(const Schedule& schedule, const Chain& chain, const ChainTi
       width_(chain.depthwise->width()),
       channels_(chain.depthwise->channels()),
       input_extent_(chain.depthwise->input.at(kImageAxis, 0).extent().second - chain.depthwise->input.offset),
-      
- strip_stride_(spread_stride(channels_, tiling.panels.lanes())) {
-  kernel = message("{}{}{}", expansion_ ? "conv + " : "", chain.depthwise->maximum ? "max pool" : "depthwise", projection_ ? " + conv" : "");
+
+      strip_stride_(spread_stride(channels_, tiling.panels.lanes())) {
+  kernel = message("{}{}{}", expansion_ ? "conv + " : "", chain.depthwise->maximum ? "max pool" : "depthwise",
+                   projection_ ? " + conv" : "");
   for (const Layer* layer : {chain.expansion, chain.depthwise, chain.projection}) {
     if (layer) add_layer(*this, *layer);
   }
@@ -176,8 +175,11 @@ void ChainStep::run_task(const RunContext& context, int64_t task, float* scratch
     const int64_t needed = input_rows_before(end);
     const bool look_ahead = tiling_.prefetches_inputs && row > first_row && end < first_row + rows;
     const int64_t ahead = look_ahead ? input_rows_before(end + tiling_.strip_rows) - needed : 0;
-    const Strip strip{{image, row, 0, end - row, width_}, {image, expanded, 0, needed - expanded, columns_.inputs},
-                      {image, needed, 0, ahead, columns_.inputs}, row == first_row, scratch};
+    const Strip strip{{image, row, 0, end - row, width_},
+                      {image, expanded, 0, needed - expanded, columns_.inputs},
+                      {image, needed, 0, ahead, columns_.inputs},
+                      row == first_row,
+                      scratch};
     expanded = needed;
     if (expansion_) {
       expand_and_filter(context, strip, first_panel, first_panel + panels);
@@ -209,15 +211,18 @@ void ChainStep::expand_and_filter(const RunContext& context, const Strip& strip,
     if (expansion_->epilogue().allows_extra_channels()) wide.channels = panel.width;
     const Plane ring{strip.scratch + rings_ + panel.column * ring_floats_, columns_.inputs * panel.width,
                      panel.width};
-    if ( strip.first) prefetch_filters(context, panel);
+    if (strip.first) prefetch_filters(context, panel);
     Region fresh = strip.expanded;
     for (int64_t row = strip.region.row; row < end_row; row += tiling_.step_rows) {
       const int64_t needed = input_rows_before(std::min(row + tiling_.step_rows, end_row));
-      const Upcoming upcoming = strip.next.rows > 0 ? expansion_->input_of(context, strip.next, step++, steps * (end_panel - first_panel)) : Upcoming{};
+      const Upcoming upcoming = strip.next.rows > 0 ? expansion_->input_of(context, strip.next, step++,
+                                                                           steps * (end_panel - first_panel))
+                                                    : Upcoming{};
       for (; fresh.row < needed; fresh.row += fresh.rows) {
         const int64_t slot = fresh.row & tiling_.ring_mask;
         fresh.rows = std::min(needed - fresh.row, tiling_.ring_rows - slot);
-        expansion_->compute(context, fresh, windows.at(fresh.row - strip.expanded.row, 0), wide, ring.at(slot, 0), upcoming);
+        expansion_->compute(context, fresh, windows.at(fresh.row - strip.expanded.row, 0), wide,
+                            ring.at(slot, 0), upcoming);
       }
       filter(context, strip, row, ring, ring.at(tiling_.ring_rows, 0).data, panel.first_channel,
              panel.channels);
@@ -231,9 +236,11 @@ void ChainStep::filter(const RunContext& context, const Strip& strip, int64_t ro
   const int64_t image = strip.region.image;
   const int64_t end = std::min(row + tiling_.step_rows, strip.region.row + strip.region.rows);
   const Plane output = filtered(context, strip).at(row - strip.region.row, 0, first_channel);
-  
-// Between a ring and a strip, both of whole vectors, short vectors need no care.
- const int64_t computed = expansion_ && projection_ && epilogue_.allows_extra_channels() ? round_up(channels, tiling_.panels.lanes()) : channels;
+
+  // Between a ring and a strip, both of whole vectors, short vectors need no care.
+  const int64_t computed = expansion_ && projection_ && epilogue_.allows_extra_channels()
+                               ? round_up(channels, tiling_.panels.lanes())
+                               : channels;
   filter_({.rows = rows_,
            .columns = columns_,
            .input = input.data,
@@ -270,7 +277,8 @@ void ChainStep::project(const RunContext& context, const Strip& strip) const {
   const int64_t panels = projection_->panels().count();
   for (int64_t index = 0; index < panels; ++index) {
     const Panel panel = projection_->panels()[index];
-    projection_->compute(context, strip.region, input, panel, output.at(0, 0, panel.first_channel), next.part(index, panels));
+    projection_->compute(context, strip.region, input, panel, output.at(0, 0, panel.first_channel),
+                         next.part(index, panels));
   }
 }
 
@@ -303,9 +311,11 @@ float* ChainStep::row_sums(const RunContext& context, int64_t image, int64_t row
 bool can_chain_pooling(Isa isa, const Layer& layer) {
   // The kernel has no value for a window that is all padding.
   const auto meets_input = [&](const Window& window, int axis) {
-    return window.dilation == 1 && window.before < window.size && (layer.output.size(axis) - 1) * window.stride - window.before < layer.input.size(axis);
+    return window.dilation == 1 && window.before < window.size &&
+           (layer.output.size(axis) - 1) * window.stride - window.before < layer.input.size(axis);
   };
-  return layer.depthwise() && meets_input(layer.rows, kRowAxis) && meets_input(layer.columns, kColumnAxis) && choose_kernel(isa, layer);
+  return layer.depthwise() && meets_input(layer.rows, kRowAxis) && meets_input(layer.columns, kColumnAxis) &&
+         choose_kernel(isa, layer);
 }
 
 Status add_chain_step(Schedule& schedule, int32_t time, const Chain& chain) {
@@ -322,9 +332,9 @@ Status add_chain_step(Schedule& schedule, int32_t time, const Chain& chain) {
     expansion.emplace(std::move(made));
   }
   PackedWeights weights;
- if (!chain.depthwise->maximum) {
-LINNET_ASSIGN(weights, PackedWeights::create(schedule, time, *chain.depthwise));
-}
+  if (!chain.depthwise->maximum) {
+    LINNET_ASSIGN(weights, PackedWeights::create(schedule, time, *chain.depthwise));
+  }
   if (chain.projection) {
     LINNET_ASSIGN(Convolution made, Convolution::create(schedule, time, *chain.projection, tiling.strip_rows,
                                                         chain.projection->width()));

@@ -9,7 +9,8 @@ namespace {
 
 // Those of the depthwise layer are too few to matter.
 int64_t weight_count(const Chain& chain) {
-  return (chain.expansion ? chain.expansion->weights.element_count() : 0) + (chain.projection ? chain.projection->weights.element_count() : 0);
+  return (chain.expansion ? chain.expansion->weights.element_count() : 0) +
+         (chain.projection ? chain.projection->weights.element_count() : 0);
 }
 
 // How many rows two neighbouring bands both have to expand.
@@ -22,9 +23,9 @@ int64_t shared_rows(const Chain& chain) {
 
 ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
     : panels(schedule.isa(), chain.expansion ? *chain.expansion : *chain.depthwise),
- prefetches_inputs(Upcoming::suits_inputs(weight_count(chain))) {
- const Layer& depthwise = *chain.depthwise;
- share(schedule.threads(), chain);
+      prefetches_inputs(Upcoming::suits_inputs(weight_count(chain))) {
+  const Layer& depthwise = *chain.depthwise;
+  share(schedule.threads(), chain);
 
   // A strip's input and its depthwise output take part of the cache. Each strip reads all the weights.
   constexpr int64_t kLeastStripPixels = 48;
@@ -46,7 +47,7 @@ ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
 void ChainTiling::share(int threads, const Chain& chain) {
   const Layer& depthwise = *chain.depthwise;
   // Two multiply-adds of vectors per cycle, and the worth of four more to finish each output.
- int64_t cycles = 0;
+  int64_t cycles = 0;
   for (const Layer* layer : {chain.expansion, chain.depthwise, chain.projection}) {
     if (layer)
       cycles += std::min(size_product(layer->output.element_count() / panels.lanes(), layer->depth() + 4) / 2,
@@ -59,7 +60,7 @@ void ChainTiling::share(int threads, const Chain& chain) {
 
   // Neighbouring bands both expand the rows that they share, so bands are few, and short ones lose to parts.
   constexpr int64_t kRowsPerSharedRow = 12;
-  
+
   const int64_t cheap_bands =
       depthwise.input.size(kRowAxis) / std::max<int64_t>(shared_rows(chain) * kRowsPerSharedRow, 2);
   if (!chain.projection && cheap_bands < threads && panels.count() >= threads) {
@@ -87,14 +88,16 @@ void ChainTiling::size_ring(const Layer& depthwise) {
 bool projection_pays(const Schedule& schedule, const Chain& chain) {
   const Layer& depthwise = *chain.depthwise;
   const int64_t image_floats = depthwise.output.element_count() / depthwise.images();
-  
+
   // Every strip and every thread reads all the weights, which must cost less than storing the image.
   if (weight_count(chain) >= image_floats) return false;
   // With a projection, threads can only divide the rows.
   constexpr int64_t kRowsPerSharedRow = 3;
- constexpr int64_t kLeastBandRows = 3;
-  const int64_t least_rows = std::max<int64_t>(shared_rows(chain) * kRowsPerSharedRow + 1, depthwise.rows.stride * kLeastBandRows);
-  return schedule.threads() == 1 || depthwise.images() * depthwise.input.size(kRowAxis) >= schedule.threads() * least_rows;
+  constexpr int64_t kLeastBandRows = 3;
+  const int64_t least_rows =
+      std::max<int64_t>(shared_rows(chain) * kRowsPerSharedRow + 1, depthwise.rows.stride * kLeastBandRows);
+  return schedule.threads() == 1 ||
+         depthwise.images() * depthwise.input.size(kRowAxis) >= schedule.threads() * least_rows;
 }
 
 }  // namespace linnet::cpu

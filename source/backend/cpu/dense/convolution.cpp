@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-
-
 namespace linnet::cpu {
 namespace {
 
@@ -24,9 +22,10 @@ Result<Convolution> Convolution::create(Schedule& schedule, int32_t time, const 
   return Convolution(schedule.isa(), layer, std::move(weights), rows, columns);
 }
 
-int64_t Convolution::slice_depth( const Layer& layer) {
+int64_t Convolution::slice_depth(const Layer& layer) {
   const int64_t depth = layer.depth();
-  if (depth <= kSliceDepth * 3 / 2 || layer.pixels() == 1 || layer.input.element_count() <= level2_floats() / 2)
+  if (depth <= kSliceDepth * 3 / 2 || layer.pixels() == 1 ||
+      layer.input.element_count() <= level2_floats() / 2)
     return depth;
   return round_up(divide_up(depth, divide_up(depth, kSliceDepth)), kCacheLineFloats);
 }
@@ -104,8 +103,8 @@ void Convolution::stage_row(const float* source, int64_t first, int64_t count, c
   const PixelRun run{destination + begin * stride_, stride_, end - begin, input_channels_};
   source += (first + begin) * input_stride_;
   if (input_channel_stride_ != 1) {
- pixel_kernels_.fill_from_planes(run, source, input_channel_stride_);
- } else if (input_stride_ == stride_ && !gate) {
+    pixel_kernels_.fill_from_planes(run, source, input_channel_stride_);
+  } else if (input_stride_ == stride_ && !gate) {
     std::memcpy(run.data, source, run.count * stride_ * sizeof(float));
   } else {
     pixel_kernels_.fill(run, source, input_stride_, gate);
@@ -129,15 +128,18 @@ void Convolution::stage(const RunContext& context, const Region& region, float* 
   }
 }
 
-Upcoming Convolution::input_of(const RunContext& context, const Region& region, int64_t part, int64_t parts) const {
+Upcoming Convolution::input_of(const RunContext& context, const Region& region, int64_t part,
+                               int64_t parts) const {
   const int64_t row = std::max<int64_t>(region.row * rows_.stride - rows_.before, 0);
   const int64_t column = std::max<int64_t>(region.column * columns_.stride - columns_.before, 0);
   const Plane first = input_.at(context, region.image, row, column);
-  const int64_t floats = (window_span(rows_, region.rows) - 1) * first.row_stride + window_span(columns_, region.columns) * first.stride;
+  const int64_t floats = (window_span(rows_, region.rows) - 1) * first.row_stride +
+                         window_span(columns_, region.columns) * first.stride;
   if (input_channel_stride_ == 1) return Upcoming{first.data, floats}.part(part, parts);
   if (parts < input_channels_) return {first.data + part * input_channel_stride_, floats};
   const int64_t plane = part % input_channels_;
-  return Upcoming{first.data + plane * input_channel_stride_, floats}.part(part / input_channels_, parts / input_channels_);
+  return Upcoming{first.data + plane * input_channel_stride_, floats}.part(part / input_channels_,
+                                                                           parts / input_channels_);
 }
 
 void Convolution::compute(const RunContext& context, const Region& region, const Plane& windows,
@@ -170,8 +172,8 @@ void Convolution::compute(const RunContext& context, const Region& region, const
                .low = limits.low,
                .high = limits.high,
                .upcoming = upcoming.data,
-.upcoming_bytes_per_row = upcoming.bytes_per_row(depth),
-.cold_output = cold_output_ && output.stride > kForeseenStride});
+               .upcoming_bytes_per_row = upcoming.bytes_per_row(depth),
+               .cold_output = cold_output_ && output.stride > kForeseenStride});
   };
   for_each_even_run(region, multiply_rows, output, addend);
   if (last) epilogue_.finish(context, region, panel.first_channel, panel.channels, output);

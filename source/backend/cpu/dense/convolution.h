@@ -22,7 +22,7 @@ class Convolution {
 
   // Long sums are made in slices, so that the inputs of a slice stay in cache from panel to panel. This is
   // the most products in one. It depends on nothing that threads or fusion change, since it affects rounding.
-  static int64_t slice_depth( const Layer& layer);
+  static int64_t slice_depth(const Layer& layer);
 
   const PanelLayout& panels() const { return panels_; }
   int64_t slices() const { return static_cast<int64_t>(slices_.size()) - 1; }
@@ -45,7 +45,8 @@ class Convolution {
   // All the slices.
   void compute(const RunContext& context, const Region& region, const Plane& windows, const Panel& panel,
                const Plane& output, Upcoming upcoming) const {
-    for (int64_t slice = 0; slice < slices(); ++slice) compute(context, region, windows, panel, slice, output, upcoming);
+    for (int64_t slice = 0; slice < slices(); ++slice)
+      compute(context, region, windows, panel, slice, output, upcoming);
   }
 
  private:

@@ -2,7 +2,6 @@
 #include "backend/cpu/dense/convolution.h"
 #include "backend/cpu/dense/steps.h"
 
-
 namespace linnet::cpu {
 namespace {
 
@@ -18,13 +17,16 @@ struct Blocking {
     // Half of the cache is for the block's inputs and for the outputs that it is working on.
     constexpr int64_t kLiveOutputs = 128;
     const int64_t inputs = std::min(layer.input.size(kChannelAxis) * layer.rows.stride * layer.columns.stride,
-                                    Convolution::slice_depth( layer) * layer.groups);
+                                    Convolution::slice_depth(layer) * layer.groups);
     const int64_t pixel_floats = inputs + std::min(layer.channels(), kLiveOutputs);
-    const int64_t target = std::clamp(level2_floats() / 2 / pixel_floats, kLeastBlockPixels, kMostBlockPixels);
+    const int64_t target =
+        std::clamp(level2_floats() / 2 / pixel_floats, kLeastBlockPixels, kMostBlockPixels);
     // Threads that share out panels each read all the pixels, and otherwise each reads all the weights.
-    const bool share =
-        layer.images() == 1 && height * width >= std::max(layer.channels() / 2, kLeastBlockPixels / 2) &&
-        WorkSplit(schedule.threads(), layer.pixels(), size_product(layer.depth(), layer.channels()) / kProductsPerCycle).parallel();
+    const bool share = layer.images() == 1 &&
+                       height * width >= std::max(layer.channels() / 2, kLeastBlockPixels / 2) &&
+                       WorkSplit(schedule.threads(), layer.pixels(),
+                                 size_product(layer.depth(), layer.channels()) / kProductsPerCycle)
+                           .parallel();
     if (height == 1 || width > target) {
       down = height;
       across = block_count(width, target, schedule.threads(), share && height == 1);
@@ -57,7 +59,8 @@ class DirectStep final : public BlockedStep {
     add_writes(*this, {layer.output});
 
     const int64_t blocks = layer.images() * blocking.down * blocking.across;
-    if (layer.depth() > 0 && Upcoming::suits_inputs(layer.weights.element_count())) last_to_look_ahead_ = blocks - 1;
+    if (layer.depth() > 0 && Upcoming::suits_inputs(layer.weights.element_count()))
+      last_to_look_ahead_ = blocks - 1;
     ScratchLayout scratch;
     scratch.add(convolution_.staging_floats());
     // A few pixels cost as much as several, since they wait for the weights.
@@ -84,8 +87,11 @@ class DirectStep final : public BlockedStep {
     for (int64_t slice = 0; slice < convolution_.slices(); ++slice) {
       for (int64_t index = first_panel; index < end_panel; ++index) {
         const Panel panel = convolution_.panels()[index];
-        const Upcoming upcoming = look_ahead ? convolution_.input_of(context, next, index, convolution_.panels().count()) : Upcoming{};
-convolution_.compute(context, region, windows, panel, slice, output.at(0, 0, panel.first_channel), upcoming);
+        const Upcoming upcoming =
+            look_ahead ? convolution_.input_of(context, next, index, convolution_.panels().count())
+                       : Upcoming{};
+        convolution_.compute(context, region, windows, panel, slice, output.at(0, 0, panel.first_channel),
+                             upcoming);
       }
     }
   }

@@ -29,9 +29,11 @@ class Epilogue {
               const Plane& output) const {
     if (has_second_pass_) second_pass(context, region, first_channel, channels, output);
   }
-  
+
   // Whether a panel's unused lanes can be treated as channels, where the output has room for them.
-  bool allows_extra_channels() const { return !addend_.present() && !slopes_.present() && !late_addend_.present(); }
+  bool allows_extra_channels() const {
+    return !addend_.present() && !slopes_.present() && !late_addend_.present();
+  }
 
  private:
   void second_pass(const RunContext& context, const Region& region, int64_t first_channel, int64_t channels,

@@ -75,7 +75,7 @@ Layer read_layer(const Schedule& schedule, const Command& command, int32_t posit
 Status add_layer_steps(Schedule& schedule, int32_t time, Layer layer) {
   if (layer.transposed) {
     LINNET_TRY(merge_column_phases(schedule.list(), layer));
- for (Layer& phase : phases_of(layer)) LINNET_TRY(add_layer_steps(schedule, time, std::move(phase)));
+    for (Layer& phase : phases_of(layer)) LINNET_TRY(add_layer_steps(schedule, time, std::move(phase)));
     return {};
   }
   lengthen_rows(layer);
@@ -103,8 +103,9 @@ std::optional<Layer> next_layer(const Schedule& schedule, const Layer& layer) {
   const Command& command = schedule.command(*position);
   if (const auto* pool = command.as<Pool>()) {
     const bool plain = pool->kind == Pool::Kind::kMax && command.output().type == layer.output.type &&
-        has_modest_windows(command, pool->rows, pool->columns, false);
-    if (!plain || !same_elements(command.inputs[kInput], layer.output) || !output_is_direct(command)) return std::nullopt;
+                       has_modest_windows(command, pool->rows, pool->columns, false);
+    if (!plain || !same_elements(command.inputs[kInput], layer.output) || !output_is_direct(command))
+      return std::nullopt;
     Layer pooling = make_layer(command, *position);
     if (!can_chain_pooling(schedule.isa(), pooling)) return std::nullopt;
     fuse_epilogue(schedule, pooling);

@@ -72,7 +72,6 @@ void for_each_even_run(const Region& region, const Work& work, const Planes&... 
 
 inline constexpr int64_t kCacheLineFloats = kAlignment / sizeof(float);
 
-
 inline int64_t level1_floats() { return static_cast<int64_t>(cache_sizes().level1 / sizeof(float)); }
 inline int64_t level2_floats() { return static_cast<int64_t>(cache_sizes().level2 / sizeof(float)); }
 
@@ -81,7 +80,9 @@ inline int64_t level2_floats() { return static_cast<int64_t>(cache_sizes().level
 struct Upcoming {
   static bool suits_inputs(int64_t weights) { return weights <= level2_floats() / 3; }
 
-  Upcoming part(int64_t index, int64_t count) const { return {data + floats / count * index, floats / count}; }
+  Upcoming part(int64_t index, int64_t count) const {
+    return {data + floats / count * index, floats / count};
+  }
   uint32_t bytes_per_row(int64_t rows) const {
     constexpr int64_t kMostFloats = 1 << 20;
     const auto bytes = static_cast<uint32_t>(std::clamp<int64_t>(floats, 0, kMostFloats) * sizeof(float));

@@ -45,10 +45,13 @@ void keep_phase(Layer& layer, ImageAxis axis, int64_t phase) {
   window = {.size = taps, .dilation = window.dilation / common, .before = offset_of(last) / window.stride};
 }
 
-int64_t floor_divide(int64_t value, int64_t divisor) { return value >= 0 ? value / divisor : -divide_up(-value, divisor); }
+int64_t floor_divide(int64_t value, int64_t divisor) {
+  return value >= 0 ? value / divisor : -divide_up(-value, divisor);
+}
 
 Shape merged_phases_shape(const Layer& layer) {
-  return {layer.images(), layer.height(), layer.width() / layer.columns.stride, layer.channels() * layer.columns.stride};
+  return {layer.images(), layer.height(), layer.width() / layer.columns.stride,
+          layer.channels() * layer.columns.stride};
 }
 
 bool can_merge_phases(const CommandList& list, const Layer& layer) {
@@ -56,8 +59,10 @@ bool can_merge_phases(const CommandList& list, const Layer& layer) {
   // The new weights are made for each plan.
   constexpr int64_t kMostWeights = 1 << 21;
   const Window& window = layer.columns;
-  if (window.stride == 1 || window.dilation != 1 || layer.width() % window.stride != 0 || layer.groups != 1 || layer.channels() > kFewChannels ||
-      !has_constant_weights(layer, list) || layer.weights.type.quantized() || layer.scales.present() || layer.weights.element_count() > kMostWeights) {
+  if (window.stride == 1 || window.dilation != 1 || layer.width() % window.stride != 0 || layer.groups != 1 ||
+      layer.channels() > kFewChannels || !has_constant_weights(layer, list) ||
+      layer.weights.type.quantized() || layer.scales.present() ||
+      layer.weights.element_count() > kMostWeights) {
     return false;
   }
   return std::ranges::all_of(kOutputSide, [&](View Layer::* operand) {
@@ -87,8 +92,8 @@ bool merge_pixels(Layer& layer, int64_t images) {
   };
   for (const View* view : views) {
     if (view->present() && !merged(view)) return false;
- }
- if (!has_consecutive_channels(layer.input) && merged(&layer.input)->stride(kColumnAxis) != 1) return false;
+  }
+  if (!has_consecutive_channels(layer.input) && merged(&layer.input)->stride(kColumnAxis) != 1) return false;
   for (View* view : views) {
     if (view->present()) *view = *merged(view);
   }
@@ -124,9 +129,14 @@ std::optional<View> matrices_as_images(const View& matrices) {
 Layer make_layer(const Command& command, int32_t position) {
   if (const auto* pool = command.as<Pool>()) {
     const int64_t channels = command.output().size(kChannelAxis);
-    return {.input = command.inputs[kInput], .output = command.output(),
+    return {.input = command.inputs[kInput],
+            .output = command.output(),
             .weights = {.shape = {1, channels, pool->rows.size, pool->columns.size, 1}},
-            .rows = pool->rows, .columns = pool->columns, .groups = channels, .maximum = true, .positions = {position}};
+            .rows = pool->rows,
+            .columns = pool->columns,
+            .groups = channels,
+            .maximum = true,
+            .positions = {position}};
   }
   Layer layer{.input = command.inputs[kInput],
               .output = command.output(),
@@ -177,14 +187,16 @@ std::vector<Layer> phases_of(const Layer& layer) {
 
 Status merge_column_phases(CommandList& list, Layer& layer) {
   if (!can_merge_phases(list, layer)) return {};
-  // Output column x * stride + phase reads input column x + shift through tap phase + before - shift * stride.
+  // Output column x * stride + phase reads input column x + shift through tap phase + before - shift *
+  // stride.
   const Window old = layer.columns;
   const int64_t least_shift = -floor_divide(old.size - 1 - old.before, old.stride);
   const int64_t shifts = floor_divide(old.stride - 1 + old.before, old.stride) - least_shift + 1;
   const int64_t channels = layer.channels();
   const View& weights = layer.weights;
   const int64_t depth = weights.size(kDepthAxis);
-  LINNET_ASSIGN(const auto merged, list.constant(DataType::kFloat32, {1, old.stride * channels, layer.rows.size, shifts, depth}));
+  LINNET_ASSIGN(const auto merged, list.constant(DataType::kFloat32,
+                                                 {1, old.stride * channels, layer.rows.size, shifts, depth}));
   LINNET_ASSIGN(const auto bias, list.constant(DataType::kFloat32, {old.stride * channels}));
   const auto read = [&](const View& view, int64_t offset) {
     return static_cast<float>(load_real(view.type.data, list.buffer(view).data.data(), view.offset + offset));
@@ -192,12 +204,16 @@ Status merge_column_phases(CommandList& list, Layer& layer) {
   auto* next = reinterpret_cast<float*>(merged.data);
   for (int64_t filter = 0; filter < old.stride * channels; ++filter) {
     const int64_t channel = filter % channels;
-    if (layer.bias.present()) reinterpret_cast<float*>(bias.data)[filter] = read(layer.bias, channel * layer.bias.stride(0));
+    if (layer.bias.present())
+      reinterpret_cast<float*>(bias.data)[filter] = read(layer.bias, channel * layer.bias.stride(0));
     for (int64_t place = 0; place < layer.rows.size * shifts; ++place, next += depth) {
       // The new layer is transposed too, with stride 1, so its taps run against the shifts.
-      const int64_t tap = filter / channels + old.before - (least_shift + shifts - 1 - place % shifts) * old.stride;
+      const int64_t tap =
+          filter / channels + old.before - (least_shift + shifts - 1 - place % shifts) * old.stride;
       if (tap < 0 || tap >= old.size) continue;
-      const int64_t first = channel * weights.stride(kFilterAxis) + place / shifts * weights.stride(kTapRowAxis) + tap * weights.stride(kTapColumnAxis);
+      const int64_t first = channel * weights.stride(kFilterAxis) +
+                            place / shifts * weights.stride(kTapRowAxis) +
+                            tap * weights.stride(kTapColumnAxis);
       for (int64_t i = 0; i < depth; ++i) next[i] = read(weights, first + i * weights.stride(kDepthAxis));
     }
   }

@@ -254,7 +254,8 @@ Result<PackedWeights> PackedWeights::create(Schedule& schedule, int32_t time, co
   PackedWeights packed;
   packed.set_stride_ = shape[0] > 1 ? shape[1] * shape[2] : 0;
   if (has_constant_weights(layer, list)) {
-    const std::string variant = message("panels {} {} {}", kernels<GemmKernels>(schedule.isa()).lanes, layer.depthwise() ? 0 : layer.groups, layer.block_size);
+    const std::string variant = message("panels {} {} {}", kernels<GemmKernels>(schedule.isa()).lanes,
+                                        layer.depthwise() ? 0 : layer.groups, layer.block_size);
     const auto pack = [&](std::byte* bytes) {
       packer.pack(schedule.environment().pool, packer.writer().constant_memory(list), bytes);
     };

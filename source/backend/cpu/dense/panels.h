@@ -108,6 +108,4 @@ class PackedWeights {
   int64_t set_stride_ = 0;
 };
 
-
-
 }  // namespace linnet::cpu

@@ -5,7 +5,6 @@
 #include "backend/cpu/kernels/dense/gemm.h"
 #include "backend/cpu/kernels/dense/winograd.h"
 
-
 namespace linnet::cpu {
 namespace {
 
@@ -113,8 +112,8 @@ class WinogradStep final : public BlockedStep {
     const int64_t block_tiles = divide_up(tiles_, blocks_);
     input_point_stride_ = round_up(block_tiles * inputs_, 2 * kCacheLineFloats) + kCacheLineFloats;
     output_point_stride_ = round_up(block_tiles * panels_.widest(), 2 * kCacheLineFloats) + kCacheLineFloats;
-    looks_ahead_ =  Upcoming::suits_inputs(points * inputs_ * layer.channels()) &&
-        layer.input.element_count() + layer.output.element_count() > level2_floats();
+    looks_ahead_ = Upcoming::suits_inputs(points * inputs_ * layer.channels()) &&
+                   layer.input.element_count() + layer.output.element_count() > level2_floats();
     ScratchLayout scratch;
     scratch.add(points * input_point_stride_);
     products_ = scratch.add(points * output_point_stride_);
@@ -173,7 +172,8 @@ class WinogradStep final : public BlockedStep {
 
   // A block uses a few pixels from each of several rows. What it prefetches, so that this is one stretch of
   // memory, is the same share of all the pixels in the next row of tiles.
-  Upcoming share_of_next_row(const RunContext& context, const Images& images, int64_t block, int64_t lead) const {
+  Upcoming share_of_next_row(const RunContext& context, const Images& images, int64_t block,
+                             int64_t lead) const {
     const auto [first, count] = even_part(tiles_, blocks_, block);
     const int64_t across = divide_up(width_, tile_);
     const int64_t per_image = across * divide_up(height_, tile_);
@@ -185,7 +185,8 @@ class WinogradStep final : public BlockedStep {
   }
 
   // Each third of the points prefetches one of `streams`, or failing that the weights.
-  void multiply_points(const float* weights, int64_t width, int64_t tiles, const std::array<Upcoming, 3>& streams, float* scratch) const {
+  void multiply_points(const float* weights, int64_t width, int64_t tiles,
+                       const std::array<Upcoming, 3>& streams, float* scratch) const {
     const Segment segment{0, inputs_};
     Gemm gemm{.input = scratch,
               .input_stride = inputs_,
@@ -202,7 +203,8 @@ class WinogradStep final : public BlockedStep {
     const int64_t calls = divide_up(points, std::ssize(streams));
     for (int64_t point = 0; point < points; ++point, weights += inputs_ * width) {
       const Upcoming& stream = streams[point % streams.size()];
-      const Upcoming upcoming = stream.data ? stream.part(point / std::ssize(streams), calls) : Upcoming{weights + inputs_ * width, inputs_ * width};
+      const Upcoming upcoming = stream.data ? stream.part(point / std::ssize(streams), calls)
+                                            : Upcoming{weights + inputs_ * width, inputs_ * width};
       gemm.weights = weights;
       gemm.upcoming = upcoming.data;
       gemm.upcoming_bytes_per_row = upcoming.bytes_per_row(inputs_);
@@ -220,10 +222,13 @@ class WinogradStep final : public BlockedStep {
           reinterpret_cast<const float*>(weights_.data()) + panel.column * (1 + points_of(tile_) * inputs_);
       std::array<Upcoming, 3> streams;
       if (looks_ahead_) {
-        streams = {share_of_next_row(context, input_, block, kTaps - 1 - above_), share_of_next_row(context, output_, block, 0), share_of_next_row(context, epilogue_.addend(), block, 0)};
+        streams = {share_of_next_row(context, input_, block, kTaps - 1 - above_),
+                   share_of_next_row(context, output_, block, 0),
+                   share_of_next_row(context, epilogue_.addend(), block, 0)};
         for (Upcoming& stream : streams) stream = stream.part(index, panels_.count());
       }
-      multiply_points(bias + panel.width, panel.width, even_part(tiles_, blocks_, block).second, streams, scratch);
+      multiply_points(bias + panel.width, panel.width, even_part(tiles_, blocks_, block).second, streams,
+                      scratch);
       for_each_tile(block, [&](int64_t place, const Region& tile) {
         const Plane output = output_.at(context, tile, panel.first_channel);
         const Plane addend = epilogue_.addend().at(context, tile, panel.first_channel);

@@ -148,10 +148,15 @@ TEST(DenseConv, TransposedMatchesReference) {
 TEST(DenseConv, TransposedWithFewChannelsTakesAStepPerRowPhase) {
   for (uint32_t seed = 0; seed < 40; ++seed) {
     Network net(seed);
-    const Window columns{.size = net.between(1, 9), .stride = net.between(2, 4), .before = net.between(-3, 5)};
+    const Window columns{
+        .size = net.between(1, 9), .stride = net.between(2, 4), .before = net.between(-3, 5)};
     const int64_t channels = net.between(1, 5);
     net.list.add(Conv{{.size = 2, .stride = 2}, columns, 1, true, net.any_activation()},
-                 {net.input({1, 3, 11, 6}), net.weights({channels, 2, columns.size, 6}, 12), net.weights({channels}, 1), {}, {}},
+                 {net.input({1, 3, 11, 6}),
+                  net.weights({channels, 2, columns.size, 6}, 12),
+                  net.weights({channels}, 1),
+                  {},
+                  {}},
                  {net.output({1, 6, 12 * columns.stride, channels})});
     ASSERT_EQ(net.kernels().size(), 2);
     ASSERT_TRUE(net.matches_reference()) << "seed " << seed;
@@ -161,7 +166,8 @@ TEST(DenseConv, TransposedWithFewChannelsTakesAStepPerRowPhase) {
 TEST(DenseConv, ReadsPicturesWithAPlanePerColour) {
   for (const int64_t colours : {2, 3, 4}) {
     Network net(0);
-    net.expose(net.conv(net.input({2, colours, 37, 41}).permuted({0, 2, 3, 1}), 13, {same(3, 2), same(3, 2)}));
+    net.expose(
+        net.conv(net.input({2, colours, 37, 41}).permuted({0, 2, 3, 1}), 13, {same(3, 2), same(3, 2)}));
     EXPECT_THAT(net.kernels(), ElementsAre("direct"));
     EXPECT_TRUE(net.matches_reference());
   }
@@ -219,7 +225,7 @@ TEST(DenseActivation, KeepsNan) {
     net.expose(net.conv(x, 35, {.activation = activation}));
     net.expose(net.depthwise(x, {same(3), same(3), activation}));
     net.expose(net.max_pool(net.conv(x, 35), same(3, 2)));
-std::vector<float> values(x.element_count(), 0.5f);
+    std::vector<float> values(x.element_count(), 0.5f);
     values[values.size() / 2] = values.back() = NAN;
     EXPECT_TRUE(net.matches_reference({{x.buffer, bytes_of(values)}}));
   }

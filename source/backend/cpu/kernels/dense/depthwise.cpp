@@ -58,7 +58,8 @@ LINNET_INLINE void convolve_channels(const Depthwise& job, const Taps& rows, con
          ++tap, input += job.columns.dilation * job.input_stride) {
       LINNET_UNROLL
       for (int i = 0; i < kVectors; ++i) {
-        Rule::add(sums[i], load_up_to(input + i * kLanes, rest), Rule::weight(job.weights, weights + i * next_vector + tap * kLanes));
+        Rule::add(sums[i], load_up_to(input + i * kLanes, rest),
+                  Rule::weight(job.weights, weights + i * next_vector + tap * kLanes));
       }
     }
   }
@@ -77,15 +78,16 @@ template <typename Rule>
     float* output = job.output + (y - job.first_row) * job.output_row_stride + x * job.output_stride;
     int64_t channel = 0;
     for (; channel + kVectors * kLanes <= job.channels; channel += kVectors * kLanes) {
-      convolve_channels<Rule,kVectors>(job, rows, columns, channel, output);
+      convolve_channels<Rule, kVectors>(job, rows, columns, channel, output);
     }
     for (; channel < job.channels; channel += kLanes)
-      convolve_channels<Rule,1>(job, rows, columns, channel, output);
+      convolve_channels<Rule, 1>(job, rows, columns, channel, output);
   }
 }
 
 void convolve_any(const Depthwise& job) {
-  for (int64_t y = job.first_row; y < job.end_row; ++y) convolve_pixels<WeightedSum>(job, y, 0, job.output_columns);
+  for (int64_t y = job.first_row; y < job.end_row; ++y)
+    convolve_pixels<WeightedSum>(job, y, 0, job.output_columns);
 }
 
 [[gnu::noinline]] void store_short(float* output, int64_t stride, const Vec* sums, int pixels, int channels) {
@@ -126,7 +128,8 @@ struct Tile {
   static constexpr int kMargin = kTaps / 2;
 
   // Adds one kernel row. Inputs [first, end) of the span exist.
-  LINNET_INLINE void add(const float* input, int64_t stride, int64_t first, int64_t end, const float* weights, int64_t first_weight) {
+  LINNET_INLINE void add(const float* input, int64_t stride, int64_t first, int64_t end, const float* weights,
+                         int64_t first_weight) {
     Vec factors[kTaps];
     LINNET_UNROLL
     for (int tap = 0; tap < kTaps; ++tap) factors[tap] = Rule::weight(weights, first_weight + tap * kLanes);
@@ -186,7 +189,7 @@ void convolve_tiles(const Depthwise& job) {
       }
       float* output = job.output + (y - job.first_row) * job.output_row_stride + x * job.output_stride;
       const float* const weights = job.weights;
- int64_t bias = 0;
+      int64_t bias = 0;
       for (int64_t channel = 0; channel < job.channels; channel += kLanes, bias += next_vector) {
         Pixels tile;
         LINNET_UNROLL
@@ -206,9 +209,9 @@ void convolve_tiles(const Depthwise& job) {
 template <int kTaps, int kStride>
 DepthwiseKernel choose_tile(int64_t columns) {
   if (columns < 4) return convolve_any;
-  if (columns < 7) return convolve_tiles<WeightedSum,kTaps, kStride, 4>;
-  if ((columns + 6) / 7 == (columns + 7) / 8) return convolve_tiles<WeightedSum,kTaps, kStride, 7>;
-  return convolve_tiles<WeightedSum,kTaps, kStride, 8>;
+  if (columns < 7) return convolve_tiles<WeightedSum, kTaps, kStride, 4>;
+  if ((columns + 6) / 7 == (columns + 7) / 8) return convolve_tiles<WeightedSum, kTaps, kStride, 7>;
+  return convolve_tiles<WeightedSum, kTaps, kStride, 8>;
 }
 
 DepthwiseKernel choose(const DepthwiseAxis& rows, const DepthwiseAxis& columns, int64_t output_columns) {
@@ -217,13 +220,16 @@ DepthwiseKernel choose(const DepthwiseAxis& rows, const DepthwiseAxis& columns, 
   if (columns.taps == 3 && columns.stride == 2) return choose_tile<3, 2>(output_columns);
   if (columns.taps == 5 && columns.stride == 1) return choose_tile<5, 1>(output_columns);
   if (columns.taps == 5 && columns.stride == 2) return choose_tile<5, 2>(output_columns);
-  if (columns.taps == 7 && columns.stride == 1 && output_columns >= 7) return convolve_tiles<WeightedSum,7, 1, 7>;
+  if (columns.taps == 7 && columns.stride == 1 && output_columns >= 7)
+    return convolve_tiles<WeightedSum, 7, 1, 7>;
   return convolve_any;
 }
 
-DepthwiseKernel choose_maximum(const DepthwiseAxis& rows, const DepthwiseAxis& columns, int64_t output_columns) {
+DepthwiseKernel choose_maximum(const DepthwiseAxis& rows, const DepthwiseAxis& columns,
+                               int64_t output_columns) {
   constexpr int kPixels = 4;
-  if (columns.dilation != 1 || columns.stride != 2 || rows.taps > kMostTapRows || output_columns < kPixels) return nullptr;
+  if (columns.dilation != 1 || columns.stride != 2 || rows.taps > kMostTapRows || output_columns < kPixels)
+    return nullptr;
   if (columns.taps == 2) return convolve_tiles<Maximum, 2, 2, kPixels>;
   return columns.taps == 3 ? convolve_tiles<Maximum, 3, 2, kPixels> : nullptr;
 }

@@ -51,7 +51,8 @@ struct DepthwiseKernels {
   // All kernels give the same bits.
   DepthwiseKernel (*choose)(const DepthwiseAxis& rows, const DepthwiseAxis& columns, int64_t output_columns);
   // Max pooling, which has no weights. Null for all but the usual windows.
-  DepthwiseKernel (*choose_maximum)(const DepthwiseAxis& rows, const DepthwiseAxis& columns, int64_t output_columns);
+  DepthwiseKernel (*choose_maximum)(const DepthwiseAxis& rows, const DepthwiseAxis& columns,
+                                    int64_t output_columns);
 };
 LINNET_DECLARE_FLOAT_KERNELS(DepthwiseKernels);
 

@@ -143,7 +143,8 @@ LINNET_INLINE void prefetch_outputs(const Gemm& gemm, const Progress& at) {
     for (int row = 0; row < kRows; ++row, pixel += stride * sizeof(float)) {
       keep_in_register(pixel);
       LINNET_UNROLL
-      for (int byte = kVectors * sizeof(Vec) - 1; byte >= 0; byte -= kCacheLine) prefetch_to_level2(pixel + byte);
+      for (int byte = kVectors * sizeof(Vec) - 1; byte >= 0; byte -= kCacheLine)
+        prefetch_to_level2(pixel + byte);
     }
   };
   prefetch_rows(at.output, gemm.output_stride);
@@ -213,17 +214,19 @@ LINNET_INLINE uintptr_t whole_end(const Gemm& gemm) {
 
 template <int kVectors>
 LINNET_INLINE Progress beginning(const Gemm& gemm) {
-  return {gemm.input, gemm.line_pixels, gemm.output, 0, whole_end<kVectors>(gemm), reinterpret_cast<uintptr_t>(gemm.upcoming), 0};
+  return {gemm.input, gemm.line_pixels,          gemm.output,
+          0,          whole_end<kVectors>(gemm), reinterpret_cast<uintptr_t>(gemm.upcoming),
+          0};
 }
 
 // Tiles differ in height by at most one, since a short last tile would wait on the latency of its few sums.
 template <int kVectors>
 void multiply_panel(const Gemm& gemm) {
-  
   const auto pixels = static_cast<uint32_t>(gemm.pixels);
   const uint32_t tiles = (pixels + tile_rows(kVectors) - 1) / tile_rows(kVectors);
   Progress at = beginning<kVectors>(gemm);
-  at.upcoming_step = smaller(kCacheLine, (gemm.upcoming_bytes_per_row * kRowsPerPrefetch + tiles - 1) / tiles);
+  at.upcoming_step =
+      smaller(kCacheLine, (gemm.upcoming_bytes_per_row * kRowsPerPrefetch + tiles - 1) / tiles);
   uint32_t rows = (pixels + tiles - 1) / tiles;
   for (uint32_t left = tiles, count = pixels - (rows - 1) * tiles; left > 0; left -= count, count = left) {
     multiply_tiles_of<kVectors>(rows--, gemm, at, count);
@@ -251,12 +254,14 @@ void multiply_one_pixel(const Gemm& gemm) {
       }
     }
 #pragma GCC unroll 1
-    for (int64_t k = kParts * share; k < length; ++k) parts[0].add(weights + k * kWidth, [&](int) { return input[k]; });
+    for (int64_t k = kParts * share; k < length; ++k)
+      parts[0].add(weights + k * kWidth, [&](int) { return input[k]; });
     weights += length * kWidth;
   }
   LINNET_UNROLL
   for (int vector = 0; vector < kVectors; ++vector) {
-    parts[0].sums[vector] = (parts[0].sums[vector] + parts[1].sums[vector]) + (parts[2].sums[vector] + parts[3].sums[vector]);
+    parts[0].sums[vector] =
+        (parts[0].sums[vector] + parts[1].sums[vector]) + (parts[2].sums[vector] + parts[3].sums[vector]);
   }
   parts[0].finish(gemm, beginning<kVectors>(gemm));
 }

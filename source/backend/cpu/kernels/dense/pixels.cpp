@@ -73,7 +73,9 @@ void fill(const PixelRun& run, const float* source, int64_t source_stride, const
 void fill_from_planes(const PixelRun& run, const float* source, int64_t plane_stride) {
   using Four = float __attribute__((vector_size(kMostPlanes * sizeof(float))));
   const auto [data, stride, count, channels] = run;
-  const auto plane = [&, last = channels - 1](int64_t channel) { return source + smaller(channel, last) * plane_stride; };
+  const auto plane = [&, last = channels - 1](int64_t channel) {
+    return source + smaller(channel, last) * plane_stride;
+  };
   const float* const planes[kMostPlanes] = {plane(0), plane(1), plane(2), plane(3)};
   int64_t pixel = 0;
   // Four pixels are transposed at a time. Each is stored as four floats, and the next overwrites the excess.
@@ -81,7 +83,8 @@ void fill_from_planes(const PixelRun& run, const float* source, int64_t plane_st
     const auto four = [&](int channel) { return read_unaligned<Four>(planes[channel] + pixel); };
     const auto low = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
     const auto high = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
-    const Four halves[] = {low(four(0), four(2)), low(four(1), four(3)), high(four(0), four(2)), high(four(1), four(3))};
+    const Four halves[] = {low(four(0), four(2)), low(four(1), four(3)), high(four(0), four(2)),
+                           high(four(1), four(3))};
     float* first = data + pixel * channels;
     write_unaligned(first, low(halves[0], halves[1]));
     write_unaligned(first + channels, high(halves[0], halves[1]));
@@ -90,7 +93,8 @@ void fill_from_planes(const PixelRun& run, const float* source, int64_t plane_st
   }
   for (; pixel < count; ++pixel) {
 #pragma GCC unroll 1
-    for (int64_t channel = 0; channel < channels; ++channel) data[pixel * channels + channel] = planes[channel][pixel];
+    for (int64_t channel = 0; channel < channels; ++channel)
+      data[pixel * channels + channel] = planes[channel][pixel];
   }
 }
 
