@@ -13,7 +13,7 @@ option(LINNET_BUILD_BENCHMARKS "Build the kernel benchmarks" OFF)
 option(LINNET_BUILD_EXAMPLES "Build the examples" OFF)
 option(LINNET_BUILD_PYTHON "Build the Python module, as pip does" OFF)
 option(LINNET_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
-option(LINNET_PRECOMPILE_HEADERS "Precompile the common headers, which makes a build three times as fast" OFF)
+option(LINNET_PRECOMPILE_HEADERS "Precompile the common headers, for a faster build" OFF)
 option(LINNET_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

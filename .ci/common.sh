@@ -54,11 +54,10 @@ build() {
   cmake --build "build/$1" --parallel "$(nproc)" ${2:+--target "${@:2}"}
 }
 
-# Builds the release preset, and with it the Python module, which is otherwise left to pip.
-build_everything() {
+# configure_with_python [OPTION...]: the release preset, with the Python module that is otherwise left to pip.
+configure_with_python() {
   need_toolchain
   need_packages python3-dev
   need_python test
-  cmake --preset release -DLINNET_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv-test/bin/python" >/dev/null
-  build release
+  cmake --preset release -DLINNET_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv-test/bin/python" "$@" >/dev/null
 }
