@@ -21,9 +21,9 @@ linnet_status report(linnet_status status, std::string text) {
   return status;
 }
 
-linnet_status call(const char* function, std::initializer_list<const void*> required,
+linnet_status call(const char* function, std::initializer_list<Required> required,
                    FunctionRef<Status()> body) {
-  if (std::ranges::count(required, nullptr) > 0) {
+  if (std::ranges::any_of(required, &Required::is_null)) {
     return report(LINNET_INVALID_ARGUMENT, message("{}: an argument is null", function));
   }
   const Status status = body();

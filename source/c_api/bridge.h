@@ -25,8 +25,16 @@ namespace linnet::c_api {
 // Keeps the message for linnet_last_error, and returns `status`.
 linnet_status report(linnet_status status, std::string text);
 
+// A pointer argument that must not be null.
+struct Required {
+  template <typename T>
+  Required(T* pointer) : is_null(pointer == nullptr) {}
+
+  bool is_null;
+};
+
 // The body of a C function. It runs only if none of `required` is null.
-linnet_status call(const char* function, std::initializer_list<const void*> required,
+linnet_status call(const char* function, std::initializer_list<Required> required,
                    FunctionRef<Status()> body);
 
 // Checks the `size` of a struct that may grow. A caller built for a later release may pass a longer one,
@@ -41,7 +49,7 @@ Status check_struct(const Struct* object) {
 Status check_array(const void* data, size_t count, std::string_view what);
 template <typename T>
 Result<std::span<T>> array(T* data, size_t count, std::string_view what) {
-  LINNET_TRY(check_array(data, count, what));
+  LINNET_TRY(check_array(static_cast<const void*>(data), count, what));
   return std::span(data, count);
 }
 

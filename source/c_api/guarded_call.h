@@ -8,7 +8,7 @@
 
 namespace linnet::c_api {
 
-inline linnet_status guarded_call(const char* function, std::initializer_list<const void*> required,
+inline linnet_status guarded_call(const char* function, std::initializer_list<Required> required,
                                   FunctionRef<Status()> body) {
   return call(function, required, [&]() -> Status {
     try {

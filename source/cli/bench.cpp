@@ -151,8 +151,7 @@ Status write_trace(const std::vector<TimedStep>& steps, const std::string& path)
 class Bench : public Subcommand {
  public:
   void declare(Flags& flags) override {
-    input_flags_.declare_files(flags);
-    input_flags_.declare_shapes(flags);
+    input_flags_.declare(flags);
     flags.integer({"--runs", "N", "How many runs to time after the first (default: a second's worth)"}, 1,
                   kMostRuns, runs_);
     flags.toggle("--profile", "Give each step's time, share and GFLOP/s", profile_);

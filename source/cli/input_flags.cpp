@@ -27,16 +27,16 @@ std::optional<Shape> parse_shape(std::string_view text) {
   return shape.valid() ? std::optional(shape) : std::nullopt;
 }
 
-Result<Shape> shape_to_seed(const TensorInfo& input, std::span<const InputShape> given) {
-  const auto found = std::ranges::find(given, input.name, &InputShape::name);
-  if (found != given.end()) return found->shape;
+Result<Tensor> seeded_input(const TensorInfo& input, uint32_t seed) {
   if (!input.shape) {
     return fail(ErrorCode::kShape, "input {} has no shape of its own; give it --input or --shape",
                 Quoted{input.name});
   }
   Shape shape;
   for (const int64_t size : *input.shape) shape.push_back(size == kAnySize ? 1 : size);
-  return shape;
+  Result<Tensor> tensor = seeded_tensor(input, shape, seed);
+  if (!tensor) return at(message("input {}", Quoted{input.name}), tensor.error());
+  return tensor;
 }
 
 }  // namespace
@@ -53,14 +53,10 @@ std::vector<InputShape> InputSet::shapes() const {
   return shapes;
 }
 
-void InputFlags::declare_files(Flags& flags) {
+void InputFlags::declare(Flags& flags) {
   flags.texts({"--input", "[NAME=]FILE ...", "A .npy file or a picture; without names, in the model's order"},
               files_);
   pictures_.declare(flags);
-}
-
-void InputFlags::declare_shapes(Flags& flags) {
-  seeds_missing_inputs_ = true;
   flags.each({"--shape", "[NAME=]SIZES ...", "An input's shape, such as image=1x3x224x224"},
              [this](const std::string& argument) {
                shapes_.push_back(argument);
@@ -81,24 +77,25 @@ Result<std::vector<InputShape>> InputFlags::shapes(Infos inputs) const {
   return shapes;
 }
 
-Result<InputSet> InputFlags::load(Infos inputs) const {
+Result<InputSet> InputFlags::load(Infos inputs, Missing missing) const {
   LINNET_ASSIGN(const Assignments paths, assign(files_, inputs, "input"));
   LINNET_ASSIGN(const std::vector<InputShape> given_shapes, shapes(inputs));
   InputSet set;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const TensorInfo& input = inputs[i];
-    if (paths[i]) {
-      LINNET_ASSIGN(Tensor tensor, read_input_file(*paths[i], input, pictures_));
-      set.add(input.name, std::move(tensor));
-    } else if (seeds_missing_inputs_) {
-      LINNET_ASSIGN(const Shape shape, shape_to_seed(input, given_shapes));
-      Result<Tensor> tensor = seeded_tensor(input, shape, static_cast<uint32_t>(i));
-      if (!tensor) return at(message("input {}", Quoted{input.name}), tensor.error());
-      set.add(input.name, *std::move(tensor));
-    } else {
+    TensorInfo input = inputs[i];
+    if (!paths[i] && missing == Missing::kIsError) {
       return fail(ErrorCode::kOperandCount, "input {} needs an --input; {}", Quoted{input.name},
                   list_tensors(inputs, "input"));
     }
+    const auto given = std::ranges::find(given_shapes, input.name, &InputShape::name);
+    if (given != given_shapes.end()) input.shape = given->shape;
+    LINNET_ASSIGN(Tensor tensor, paths[i] ? read_input_file(*paths[i], input, pictures_)
+                                          : seeded_input(input, static_cast<uint32_t>(i)));
+    if (given != given_shapes.end() && tensor.shape() != given->shape) {
+      return fail(ErrorCode::kShape, "input {} has shape {}, but --shape says {}", Quoted{input.name},
+                  tensor.shape(), given->shape);
+    }
+    set.add(inputs[i].name, std::move(tensor));
   }
   return set;
 }

@@ -24,12 +24,13 @@ class InputSet {
 
 class InputFlags {
  public:
-  void declare_files(Flags& flags);
-  // With this flag declared, an input that has no file gets seeded values.
-  void declare_shapes(Flags& flags);
+  // What becomes of an input that has no file.
+  enum class Missing { kIsError, kIsSeeded };
+
+  void declare(Flags& flags);
 
   bool has_files() const { return !files_.empty(); }
-  Result<InputSet> load(std::span<const TensorInfo> inputs) const;
+  Result<InputSet> load(std::span<const TensorInfo> inputs, Missing missing = Missing::kIsSeeded) const;
   // The shapes that --shape gives, by their inputs' names.
   Result<std::vector<InputShape>> shapes(std::span<const TensorInfo> inputs) const;
 
@@ -37,7 +38,6 @@ class InputFlags {
   std::vector<std::string> files_;
   std::vector<std::string> shapes_;
   PictureOptions pictures_;
-  bool seeds_missing_inputs_ = false;
 };
 
 }  // namespace linnet::cli

@@ -127,8 +127,7 @@ Json model_json(const Model& model) {
 class Inspect : public Subcommand {
  public:
   void declare(Flags& flags) override {
-    input_flags_.declare_shapes(flags);
-    input_flags_.declare_files(flags);
+    input_flags_.declare(flags);
     flags.toggle("--plan", "List the steps, their commands and views, and where each runs", lists_steps_);
     flags.toggle("--json", "Print one JSON object", json_);
     flags.toggle("--dot", "Print the graph, or with --plan the steps, for Graphviz", dot_);

@@ -90,7 +90,7 @@ bool holds_scores(const TensorView& tensor, const std::vector<std::string>& labe
 class Run : public Subcommand {
  public:
   void declare(Flags& flags) override {
-    input_flags_.declare_files(flags);
+    input_flags_.declare(flags);
     flags.text({"--output-dir", "DIR", "Write output_0.npy, output_1.npy, ... here"}, output_dir_);
     flags.text({"--labels", "FILE", "Class names, one per line (default: the model's own)"}, labels_path_);
     session_flags_.declare(flags);
@@ -99,7 +99,8 @@ class Run : public Subcommand {
   Status run() override {
     LINNET_ASSIGN(OpenModel opened, session_flags_.open());
     LINNET_ASSIGN(const std::vector<std::string> labels, read_labels(opened.model));
-    LINNET_ASSIGN(const InputSet inputs, input_flags_.load(opened.session.inputs()));
+    LINNET_ASSIGN(const InputSet inputs,
+                  input_flags_.load(opened.session.inputs(), InputFlags::Missing::kIsError));
     LINNET_ASSIGN(const Outputs outputs, opened.session.run(inputs.inputs()));
     session_flags_.report_fallback(opened.session);
     if (!output_dir_.empty()) LINNET_TRY(save(outputs));

@@ -31,8 +31,7 @@ bool is_quantized(const Model& model) {
 class Verify : public Subcommand {
  public:
   void declare(Flags& flags) override {
-    input_flags_.declare_files(flags);
-    input_flags_.declare_shapes(flags);
+    input_flags_.declare(flags);
     flags.texts({"--expect", "[NAME=]FILE ...", "Outputs from the source framework, as .npy files"},
                 expected_paths_);
     flags.real({"--tolerance", "SHARE",

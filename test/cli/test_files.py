@@ -89,6 +89,7 @@ def test_picture_forms(echo_model, first_output, tmp_path, picture, pixels):
         ([1, 4, 6, 3], "f2", ["--channel-order", "bgr", "--scale", "1"], COLOURS[..., ::-1]),
         ([1, 4, 6, 3], "f4", ["--mean", "10,20,30", "--scale", "0.5"], (COLOURS - [10, 20, 30]) / 2),
         ([1, 2, "w", 3], "f4", ["--scale", "1"], COLOURS.reshape(2, 2, 3, 2, 3).mean((1, 3))),
+        ([1, "h", "w", 3], "f4", ["--shape", "1x4x3x3"], COLOURS.reshape(4, 3, 2, 3).mean(2) / 255),
         ([1, 4, 6], "f4", ["--scale", "1"], COLOURS @ [0.299, 0.587, 0.114]),
         ([1, 4, 6, 3], "u1", [], COLOURS),
         ([1, 4, 6, 3], "i1", [], COLOURS.astype(int) - 128),

@@ -70,6 +70,7 @@ def test_inputs_go_by_name_or_in_order(make_model, first_output, error_of, save)
     assert 'no input named "z"' in error_of("run", model, "--input", f"z={five}")
     assert '"b=c" needs an --input' in error_of("run", model, "--input", five)
     assert "twice" in error_of("run", model, "--input", f"a={five}", f"a={two}")
+    assert "--shape says [3]" in error_of("run", model, "--input", five, two, "--shape", "a=3")
     assert "too many" in error_of("run", model, "--input", five, two, two)
 
 

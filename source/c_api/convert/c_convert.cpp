@@ -23,8 +23,8 @@ namespace {
 static_assert(LINNET_ABSENT == kNoValue);
 
 // The body of a function that changes a builder.
-linnet_status change(const char* function, linnet_builder* builder,
-                     std::initializer_list<const void*> required, FunctionRef<Status(ModelDraft&)> body) {
+linnet_status change(const char* function, linnet_builder* builder, std::initializer_list<Required> required,
+                     FunctionRef<Status(ModelDraft&)> body) {
   if (builder == nullptr)
     return report(LINNET_INVALID_ARGUMENT, message("{}: the builder is null", function));
   if (builder->finished) {
