@@ -88,10 +88,10 @@ def test_named_layers_stay_in_float(quantize, samples, run_model):
 
 
 def test_layer_that_meets_infinity_stays_in_float(quantize, tmp_path):
-    constants = {"w": normal(4, 4), "mask": np.array([0, 0, -np.inf, 0], np.float32)}
+    constants = {"w": normal(4, 4)}
     nodes = [node("MatMul", "x w", "a", name="first"), node("Add", "a shift", "b"), node("Softmax", "b", "c")]
     nodes += [node("MatMul", "b w", "z", name="second")]
-    inputs = {"x": normal(2, 4), "shift": constants.pop("mask")}
+    inputs = {"x": normal(2, 4), "shift": np.array([0, 0, -np.inf, 0], np.float32)}
     (tmp_path / "set/one").mkdir(parents=True)
     for index, value in enumerate(inputs.values()):
         np.save(tmp_path / f"set/one/input_{index}.npy", value)
