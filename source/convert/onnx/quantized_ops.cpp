@@ -83,7 +83,37 @@ Term conv_integer(NodeContext& node) {
   return integer_sums(x, [&](const ValueType& type) { return convolve(node, x, weights, {}, type); });
 }
 
+// Whether MatMulInteger multiplies bytes with a zero point that changes from run to run by one constant
+// matrix, and only floats are wanted.
+bool is_dynamic_layer(NodeContext& node) {
+  constexpr int kByteBits = 8;
+  const Term zero_point = node.optional_input(2);
+  const Term b = node.input(1);
+  return zero_point && !zero_point.is_constant() && zero_point.known_rank() == 0 && b.is_constant() &&
+         b.known_rank() == 2 && bit_width(b.data_type()) == kByteBits && is_integer(b.data_type()) &&
+         node.input(0).data_type() == DataType::kUInt8 && node.wants_output(0) &&
+         node.scope().only_cast_to_float(node.proto().outputs[0]);
+}
+
+// (a - z) b is a b less z times the sums of b's columns, which leaves a product of bytes for the 8-bit kernels.
+Term dynamic_layer(NodeContext& node, Term weights) {
+  const Value stored = node.input(1).value();
+  const int64_t depth = (*stored.shape)[0];
+  std::vector<double> totals(depth == 0 ? 1 : (*stored.shape)[1]);
+  for (int64_t k = 0, element = 0; k < depth; ++k) {
+    for (double& total : totals) total += load_real(stored.type.data, stored.constant->data(), element++);
+  }
+  Term column_sums = node.floats(totals);
+  if (const Term zero_points = node.optional_input(3)) {
+    column_sums = column_sums - cast(zero_points, DataType::kFloat32) * static_cast<double>(depth);
+  }
+  const Term bytes = cast(cast(node.input(0), DataType::kFloat32), ValueType{DataType::kUInt8, {{1}, {0}}});
+  const Term sums = op("MatMul", {bytes, weights}, {}, ValueType{DataType::kFloat32});
+  return cast_exactly(sums - cast(node.input(2), DataType::kFloat32) * column_sums, DataType::kInt32);
+}
+
 Term matmul_integer(NodeContext& node) {
+  if (is_dynamic_layer(node)) return dynamic_layer(node, centered_operand(node, 1, -1));
   const Term a = centered_operand(node, 0, -2);
   const Term b = centered_operand(node, 1, -1);
   return integer_sums(a, [&](const ValueType& type) { return op("MatMul", {a, b}, {}, type); });
