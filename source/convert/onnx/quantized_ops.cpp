@@ -95,7 +95,8 @@ bool is_dynamic_layer(NodeContext& node) {
          node.scope().only_cast_to_float(node.proto().outputs[0]);
 }
 
-// (a - z) b is a b less z times the sums of b's columns, which leaves a product of bytes for the 8-bit kernels.
+// (a - z) b is a b less z times the sums of b's columns, which leaves a product of bytes for the 8-bit
+// kernels.
 Term dynamic_layer(NodeContext& node, Term weights) {
   const Value stored = node.input(1).value();
   const int64_t depth = (*stored.shape)[0];

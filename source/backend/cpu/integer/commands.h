@@ -11,6 +11,9 @@ Status lower_product(const Lowering& lowering);
 // Whether lower_depthwise, which is much faster, can take such a product.
 bool depthwise_accepts(const Command& command, const CommandList& list);
 Status lower_depthwise(const Lowering& lowering);
+// Likewise for lower_winograd.
+bool winograd_pays(const Lowering& lowering);
+Status lower_winograd(const Lowering& lowering);
 
 // MatMul of a few rows of floats with float16, 8-bit or 4-bit weights.
 bool compressed_accepts(const Command& command, const CommandList& list);

@@ -58,15 +58,11 @@ class DepthwiseStep final : public Step {
   DepthwiseStep(const Lowering& lowering, const View& input, const View& output, const Filters& filters)
       : kernels_(kernels<ByteDepthwiseKernels>(lowering.isa())),
         conv_(*lowering.command.as<DepthwiseConv>()),
-        input_(input),
-        output_(output),
-        input_bytes_(lowering.list().buffer(input).bytes),
-        image_(image_of(input, kernels_.signed_inputs)),
-        sink_(filters.sink()),
-        panels_(divide_up(image_.channels, kernels_.panel_channels)),
+        images_(lowering, input, output, filters, kernels_.signed_inputs),
+        channels_(input.size(kChannels)),
+        panels_(divide_up(channels_, kernels_.panel_channels)),
         parts_(part_count(filters, kernels_)) {
     kernel = "int8 depthwise";
-    sink_.pixel_stride = output.stride(kColumns) * sink_.element_bytes;
     add_reads(*this, {input});
     add_writes(*this, {output});
     lay_out_patch();
@@ -112,16 +108,17 @@ class DepthwiseStep final : public Step {
       if (std::ranges::find(planes_, phase) == planes_.end()) planes_.push_back(phase);
     }
     const int64_t extra = group_starts.back() / columns.stride;
-    patch_columns_ = std::min(output_.size(kColumns), std::max(kWidestPatch, 2 * extra));
+    patch_columns_ = std::min(images_.output_size(kColumns), std::max(kWidestPatch, 2 * extra));
     // A last patch of a few columns would be mostly overhead.
-    if (output_.size(kColumns) < patch_columns_ + kWidestPatch / 2) patch_columns_ = output_.size(kColumns);
+    if (images_.output_size(kColumns) < patch_columns_ + kWidestPatch / 2)
+      patch_columns_ = images_.output_size(kColumns);
     const int64_t plane_bytes = (patch_columns_ + extra) * kernels_.position_bytes;
     const int64_t row_bytes = plane_bytes * std::ssize(planes_);
 
     const int64_t cached_rows = static_cast<int64_t>(cache_sizes().level1) * 2 / 3 / row_bytes;
     const int64_t span = span_of(conv_.rows);
     const int64_t most_rows = std::max(cached_rows - span, span) / conv_.rows.stride + 1;
-    patch_rows_ = divide_up(output_.size(kRows), divide_up(output_.size(kRows), most_rows));
+    patch_rows_ = divide_up(images_.output_size(kRows), divide_up(images_.output_size(kRows), most_rows));
     patch_bytes_ = round_up<size_t>(input_rows(patch_rows_) * row_bytes, kAlignment);
 
     for (int64_t part = 0; part < parts_; ++part) {
@@ -146,20 +143,20 @@ class DepthwiseStep final : public Step {
 
   // A unit is one panel of one patch. A last panel that overlaps the one before it goes with that one.
   void divide_work(int threads) {
-    patches_down_ = divide_up(output_.size(kRows), patch_rows_);
-    patches_across_ = divide_up(output_.size(kColumns), patch_columns_);
-    panel_runs_ = std::max<int64_t>(image_.channels / kernels_.panel_channels, 1);
+    patches_down_ = divide_up(images_.output_size(kRows), patch_rows_);
+    patches_across_ = divide_up(images_.output_size(kColumns), patch_columns_);
+    panel_runs_ = std::max<int64_t>(channels_ / kernels_.panel_channels, 1);
     constexpr int64_t kFinishingCycles = 6;
-    split_ = WorkSplit(threads, output_.size(kBatch) * patches_down_ * patches_across_ * panel_runs_,
+    split_ = WorkSplit(threads, images_.output_size(kBatch) * patches_down_ * patches_across_ * panel_runs_,
                        patch_rows_ * patch_columns_ * (layout_.group_count + kFinishingCycles));
     scratch_bytes = patch_bytes_ * (split_.parallel() ? threads : 1);
   }
 
   void pack_panel(const Filters& filters, int64_t panel, std::byte* packed) const {
     const int64_t width = kernels_.panel_channels;
-    const int64_t channels = std::min(width, image_.channels);
-    const int64_t first = std::min(panel * width, image_.channels - channels);
-    const uint8_t zero = image_.zero ^ image_.flip;
+    const int64_t channels = std::min(width, channels_);
+    const int64_t first = std::min(panel * width, channels_ - channels);
+    const uint8_t zero = images_.zero();
     const int32_t zero_point = kernels_.signed_inputs ? static_cast<int8_t>(zero) : zero;
     const int64_t depth = kernels_.tap_depth;
     const int64_t columns = conv_.columns.size;
@@ -188,33 +185,24 @@ class DepthwiseStep final : public Step {
     const int64_t x = index % patches_across_ * patch_columns_;
     const int64_t y = index / patches_across_ % patches_down_ * patch_rows_;
     const int64_t batch = index / patches_across_ / patches_down_;
-    ByteImage image = image_;
-    image.data = context.data<const uint8_t>(input_) + batch * input_.stride(kBatch);
-    image.end = reinterpret_cast<const uint8_t*>(context.buffers[input_.buffer]) + input_bytes_;
-    Sink sink = sink_;
-    const int64_t corner = output_.offset + batch * output_.stride(kBatch) + y * output_.stride(kRows) +
-                           x * output_.stride(kColumns);
-    sink.data = reinterpret_cast<uint8_t*>(context.buffers[output_.buffer]) + corner * sink.element_bytes;
-    const int64_t rows = std::min(patch_rows_, output_.size(kRows) - y);
+    const int64_t rows = std::min(patch_rows_, images_.output_size(kRows) - y);
     const Patch patch{.top = y * conv_.rows.stride - conv_.rows.before,
                       .left = x * conv_.columns.stride - conv_.columns.before,
                       .input_rows = input_rows(rows),
                       .output_rows = rows,
-                      .output_columns = std::min(patch_columns_, output_.size(kColumns) - x),
-                      .output_row_stride = output_.stride(kRows) * sink.element_bytes,
+                      .output_columns = std::min(patch_columns_, images_.output_size(kColumns) - x),
+                      .output_row_stride = images_.output_row_bytes(),
                       .first_panel = first_panel,
                       .last_panel = last_panel,
                       .scratch = scratch};
-    kernels_.convolve(image, layout_, patch, reinterpret_cast<const uint8_t*>(packed_.data()), sink);
+    kernels_.convolve(images_.input(context, batch), layout_, patch,
+                      reinterpret_cast<const uint8_t*>(packed_.data()), images_.sink(context, batch, y, x));
   }
 
   const ByteDepthwiseKernels& kernels_;
   DepthwiseConv conv_;
-  View input_;
-  View output_;
-  size_t input_bytes_;
-  ByteImage image_;
-  Sink sink_;
+  LayerImages images_;
+  int64_t channels_;
   int64_t panels_;
   int64_t parts_;
 

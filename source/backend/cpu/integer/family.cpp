@@ -16,8 +16,9 @@ Status compile_integer(Schedule& schedule, int32_t position) {
   const Command& command = lowering.command;
   const CommandList& list = schedule.list();
   if (integer::product_accepts(command, list)) {
-    return integer::depthwise_accepts(command, list) ? integer::lower_depthwise(lowering)
-                                                     : integer::lower_product(lowering);
+    if (integer::depthwise_accepts(command, list)) return integer::lower_depthwise(lowering);
+    return integer::winograd_pays(lowering) ? integer::lower_winograd(lowering)
+                                            : integer::lower_product(lowering);
   }
   if (integer::compressed_accepts(command, list)) return integer::lower_compressed(lowering);
   if (integer::table_accepts(command, list)) return integer::compile_table(schedule, position);

@@ -152,6 +152,31 @@ double Filters::unit(int64_t group, int64_t filter) const {
   return operands_[kInput].type.scale * parameter(kScales, group, filter, weights().type.scale);
 }
 
+LayerImages::LayerImages(const Lowering& lowering, const View& input, const View& output,
+                         const Filters& filters, bool signed_inputs)
+    : input_(input),
+      output_(output),
+      input_bytes_(lowering.list().buffer(input).bytes),
+      image_(image_of(input, signed_inputs)),
+      sink_(filters.sink()) {
+  sink_.pixel_stride = output.stride(kColumns) * sink_.element_bytes;
+}
+
+ByteImage LayerImages::input(const RunContext& context, int64_t batch) const {
+  ByteImage image = image_;
+  image.data = context.data<const uint8_t>(input_) + batch * input_.stride(kBatch);
+  image.end = reinterpret_cast<const uint8_t*>(context.buffers[input_.buffer]) + input_bytes_;
+  return image;
+}
+
+Sink LayerImages::sink(const RunContext& context, int64_t batch, int64_t y, int64_t x) const {
+  Sink sink = sink_;
+  const int64_t element = output_.offset + batch * output_.stride(kBatch) + y * output_.stride(kRows) +
+                          x * output_.stride(kColumns);
+  sink.data = reinterpret_cast<uint8_t*>(context.buffers[output_.buffer]) + element * sink.element_bytes;
+  return sink;
+}
+
 bool product_accepts(const Command& command, const CommandList& list) {
   const auto* matmul = command.as<MatMul>();
   if (matmul == nullptr && command.as<Conv>() == nullptr && command.as<DepthwiseConv>() == nullptr)

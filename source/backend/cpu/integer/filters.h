@@ -64,4 +64,26 @@ class Filters {
   Sink::Kind kind_;
 };
 
+// A layer's input and output images, for the steps that go through them by rows and columns.
+class LayerImages {
+ public:
+  LayerImages(const Lowering& lowering, const View& input, const View& output, const Filters& filters,
+              bool signed_inputs);
+
+  ByteImage input(const RunContext& context, int64_t batch) const;
+  // Its data is the output pixel at (y, x).
+  Sink sink(const RunContext& context, int64_t batch, int64_t y, int64_t x) const;
+  int64_t output_row_bytes() const { return output_.stride(kRows) * sink_.element_bytes; }
+  int64_t output_size(int axis) const { return output_.size(axis); }
+  // The input's zero point, in the kernel's signedness.
+  uint8_t zero() const { return image_.zero ^ image_.flip; }
+
+ private:
+  View input_;
+  View output_;
+  size_t input_bytes_;
+  ByteImage image_;
+  Sink sink_;
+};
+
 }  // namespace linnet::cpu::integer

@@ -42,6 +42,13 @@ LINNET_INLINE void store_byte_lanes(void* destination, Bytes v) {
 }
 LINNET_INLINE Bytes splat_byte(uint8_t value) { return Bytes{} + value; }
 
+// A row's address in a register of its own. GCC would otherwise work it out from the last row's at each use.
+template <typename T>
+LINNET_INLINE const T* kept_apart(const T* address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
 // Copies up to twice kSize bytes, as two moves that overlap.
 template <int kSize = kByteLanes / 2>
 LINNET_INLINE void copy_few(uint8_t* destination, const uint8_t* source, int64_t count) {

@@ -68,7 +68,7 @@ LINNET_INLINE void dot_bytes(IntVec& sum, Bytes a, Bytes b) {
 #endif
 }
 
-LINNET_INLINE Bytes repeat_four(const uint8_t* source) {
+LINNET_INLINE Bytes repeat_four(const void* source) {
   return as<Bytes>(splat_int(read_unaligned<int32_t>(source)));
 }
 

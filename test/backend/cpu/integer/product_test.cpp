@@ -95,6 +95,31 @@ TEST(IntegerProduct, Conv) {
   });
 }
 
+// The baseline has no such kernel, so asking for the same bits everywhere proves the method exact.
+TEST(IntegerProduct, WinogradGivesTheSameBits) {
+  check_random_cases(16, [](RandomCase& test) {
+    const Conv conv{{3, 1, 1, test.between(0, 2), 1},
+                    {3, 1, 1, 1, test.between(0, 2)},
+                    1,
+                    false,
+                    random_activation(test)};
+    const auto [height, rows] = sizes_for(conv.rows, test.between(13, 16));
+    const auto [width, columns] = sizes_for(conv.columns, test.one_in(4) ? 55 : test.between(10, 16));
+    const int64_t batch = test.between(1, 2);
+    const int64_t channels = test.pick({16, 17, 35});
+    const int64_t filters = test.pick({3, 16, 37});
+    // Weights that are all near one end of their range make the transformed ones largest.
+    const Range range = test.pick({Range{-128, 127}, Range{-128, -126}});
+    const View input = either_input(test, byte_type(test, kInputScale), {batch, height, width, channels});
+    const View weights = seeded_weights(test.list, kInt8, {filters, 3, 3, channels}, range);
+    const View bias = seeded_weights(test.list, kFloat32, {filters});
+    test.list.add(conv, {input, weights.with_type({kInt8, kWeightScale}), bias, {}, {}},
+                  {test.output(result_type(test, 9 * channels), {batch, rows, columns, filters})});
+    const bool pays = *cpu::choose_isa("") == "avx2" || *cpu::choose_isa("") == "avx512";
+    expect_kernel(test, pays ? "int8 winograd" : "int8 gemm");
+  });
+}
+
 TEST(IntegerProduct, Depthwise) {
   check_random_cases(100, [](RandomCase& test) {
     const DepthwiseConv conv{random_window(test), random_window(test), random_activation(test)};

@@ -1,4 +1,4 @@
-// What the 8-bit matrix and depthwise kernels both read and write.
+// What the kernels of 8-bit products all read and write.
 #pragma once
 
 #include "backend/cpu/kernels/activation.h"
@@ -42,7 +42,6 @@ struct Sink {
     kRequantized,  // Bytes: y rounded. This alone is done in registers.
     kQuantized,    // Bytes: activation(y) / scale, rounded.
     kFloats,       // activation(y)
-    kSums,         // int32: the sum itself.
   };
 
   Kind kind;

@@ -37,11 +37,7 @@ LINNET_INLINE void multiply_steps(IntVec (&sums)[kRows][kTileVectors], const uin
                                   int64_t pitch, const Steps& steps) {
   const uint8_t* rows[kRows];
   LINNET_UNROLL
-  for (int row = 0; row < kRows; ++row) {
-    rows[row] = first_row + row * pitch;
-    // Otherwise GCC works each row's address out from the last at every step.
-    asm("" : "+r"(rows[row]));
-  }
+  for (int row = 0; row < kRows; ++row) rows[row] = kept_apart(first_row + row * pitch);
   const int8_t* weights = steps.weights;
 #if defined(LINNET_GUARDS_STEPS)
   const int8_t* guarded = weights + int64_t{steps.index[0]} * kStepBytes;

@@ -1,4 +1,4 @@
-// The start and the end of a tile of 32-bit sums, for the matrix and the depthwise kernel alike.
+// The start and the end of a tile of 32-bit sums, for all the kernels of 8-bit products.
 #pragma once
 
 #include "backend/cpu/kernels/integer/operands.h"
@@ -28,20 +28,18 @@ LINNET_INLINE void start_tile(IntVec (&sums)[kRows][kTileVectors], const uint8_t
 }
 
 // Does what `sink` asks with `rows` rows of sums, of which `columns` columns exist.
-LINNET_ONE_COPY void finish_from_memory(const IntVec (*sums)[kTileVectors], int rows, int64_t columns,
-                                        const uint8_t* panel, const Sink& sink, uint8_t* output) {
+[[maybe_unused]] LINNET_ONE_COPY void finish_from_memory(const IntVec (*sums)[kTileVectors], int rows,
+                                                         int64_t columns, const uint8_t* panel,
+                                                         const Sink& sink, uint8_t* output) {
   Vec values[kMostTileRows][kTileVectors];
-  if (sink.kind == Sink::kQuantized || sink.kind == Sink::kFloats) {
-    for (int row = 0; row < rows; ++row) {
-      for (int v = 0; v < kTileVectors; ++v) {
-        values[row][v] = to_float(sums[row][v]) * load_term<Vec>(panel, kMultiplier, v) +
-                         load_term<Vec>(panel, kOffset, v);
-      }
-    }
-    if (sink.activate != nullptr) {
-      sink.activate(reinterpret_cast<float*>(values), rows * kTileColumns, sink.activation);
+  for (int row = 0; row < rows; ++row) {
+    for (int v = 0; v < kTileVectors; ++v) {
+      values[row][v] =
+          to_float(sums[row][v]) * load_term<Vec>(panel, kMultiplier, v) + load_term<Vec>(panel, kOffset, v);
     }
   }
+  if (sink.activate != nullptr)
+    sink.activate(reinterpret_cast<float*>(values), rows * kTileColumns, sink.activation);
   for (int row = 0; row < rows; ++row, output += sink.pixel_stride) {
     if (sink.kind == Sink::kQuantized) {
       Vec steps[4]{};
@@ -50,8 +48,7 @@ LINNET_ONE_COPY void finish_from_memory(const IntVec (*sums)[kTileVectors], int 
       continue;
     }
     for (int v = 0; v * kLanes < columns; ++v) {
-      store_up_to(reinterpret_cast<float*>(output) + v * kLanes,
-                  sink.kind == Sink::kSums ? from_bits(sums[row][v]) : values[row][v], columns - v * kLanes);
+      store_up_to(reinterpret_cast<float*>(output) + v * kLanes, values[row][v], columns - v * kLanes);
     }
   }
 }
@@ -62,8 +59,8 @@ LINNET_INLINE void store_row(uint8_t* output, Bytes bytes, int row) {
   *reinterpret_cast<Row*>(output) = reinterpret_cast<const Row*>(&bytes)[row];
 }
 
-LINNET_ONE_COPY void copy_short_rows(const uint8_t* tile, int rows, int64_t columns, uint8_t* output,
-                                     int64_t stride) {
+[[maybe_unused]] LINNET_ONE_COPY void copy_short_rows(const uint8_t* tile, int rows, int64_t columns,
+                                                      uint8_t* output, int64_t stride) {
   for (int row = 0; row < rows; ++row) {
     copy_few<kTileColumns / 2>(output + row * stride, tile + row * kTileColumns, columns);
   }
