@@ -57,6 +57,7 @@ endif()
 
 if(LINNET_BUILD_BENCHMARKS)
   add_subdirectory(benchmark/kernels)
+  add_subdirectory(benchmark/manners)
   add_subdirectory(benchmark/scaling)
 endif()
 

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "backend/cpu/kernels/half/gemm.h"
+
 namespace linnet::cpu {
 namespace {
 
@@ -33,6 +35,7 @@ int64_t Convolution::slice_depth(const Layer& layer) {
 Convolution::Convolution(Isa isa, const Layer& layer, PackedWeights weights, int64_t rows, int64_t columns)
     : multiply_(layer.height() * layer.width() == 1 ? kernels<GemmKernels>(isa).multiply_one
                                                     : kernels<GemmKernels>(isa).multiply),
+      half_(layer.half),
       pixel_kernels_(kernels<PixelKernels>(isa)),
       panels_(isa, layer),
       weights_(std::move(weights)),
@@ -50,7 +53,7 @@ Convolution::Convolution(Isa isa, const Layer& layer, PackedWeights weights, int
       cold_output_(layer.output.element_count() > level2_floats() / 2),
       stride_(input_stride_),
       row_stride_(layer.input.stride(kRowAxis)) {
-  if (layer.depth() > 0 && (layer.padded() || gate_.present() || input_channel_stride_ != 1)) {
+  if (layer.depth() > 0 && (half_ || layer.padded() || gate_.present() || input_channel_stride_ != 1)) {
     stride_ = input_channels_;
     row_stride_ = std::min(size_product(window_span(columns_, columns), stride_), kMaxElements);
     staging_floats_ = size_product(window_span(rows_, rows), row_stride_);
@@ -126,6 +129,7 @@ void Convolution::stage(const RunContext& context, const Region& region, float* 
       stage_row(input.at(y, 0).data, first_column, columns, gate, staging);
     }
   }
+  if (half_) half_->narrow(staging - rows * row_stride_, rows * row_stride_);
 }
 
 Upcoming Convolution::input_of(const RunContext& context, const Region& region, int64_t part,
@@ -155,25 +159,32 @@ void Convolution::compute(const RunContext& context, const Region& region, const
   if (!upcoming.data) upcoming = {weights + panel_floats, depth * panel.width};
   const auto multiply_rows = [&](int64_t row, int64_t rows) {
     const int64_t pixels = rows * region.columns;
-    multiply_({.input = windows.at(row, 0, panel.group * group_channels_).data,
-               .input_stride = windows.stride,
-               .line_pixels = windows.row_stride == region.columns * windows.stride ? pixels : region.columns,
-               .line_stride = windows.row_stride,
-               .pixels = pixels,
-               .segments = segments_.data() + slices_[slice].first_segment,
-               .segments_end = segments_.data() + slices_[slice + 1].first_segment,
-               .weights = weights,
-               .bias = first ? bias : nullptr,
-               .channels = static_cast<int>(panel.channels),
-               .output = output.at(row, 0).data,
-               .output_stride = output.stride,
-               .addend = addend.at(row, 0).data,
-               .addend_stride = addend.stride,
-               .low = limits.low,
-               .high = limits.high,
-               .upcoming = upcoming.data,
-               .upcoming_bytes_per_row = upcoming.bytes_per_row(depth),
-               .cold_output = cold_output_ && output.stride > kForeseenStride});
+    const Gemm gemm{
+        .input = windows.at(row, 0, panel.group * group_channels_).data,
+        .input_stride = windows.stride,
+        .line_pixels = windows.row_stride == region.columns * windows.stride ? pixels : region.columns,
+        .line_stride = windows.row_stride,
+        .pixels = pixels,
+        .segments = segments_.data() + slices_[slice].first_segment,
+        .segments_end = segments_.data() + slices_[slice + 1].first_segment,
+        .weights = weights,
+        .bias = first ? bias : nullptr,
+        .channels = static_cast<int>(panel.channels),
+        .output = output.at(row, 0).data,
+        .output_stride = output.stride,
+        .addend = addend.at(row, 0).data,
+        .addend_stride = addend.stride,
+        .low = limits.low,
+        .high = limits.high,
+        .upcoming = upcoming.data,
+        .upcoming_bytes_per_row = upcoming.bytes_per_row(depth),
+        .cold_output = cold_output_ && output.stride > kForeseenStride};
+    if (!half_) return multiply_(gemm);
+    // The staged inputs and the panel's rows were narrowed where they lay, so the same offsets count halves.
+    const auto narrowed = [](const float* start, const float* at) {
+      return reinterpret_cast<const uint16_t*>(start) + (at - start);
+    };
+    half_->multiply(gemm, narrowed(windows.data, gemm.input), narrowed(bias + panel.width, weights));
   };
   for_each_even_run(region, multiply_rows, output, addend);
   if (last) epilogue_.finish(context, region, panel.first_channel, panel.channels, output);

@@ -61,6 +61,7 @@ class Convolution {
                  float* destination) const;
 
   void (*multiply_)(const Gemm&);
+  const HalfKernels* half_;
   const PixelKernels& pixel_kernels_;
   PanelLayout panels_;
   PackedWeights weights_;

@@ -53,6 +53,7 @@ class DirectStep final : public BlockedStep {
   DirectStep(int threads, const Layer& layer, const Blocking& blocking, Convolution convolution)
       : blocking_(blocking), convolution_(std::move(convolution)), output_(layer.output) {
     kernel = layer.height() * layer.width() == 1 ? "gemv" : layer.pointwise() ? "gemm" : "direct";
+    if (layer.half) kernel += " fp16";
     add_layer(*this, layer);
     add_reads(*this, {layer.input});
     convolution_.weights().add_reads(*this);

@@ -6,6 +6,8 @@
 #include "backend/cpu/dense/convolution.h"
 #include "backend/cpu/dense/fusion.h"
 #include "backend/cpu/dense/steps.h"
+#include "backend/cpu/kernels/half/gemm.h"
+#include "base/cpu.h"
 
 namespace linnet::cpu {
 namespace {
@@ -61,8 +63,23 @@ bool is_direct(const Command& command) {
   return input_is_direct(command) && weights_are_direct(command) && output_is_direct(command);
 }
 
+// Null unless the session asks for half precision and the processor has it.
+const HalfKernels* half_kernels([[maybe_unused]] const Schedule& schedule) {
+#if defined(__aarch64__)
+  if (schedule.environment().options.precision == Precision::kFloat16 && schedule.isa() != Isa::kBaseline &&
+      cpu_features().arm_float16) {
+    return &fp16::kHalfKernels;
+  }
+#endif
+  return nullptr;
+}
+
 Layer read_layer(const Schedule& schedule, const Command& command, int32_t position) {
   Layer layer = make_layer(command, position);
+  if (!command.keep_float32 && !layer.depthwise() && layer.height() * layer.width() > 1 &&
+      layer.depth() > 0) {
+    layer.half = half_kernels(schedule);
+  }
   // As an addend, a bias that changes from run to run does not make constant weights change with it.
   if (layer.bias.present() && !schedule.list().is_constant(layer.bias) && !layer.depthwise() &&
       has_consecutive_channels(layer.bias)) {
@@ -80,7 +97,11 @@ Status add_layer_steps(Schedule& schedule, int32_t time, Layer layer) {
   }
   lengthen_rows(layer);
   if (layer.depthwise()) return add_chain_step(schedule, time, {.depthwise = &layer});
-  if (const int tile = winograd_tile(schedule, layer)) return add_winograd_step(schedule, time, layer, tile);
+  if (const int tile = winograd_tile(schedule, layer)) {
+    // Its transforms would lose too much in half precision.
+    layer.half = nullptr;
+    return add_winograd_step(schedule, time, layer, tile);
+  }
   return add_direct_step(schedule, time, layer);
 }
 
@@ -115,7 +136,7 @@ std::optional<Layer> next_layer(const Schedule& schedule, const Layer& layer) {
       !is_direct(command))
     return std::nullopt;
   Layer next = read_layer(schedule, command, *position);
-  if (next.transposed || next.addend.present() || !has_constant_weights(next, schedule.list()) ||
+  if (next.half || next.transposed || next.addend.present() || !has_constant_weights(next, schedule.list()) ||
       !same_elements(next.input, layer.output)) {
     return std::nullopt;
   }
@@ -126,7 +147,7 @@ std::optional<Layer> next_layer(const Schedule& schedule, const Layer& layer) {
 // Extends `layers`, which holds one, to the longest chain that pays.
 void extend_chain(const Schedule& schedule, std::vector<Layer>& layers) {
   // Rows are what a chain streams, so an image that is one row or one column gains nothing.
-  if (layers[0].transposed || layers[0].height() == 1 || layers[0].width() == 1) return;
+  if (layers[0].half || layers[0].transposed || layers[0].height() == 1 || layers[0].width() == 1) return;
   const bool expands = !layers[0].depthwise();
   if (expands) {
     if (layers[0].groups != 1 || winograd_tile(schedule, layers[0]) != 0) return;

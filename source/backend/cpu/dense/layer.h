@@ -12,6 +12,8 @@
 
 namespace linnet::cpu {
 
+struct HalfKernels;
+
 // The axes of images, and after a leading axis of sets, those of weights: [sets, O, KH, KW, C / groups].
 enum ImageAxis { kImageAxis, kRowAxis, kColumnAxis, kChannelAxis };
 enum WeightAxis { kSetAxis, kFilterAxis, kTapRowAxis, kTapColumnAxis, kDepthAxis };
@@ -57,6 +59,8 @@ struct Layer {
   // If set, this is max pooling: a depthwise layer whose weights have a shape but are absent.
   bool maximum = false;
   Activation activation;
+  // If set, the products are made and summed in half precision, by a direct step.
+  const HalfKernels* half = nullptr;
 
   // The commands that it carries out, in order.
   std::vector<int32_t> positions;

@@ -4,6 +4,7 @@
 
 #include "backend/cpu/kernels/dense/gemm.h"
 #include "backend/cpu/kernels/dense/pixels.h"
+#include "backend/cpu/kernels/half/gemm.h"
 #include "backend/cpu/work_split.h"
 
 namespace linnet::cpu {
@@ -25,6 +26,7 @@ class Packer {
   Packer(const Schedule& schedule, const Layer& layer)
       : writer_(schedule.isa(), layer),
         layout_(schedule.isa(), layer),
+        half_(layer.half),
         rows_(1 + layer.depth()),
         sets_(layer.weights.size(kSetAxis)),
         split_(schedule.threads(), sets_ * layout_.count(), rows_ * layout_.widest()) {}
@@ -38,7 +40,9 @@ class Packer {
         const int64_t set = unit / layout_.count();
         const Panel panel = layout_[unit % layout_.count()];
         const int64_t column = set * layout_.total_width() + panel.column;
-        writer_.write(memory, set, panel, reinterpret_cast<float*>(packed) + column * rows_);
+        float* const floats = reinterpret_cast<float*>(packed) + column * rows_;
+        writer_.write(memory, set, panel, floats);
+        if (half_) half_->narrow(floats + panel.width, (rows_ - 1) * panel.width);
       }
     });
   }
@@ -46,6 +50,7 @@ class Packer {
  private:
   PanelWriter writer_;
   PanelLayout layout_;
+  const HalfKernels* half_;
   int64_t rows_;
   int64_t sets_;
   WorkSplit split_;
@@ -74,7 +79,7 @@ class PackStep final : public Step {
 }  // namespace
 
 PanelLayout::PanelLayout(Isa isa, const Layer& layer)
-    : lanes_(kernels<GemmKernels>(isa).lanes),
+    : lanes_(layer.half ? HalfKernels::kLanes : kernels<GemmKernels>(isa).lanes),
       groups_(layer.depthwise() ? 1 : layer.groups),
       channels_(layer.channels() / groups_),
       vectors_(divide_up(channels_, lanes_)),
@@ -254,7 +259,8 @@ Result<PackedWeights> PackedWeights::create(Schedule& schedule, int32_t time, co
   PackedWeights packed;
   packed.set_stride_ = shape[0] > 1 ? shape[1] * shape[2] : 0;
   if (has_constant_weights(layer, list)) {
-    const std::string variant = message("panels {} {} {}", kernels<GemmKernels>(schedule.isa()).lanes,
+    const std::string variant = message(layer.half ? "half panels {} {} {}" : "panels {} {} {}",
+                                        kernels<GemmKernels>(schedule.isa()).lanes,
                                         layer.depthwise() ? 0 : layer.groups, layer.block_size);
     const auto pack = [&](std::byte* bytes) {
       packer.pack(schedule.environment().pool, packer.writer().constant_memory(list), bytes);

@@ -1,7 +1,8 @@
 // Weights in the form that the dense kernels read: float32 panels, each a few vectors of filters wide.
 //
 // A panel is a row of biases followed by a row for each tap and, within that, each input channel. It lies in
-// one piece, which a kernel reads from start to end. Lanes without a filter hold zeros.
+// one piece, which a kernel reads from start to end. Lanes without a filter hold zeros. For a layer
+// in half precision the rows of products are float16, and leave the second half of their room unread.
 #pragma once
 
 #include "backend/cpu/dense/image.h"

@@ -72,6 +72,15 @@ void lower_attention(const Lowering& lowering, const Attention& attention) {
   Views views{lowering.float_output(command.output())};
   for (int i = 0; i < Attention::kInputCount; ++i)
     views[kQuery + i] = lowering.float_input(command.inputs[i]);
+  // Each strip reads the keys along their rows and the values down their columns. With enough strips, it pays
+  // to lay both out in that order first.
+  constexpr int64_t kManyQueries = 96;
+  if (command.output().size(-2) >= kManyQueries) {
+    const int last = command.output().rank() - 1;
+    views[kKey] = lowering.input(views[kKey], false);
+    views[kValue] =
+        lowering.input(views[kValue].with_axis_moved(last, last - 1), false).with_axis_moved(last - 1, last);
+  }
   lowering.add(std::make_unique<AttentionStep>(lowering, views, attention.scale));
 }
 

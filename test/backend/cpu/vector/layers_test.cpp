@@ -198,7 +198,7 @@ TEST(Gather, NamesTheFirstIndexThatIsOutOfRange) {
 TEST(Attention, MatchesReference) {
   check_random_cases(200, [](RandomCase& test) {
     const int64_t heads = test.between(1, 3);
-    const int64_t queries = test.one_in(3) ? 1 : test.between(1, 40);
+    const int64_t queries = test.one_in(3) ? 1 : test.between(1, test.one_in(8) ? 130 : 40);
     const int64_t keys = test.one_in(8) ? test.between(190, 400) : test.between(0, 30);
     const int64_t key_size = test.between(1, 20);
     const int64_t value_size = test.between(1, queries == 1 ? 140 : 20);
