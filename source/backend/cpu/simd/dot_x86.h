@@ -22,16 +22,13 @@ constexpr int kGroupDepth = 4;
 constexpr int kRowGroup = 1;
 constexpr int kNarrowVectors = 1;
 
-#if defined(__AVX512F__)
-constexpr int kTileRows = 8;
-constexpr int kTilePixels = 8;
-#elif defined(LINNET_HAS_VNNI)
-constexpr int kTileRows = 6;
-constexpr int kTilePixels = 6;
+// Without VNNI each product takes several instructions, which hide their own latency in a short tile.
+#if defined(LINNET_HAS_VNNI)
+constexpr int kTileRows = kRegisters > 16 ? 8 : 6;
 #else
 constexpr int kTileRows = 4;
-constexpr int kTilePixels = 6;
 #endif
+constexpr int kTilePixels = kRegisters > 16 ? 8 : 6;
 
 using Words = int16_t __attribute__((vector_size(sizeof(Vec))));
 using UnsignedWords = uint16_t __attribute__((vector_size(sizeof(Vec))));
@@ -39,8 +36,9 @@ using UnsignedWords = uint16_t __attribute__((vector_size(sizeof(Vec))));
 // Sums wrap. The empty statement stops GCC from forming all of a tile's products before it adds any,
 // for which there are too few registers.
 LINNET_INLINE void accumulate(IntVec& sum, Register products) {
-  sum = as<IntVec>(LINNET_X86(add_epi32)(raw(sum), products));
-  asm("" : "+v"(sum));
+  auto total = as<IntVec>(LINNET_X86(add_epi32)(raw(sum), products));
+  asm("" : "+v"(total));
+  sum = total;
 }
 
 // Adds two products of 16-bit numbers to each lane.
