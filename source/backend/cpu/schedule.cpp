@@ -58,6 +58,11 @@ View Schedule::dense_output(int32_t time, const View& view) {
   return stage_output(time, view, list().temporary(view.type, view.shape));
 }
 
+View Schedule::workspace() {
+  if (!workspace_.present()) workspace_ = list().temporary(DataType::kUInt8, {threads(), kWorkspaceBytes});
+  return workspace_;
+}
+
 void Schedule::finish(Steps& steps) {
   for (Slot& slot : slots_) {
     for (auto& step : slot.steps) steps.push_back(std::move(step));

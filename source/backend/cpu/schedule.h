@@ -34,6 +34,11 @@ class Schedule : public Dataflow {
   View stage_input(int32_t time, const View& view, const View& temporary);
   View stage_output(int32_t time, const View& view, const View& temporary);
 
+  // Scratch space that steps share, kWorkspaceBytes for each thread. Unlike a step's own it stays in one
+  // place for the whole run, so each part can stay in its thread's cache.
+  static constexpr int64_t kWorkspaceBytes = 384 << 10;
+  View workspace();
+
   // Appends the steps, in order of time.
   void finish(Steps& steps);
 
@@ -48,6 +53,7 @@ class Schedule : public Dataflow {
   const BackendEnvironment& environment_;
   Isa isa_;
   std::vector<Slot> slots_;
+  View workspace_;
 };
 
 // Records the buffers whose memory a step touches. Absent views are skipped.

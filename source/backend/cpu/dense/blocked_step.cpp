@@ -2,18 +2,17 @@
 
 namespace linnet::cpu {
 
-void BlockedStep::set_grid(int threads, int64_t blocks, int64_t panels, int64_t panel_cycles,
+void BlockedStep::set_grid(Schedule& schedule, int64_t blocks, int64_t panels, int64_t panel_cycles,
                            const ScratchLayout& scratch) {
-  split_ = WorkSplit(threads, blocks * panels, panel_cycles);
+  split_ = WorkSplit(schedule.threads(), blocks * panels, panel_cycles);
   panels_ = panels;
-  thread_floats_ = scratch.floats();
-  prepared_.resize(split_.parallel() ? threads : 1);
-  scratch_bytes = prepared_.size() * thread_floats_ * sizeof(float);
+  scratch_ = ThreadScratch(schedule, *this, scratch, split_.parallel());
+  prepared_.resize(split_.parallel() ? schedule.threads() : 1);
 }
 
 Status BlockedStep::run(const RunContext& context) {
   split_.run(context.pool, [&](int64_t begin, int64_t end, int thread) {
-    float* scratch = reinterpret_cast<float*>(context.scratch) + thread * thread_floats_;
+    float* scratch = scratch_.of(context, thread);
     Prepared& prepared = prepared_[thread];
     for (int64_t block = begin / panels_; block * panels_ < end; ++block) {
       if (prepared.run != runs_ || prepared.block != block) prepare(context, block, scratch);

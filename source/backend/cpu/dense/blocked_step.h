@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "backend/cpu/dense/image.h"
+#include "backend/cpu/dense/scratch.h"
 #include "backend/cpu/work_split.h"
 
 namespace linnet::cpu {
@@ -17,7 +17,7 @@ class BlockedStep : public Step {
 
  protected:
   // `panel_cycles` is a rough cost of one panel for one block.
-  void set_grid(int threads, int64_t blocks, int64_t panels, int64_t panel_cycles,
+  void set_grid(Schedule& schedule, int64_t blocks, int64_t panels, int64_t panel_cycles,
                 const ScratchLayout& scratch);
 
   // `scratch` is the thread's own, and keeps what `prepare` has put there.
@@ -33,7 +33,7 @@ class BlockedStep : public Step {
 
   WorkSplit split_;
   int64_t panels_ = 0;
-  int64_t thread_floats_ = 0;
+  ThreadScratch scratch_;
   uint64_t runs_ = 0;
   // What each thread's scratch holds.
   std::vector<Prepared> prepared_;

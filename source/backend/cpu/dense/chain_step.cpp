@@ -6,6 +6,7 @@
 // projection multiplies the strip. Without a projection, tasks may divide the channels instead of the rows.
 #include "backend/cpu/dense/chain_tiling.h"
 #include "backend/cpu/dense/convolution.h"
+#include "backend/cpu/dense/scratch.h"
 #include "backend/cpu/dense/steps.h"
 #include "backend/cpu/kernels/dense/depthwise.h"
 
@@ -31,7 +32,7 @@ int64_t spread_stride(int64_t channels, int64_t lanes) {
 
 class ChainStep final : public Step {
  public:
-  ChainStep(const Schedule& schedule, const Chain& chain, const ChainTiling& tiling, PackedWeights weights,
+  ChainStep(Schedule& schedule, const Chain& chain, const ChainTiling& tiling, PackedWeights weights,
             std::optional<Convolution> expansion, std::optional<Convolution> projection);
 
   Status run(const RunContext& context) override;
@@ -48,7 +49,7 @@ class ChainStep final : public Step {
     float* scratch;
   };
 
-  void lay_out_scratch(int threads, const Chain& chain);
+  void lay_out_scratch(Schedule& schedule, const Chain& chain);
   int64_t input_rows_before(int64_t end_row) const;
   void run_task(const RunContext& context, int64_t task, float* scratch) const;
   void expand_and_filter(const RunContext& context, const Strip& strip, int64_t first_panel,
@@ -80,9 +81,9 @@ class ChainStep final : public Step {
   // In floats from the start of an image.
   int64_t input_extent_;
 
-  // Scratch holds each row's sums, and then for each thread the staged input, the rings and the strip.
-  int64_t shared_floats_ = 0;
-  int64_t thread_floats_ = 0;
+  // The step's scratch starts with each row's sums. A thread's holds the staged input, the rings and the
+  // strip.
+  ThreadScratch scratch_;
   int64_t rings_ = 0;
   // Per channel; 0 if the panels take turns with one ring.
   int64_t ring_floats_ = 0;
@@ -90,9 +91,8 @@ class ChainStep final : public Step {
   int64_t strip_stride_;
 };
 
-ChainStep::ChainStep(const Schedule& schedule, const Chain& chain, const ChainTiling& tiling,
-                     PackedWeights weights, std::optional<Convolution> expansion,
-                     std::optional<Convolution> projection)
+ChainStep::ChainStep(Schedule& schedule, const Chain& chain, const ChainTiling& tiling, PackedWeights weights,
+                     std::optional<Convolution> expansion, std::optional<Convolution> projection)
     : tiling_(tiling),
       expansion_(std::move(expansion)),
       projection_(std::move(projection)),
@@ -123,10 +123,10 @@ ChainStep::ChainStep(const Schedule& schedule, const Chain& chain, const ChainTi
   if (projection_) projection_->weights().add_reads(*this);
   add_writes(*this,
              {(chain.projection ? chain.projection : chain.depthwise)->output, chain.depthwise->means});
-  lay_out_scratch(tiling.parallel ? schedule.threads() : 1, chain);
+  lay_out_scratch(schedule, chain);
 }
 
-void ChainStep::lay_out_scratch(int threads, const Chain& chain) {
+void ChainStep::lay_out_scratch(Schedule& schedule, const Chain& chain) {
   ScratchLayout scratch;
   if (expansion_) {
     scratch.add(expansion_->staging_floats());
@@ -136,15 +136,14 @@ void ChainStep::lay_out_scratch(int threads, const Chain& chain) {
         scratch.add(floats * (ring_floats_ > 0 ? tiling_.panels.total_width() : tiling_.panels.widest()));
   }
   if (chain.projection) strip_ = scratch.add(tiling_.strip_rows * width_ * strip_stride_);
-  thread_floats_ = scratch.floats();
-  if (means_.present()) shared_floats_ = round_up(images_ * height_ * channels_, kCacheLineFloats);
-  scratch_bytes = (shared_floats_ + threads * thread_floats_) * sizeof(float);
+  if (means_.present())
+    scratch_bytes = round_up(images_ * height_ * channels_, kCacheLineFloats) * sizeof(float);
+  scratch_ = ThreadScratch(schedule, *this, scratch, tiling_.parallel);
 }
 
 Status ChainStep::run(const RunContext& context) {
   const auto task = [&](int64_t index, int thread) {
-    run_task(context, index,
-             reinterpret_cast<float*>(context.scratch) + shared_floats_ + thread * thread_floats_);
+    run_task(context, index, scratch_.of(context, thread));
   };
   const int64_t tasks = images_ * tiling_.bands * tiling_.parts;
   if (tiling_.parallel) {

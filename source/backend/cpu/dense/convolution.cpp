@@ -26,8 +26,7 @@ Result<Convolution> Convolution::create(Schedule& schedule, int32_t time, const 
 
 int64_t Convolution::slice_depth(const Layer& layer) {
   const int64_t depth = layer.depth();
-  if (depth <= kSliceDepth * 3 / 2 || layer.pixels() == 1 ||
-      layer.input.element_count() <= level2_floats() / 2)
+  if (depth <= 2 * kSliceDepth || layer.pixels() == 1 || layer.input.element_count() <= level2_floats() / 2)
     return depth;
   return round_up(divide_up(depth, divide_up(depth, kSliceDepth)), kCacheLineFloats);
 }

@@ -50,7 +50,7 @@ struct Blocking {
 
 class DirectStep final : public BlockedStep {
  public:
-  DirectStep(int threads, const Layer& layer, const Blocking& blocking, Convolution convolution)
+  DirectStep(Schedule& schedule, const Layer& layer, const Blocking& blocking, Convolution convolution)
       : blocking_(blocking), convolution_(std::move(convolution)), output_(layer.output) {
     kernel = layer.height() * layer.width() == 1 ? "gemv" : layer.pointwise() ? "gemm" : "direct";
     if (layer.half) kernel += " fp16";
@@ -69,7 +69,7 @@ class DirectStep final : public BlockedStep {
     const PanelLayout& panels = convolution_.panels();
     const Region largest = blocking.region(0);
     const int64_t pixels = std::max(largest.rows * largest.columns, kLeastCostPixels);
-    set_grid(threads, blocks, panels.count(),
+    set_grid(schedule, blocks, panels.count(),
              size_product(pixels, (layer.depth() + 1) * (panels.widest() / panels.lanes())) / 2, scratch);
   }
 
@@ -111,8 +111,7 @@ Status add_direct_step(Schedule& schedule, int32_t time, const Layer& layer) {
   const Region largest = blocking.region(0);
   LINNET_ASSIGN(Convolution convolution,
                 Convolution::create(schedule, time, layer, largest.rows, largest.columns));
-  schedule.add(time,
-               std::make_unique<DirectStep>(schedule.threads(), layer, blocking, std::move(convolution)));
+  schedule.add(time, std::make_unique<DirectStep>(schedule, layer, blocking, std::move(convolution)));
   return {};
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/cpu/dense/layer.h"
 #include "backend/step.h"
@@ -91,21 +92,6 @@ struct Upcoming {
 
   const float* data = nullptr;
   int64_t floats = 0;
-};
-
-// Lays out the parts of a step's scratch space, each on cache lines of its own.
-class ScratchLayout {
- public:
-  // The part's position in floats. Sizes saturate, so that an absurd one fails to allocate.
-  int64_t add(int64_t floats) {
-    const int64_t position = floats_;
-    floats_ = std::min(floats_ + round_up(std::min(floats, kMaxElements), kCacheLineFloats), kMaxElements);
-    return position;
-  }
-  int64_t floats() const { return floats_; }
-
- private:
-  int64_t floats_ = 0;
 };
 
 // Part `index` of `count` nearly equal parts of [0, total): its start and its size.

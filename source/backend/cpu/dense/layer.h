@@ -5,6 +5,8 @@
 // ordinary convolution for each phase of its stride, on views of its weights and its output.
 #pragma once
 
+#include <array>
+#include <optional>
 #include <vector>
 
 #include "backend/cpu/kernels/activation.h"

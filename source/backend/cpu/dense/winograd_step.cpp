@@ -78,7 +78,7 @@ Result<SharedBytes> pack_points(Schedule& schedule, const Layer& layer, const Pa
 // product per point, and transforms the results.
 class WinogradStep final : public BlockedStep {
  public:
-  WinogradStep(const Schedule& schedule, const Layer& layer, int tile, SharedBytes weights)
+  WinogradStep(Schedule& schedule, const Layer& layer, int tile, SharedBytes weights)
       : transforms_(transforms_for(schedule.isa(), tile)),
         multiply_(kernels<GemmKernels>(schedule.isa()).multiply),
         panels_(schedule.isa(), layer),
@@ -118,7 +118,7 @@ class WinogradStep final : public BlockedStep {
     scratch.add(points * input_point_stride_);
     products_ = scratch.add(points * output_point_stride_);
     zeros_ = scratch.add(inputs_);
-    set_grid(schedule.threads(), blocks_, panels_.count(),
+    set_grid(schedule, blocks_, panels_.count(),
              points * block_tiles * inputs_ * (panels_.widest() / panels_.lanes()) / 2, scratch);
   }
 

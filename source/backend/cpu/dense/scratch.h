@@ -1,0 +1,54 @@
+// The scratch space of the dense steps: staged inputs, rings and strips, each thread's own.
+#pragma once
+
+#include "backend/cpu/dense/image.h"
+#include "backend/cpu/schedule.h"
+
+namespace linnet::cpu {
+
+// Lays out the parts of a step's scratch space, each on cache lines of its own.
+class ScratchLayout {
+ public:
+  // The part's position in floats. Sizes saturate, so that an absurd one fails to allocate.
+  int64_t add(int64_t floats) {
+    const int64_t position = floats_;
+    floats_ = std::min(floats_ + round_up(std::min(floats, kMaxElements), kCacheLineFloats), kMaxElements);
+    return position;
+  }
+  int64_t floats() const { return floats_; }
+
+ private:
+  int64_t floats_ = 0;
+};
+
+// Where each thread finds its copy of a layout.
+class ThreadScratch {
+ public:
+  ThreadScratch() = default;
+  // A step on several threads uses the schedule's workspace if that is large enough, since writing to memory
+  // that another core used last is slow. Otherwise this adds to the step's own scratch space.
+  ThreadScratch(Schedule& schedule, Step& step, const ScratchLayout& layout, bool parallel)
+      : offset_(step.scratch_bytes), stride_(layout.floats() * sizeof(float)) {
+    if (parallel && stride_ > 0 && stride_ <= Schedule::kWorkspaceBytes) {
+      const View workspace = schedule.workspace();
+      add_writes(step, {workspace});
+      buffer_ = workspace.buffer;
+      offset_ = 0;
+      stride_ = Schedule::kWorkspaceBytes;
+    } else {
+      step.scratch_bytes += stride_ * (parallel ? schedule.threads() : 1);
+    }
+  }
+
+  float* of(const RunContext& context, int thread) const {
+    std::byte* first = buffer_ == kNoBuffer ? context.scratch : context.buffers[buffer_];
+    return reinterpret_cast<float*>(first + offset_ + thread * stride_);
+  }
+
+ private:
+  BufferId buffer_ = kNoBuffer;
+  size_t offset_ = 0;
+  size_t stride_ = 0;
+};
+
+}  // namespace linnet::cpu
