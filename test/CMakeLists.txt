@@ -14,6 +14,9 @@ linnet_add_folders(test_support support)
 target_compile_options(test_support PUBLIC -fno-rtti -O0)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC linnet_convert GTest::gmock GTest::gtest_main)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  set_property(SOURCE support/random_case.cpp PROPERTY COMPILE_DEFINITIONS LINNET_EMULATED)
+endif()
 
 # Builds the tests in `folder` into one executable, linked with the libraries that follow.
 function(linnet_add_test_folder folder)

@@ -91,6 +91,10 @@ std::vector<std::string> RandomCase::kernels() const {
 }
 
 void check_random_cases(uint32_t count, void (*build)(RandomCase& test)) {
+#if defined(LINNET_EMULATED)
+  // An emulator takes some twenty times as long over each case.
+  count = (count + 7) / 8;
+#endif
   for (uint32_t seed = 0; seed < count; ++seed) {
     RandomCase test(seed);
     build(test);
