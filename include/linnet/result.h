@@ -65,7 +65,7 @@ class [[nodiscard]] Result {
  public:
   template <typename U = T>
     requires(std::is_convertible_v<U, T>)
-  Result(U&& value) : value_(std::forward<U>(value)) {}
+  Result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
   Result(Error error) : error_(std::move(error)) {}
 
   explicit operator bool() const { return value_.has_value(); }

@@ -22,14 +22,15 @@ Error fail(ErrorCode code, const char* pattern, const Arguments&... arguments) {
 }  // namespace linnet
 
 // Returns from the calling function if `expression`, a Status or Result, holds an error.
-#define LINNET_TRY(expression)                                           \
-  do {                                                                   \
-    if (auto linnet_status = (expression); !linnet_status) [[unlikely]] \
-      return std::move(linnet_status).error();                           \
+#define LINNET_TRY(expression)                                            \
+  do {                                                                    \
+    if (auto linnet_outcome = (expression); !linnet_outcome) [[unlikely]] \
+      return std::move(linnet_outcome).error();                           \
   } while (false)
 
 // `LINNET_ASSIGN(const Shape shape, broadcast_shapes(a, b));` takes the value or returns the error.
-#define LINNET_ASSIGN(target, ...) LINNET_ASSIGN_AS(LINNET_JOIN(linnet_result_, __LINE__), target, __VA_ARGS__)
+#define LINNET_ASSIGN(target, ...) \
+  LINNET_ASSIGN_AS(LINNET_JOIN(linnet_result_, __LINE__), target, __VA_ARGS__)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarations.
 #define LINNET_ASSIGN_AS(result, target, ...) \

@@ -9,9 +9,6 @@
 #include "base/function_ref.h"
 #include "base/status.h"
 
-// LINNET_TRY's variable has the name of the C status type.
-#pragma GCC diagnostic ignored "-Wshadow"
-
 struct linnet_model {
   linnet::Model model;
 };

@@ -10,7 +10,8 @@ Status check_node(const OpDef& op, const Graph& graph, const Node& node);
 
 // The type that output `index` has unless a model says otherwise: the one that the signature names, int64
 // for an index, or that of the first input that it must agree with (float32 if that has many scales).
-ValueType default_output_type(const OpDef& op, const Graph& graph, std::span<const ValueId> inputs, int index);
+ValueType default_output_type(const OpDef& op, const Graph& graph, std::span<const ValueId> inputs,
+                              int index);
 
 enum class InputUse : uint8_t {
   kData,      // Read by commands.
