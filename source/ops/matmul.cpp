@@ -66,6 +66,12 @@ Status lower_attention(OpContext& op, CommandList& commands) {
   }
   if (op.attributes().get_bool("transposed_key")) inputs[kKey] = transposed(inputs[kKey]);
   for (const int index : {kQuery, kKey, kValue}) inputs[index] = with_batch(inputs[index], batch);
+  // A mask broadcasts with the scores, so it may repeat a single query or a single key.
+  for (const auto& [index, axis] : {std::pair(kQuery, -2), std::pair(kKey, -1)}) {
+    View& rows = inputs[index];
+    if (rows.size(-2) != 1 || inputs[kMask].rank() < -axis) continue;
+    rows = rows.broadcast_to(with_size(rows.shape, rows.rank() - 2, inputs[kMask].size(axis)));
+  }
   const View& query = inputs[kQuery];
   const View& key = inputs[kKey];
   const View& value = inputs[kValue];

@@ -32,9 +32,16 @@ View normalize(const OpContext& op, CommandList& commands, int axes, std::vector
 Status lower_layer_norm(OpContext& op, CommandList& commands) {
   const View x = op.input(Norm::kData);
   LINNET_ASSIGN(const int axis, axis_attribute(op, x));
-  LINNET_ASSIGN(const View scale, input_broadcast_to(op, Norm::kScale, x.shape));
-  LINNET_ASSIGN(const View shift, input_broadcast_to(op, Norm::kShift, x.shape));
-  return op.set_output(normalize(op, commands, x.rank() - axis, {x, scale, shift}));
+  // Repeating `x` to fit a wider scale or shift changes neither its mean nor its variance.
+  Shape shape = x.shape;
+  for (const int index : {Norm::kScale, Norm::kShift}) {
+    if (const Result<Shape> wider = broadcast_shapes(shape, op.stored_input(index).values.shape))
+      shape = *wider;
+  }
+  LINNET_TRY(check_result_shape(shape));
+  LINNET_ASSIGN(const View scale, input_broadcast_to(op, Norm::kScale, shape));
+  LINNET_ASSIGN(const View shift, input_broadcast_to(op, Norm::kShift, shape));
+  return op.set_output(normalize(op, commands, x.rank() - axis, {x.broadcast_to(shape), scale, shift}));
 }
 
 Status lower_group_norm(OpContext& op, CommandList& commands) {

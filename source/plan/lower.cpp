@@ -21,8 +21,7 @@ Status Lowering::check_known_inputs(const Node& node, const OpDef& op) const {
     const bool usable = view.element_count() == 0 ||
                         (list_.is_constant(view) && view.element_count() <= OpContext::kMaxKnownElements);
     if (usable || input_use(op, index) != InputUse::kElements) continue;
-    return fail(ErrorCode::kUnsupported,
-                "{} decides a shape, so it cannot be random or have more than {} elements",
+    return fail(ErrorCode::kUnsupported, "{} decides a shape, so it cannot have more than {} elements",
                 Quoted{graph_.values[node.inputs[index]].name}, OpContext::kMaxKnownElements);
   }
   return {};

@@ -45,7 +45,7 @@ class StageCutter {
     const Stage::Member member{position, find_op(node.op)};
     const bool control = member.op->lower == nullptr;
     bool cut = control || stages_.empty() || stages_.back().is_control();
-    bool results_known = !control && node.op != "Custom";
+    bool results_known = !control && node.op != "Custom" && node.op != "Random";
     for_each_input(member, [&](ValueId input, InputUse use) {
       if (use == InputUse::kElements) {
         cut |= !known_[input] && made_in_[input] == last_stage();

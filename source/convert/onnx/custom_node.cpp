@@ -75,6 +75,7 @@ std::string options_of(NodeContext& node) {
 
 void translate_custom(NodeContext& node) {
   std::vector<Term> inputs;
+  inputs.reserve(node.input_count());
   for (size_t index = 0; index < node.input_count(); ++index) inputs.push_back(node.optional_input(index));
   const DataType usual = node.optional_input(0) ? node.input(0).data_type() : DataType::kFloat32;
   std::vector<ValueType> types;

@@ -10,14 +10,6 @@ namespace {
 // No formula that a rule looks for is deeper, and the limit keeps a pass linear.
 constexpr int kDeepest = 6;
 
-// The number in `id`, if broadcasting it against `tensor` certainly changes no shape.
-std::optional<double> plain_number(Rewriter& rewriter, ValueId id, ValueId tensor) {
-  const std::optional<double> number = rewriter.scalar(id);
-  if (!number || !std::isfinite(*number) || *rewriter.rank(id) > rewriter.rank(tensor).value_or(0))
-    return std::nullopt;
-  return number;
-}
-
 std::optional<Cubic> product(const std::optional<Cubic>& a, const std::optional<Cubic>& b) {
   if (!a || !b) return std::nullopt;
   Cubic result{};
@@ -57,6 +49,13 @@ std::optional<Cubic> cubic_within(Rewriter& rewriter, ValueId id, ValueId x, int
 }
 
 }  // namespace
+
+std::optional<double> plain_number(Rewriter& rewriter, ValueId id, ValueId tensor) {
+  const std::optional<double> number = rewriter.scalar(id);
+  if (!number || !std::isfinite(*number) || *rewriter.rank(id) > rewriter.rank(tensor).value_or(0))
+    return std::nullopt;
+  return number;
+}
 
 std::optional<Affine> as_affine(Rewriter& rewriter, const Node& node) {
   const bool adds = node.op == "Add" || node.op == "Sub";

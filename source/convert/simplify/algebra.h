@@ -5,6 +5,9 @@
 
 namespace linnet::rules {
 
+// The number in `id`, if broadcasting it against `tensor` certainly changes no shape.
+std::optional<double> plain_number(Rewriter& rewriter, ValueId id, ValueId tensor);
+
 // factor * base + offset
 struct Affine {
   ValueId base;

@@ -40,7 +40,9 @@ bool Rewriter::run(Graph& graph, std::span<const Rule> rules, bool (*has_effect)
   return rewriter.changed_;
 }
 
-bool Rewriter::is_float(ValueId id) const { return linnet::is_float(type(id).data); }
+bool Rewriter::is_float(ValueId id) const {
+  return linnet::is_float(type(id).data) && type(id).data != DataType::kFloat64;
+}
 
 std::optional<int> Rewriter::rank(ValueId id) {
   const std::optional<Shape> shape = shapes_.of(id);

@@ -28,7 +28,7 @@ class Rewriter {
   const Value& value(ValueId id) const { return graph_.values[id]; }
   const ValueType& type(ValueId id) const { return value(id).type; }
   bool is_constant(ValueId id) const { return id != kNoValue && value(id).constant.has_value(); }
-  // Whether it is a float of any width, and not quantized.
+  // Whether it is float32 or a narrower float. Rules leave float64 alone: commands keep constants as float32.
   bool is_float(ValueId id) const;
   bool has_one_use(ValueId id) const { return facts_[id].uses == 1; }
   std::optional<int> rank(ValueId id);

@@ -34,9 +34,10 @@ ValueId under_root(Rewriter& rewriter, ValueId id, bool inverse) {
   const Node* node = rewriter.producer(id);
   if (node == nullptr || !rewriter.is_float(id)) return kNoValue;
   if (node->op == (inverse ? "Rsqrt" : "Sqrt")) return node->inputs[0];
-  if (node->op == "Pow" && rewriter.scalar(node->inputs[1]) == (inverse ? -0.5 : 0.5)) return node->inputs[0];
-  const bool inverts =
-      node->op == "Reciprocal" || (node->op == "Div" && rewriter.scalar(node->inputs[0]) == 1);
+  if (node->op == "Pow" && plain_number(rewriter, node->inputs[1], node->inputs[0]) == (inverse ? -0.5 : 0.5))
+    return node->inputs[0];
+  const bool inverts = node->op == "Reciprocal" ||
+                       (node->op == "Div" && plain_number(rewriter, node->inputs[0], node->inputs[1]) == 1);
   return inverse && inverts ? under_root(rewriter, node->inputs.back(), false) : kNoValue;
 }
 
@@ -152,9 +153,9 @@ std::optional<Scores> scores_of(Rewriter& rewriter, ValueId id) {
 }
 
 // The p of Select(p != p, 0, p), with which exporters blank the rows that are masked whole; else kNoValue.
-ValueId under_nan_guard(const Rewriter& rewriter, ValueId id) {
+ValueId under_nan_guard(Rewriter& rewriter, ValueId id) {
   const Node* select = rewriter.sole_producer(id, "Select");
-  if (select == nullptr || rewriter.scalar(select->inputs[1]) != 0) return kNoValue;
+  if (select == nullptr || plain_number(rewriter, select->inputs[1], select->inputs[2]) != 0) return kNoValue;
   const ValueId guarded = select->inputs[2];
   const Node* test = rewriter.producer(select->inputs[0], "NotEqual");
   return test != nullptr && test->inputs == std::vector{guarded, guarded} ? guarded : kNoValue;

@@ -121,6 +121,21 @@ constexpr Case kCases[] = {
      [](const Writer& w) {
        return w("Mul", {w.x, w("Rsqrt", {w.with("Add", w.mean(w("Mul", {w.x, w.x})), 1e-3)})});
      }},
+    {"ExponentThatAddsAnAxis", "Square ReduceMean Pow Mul",
+     [](const Writer& w) {
+       const ValueId exponent = add(w.b, floats({1, 1, 1, 1, 1}, {-0.5}).fixed());
+       return w("Mul", {w.x, w("Pow", {w.mean(w("Square", {w.x})), exponent})});
+     }},
+    {"NormWithAWiderScale", "ReduceMean RmsNorm",
+     [](const Writer& w) {
+       return w("Mul", {w("RmsNorm", {w.mean(w.x)}, {{"axis", -1}, {"epsilon", 0.5}}), w.weights({3})});
+     }},
+    {"AttentionWithAWiderMask", "ReduceMean Attention",
+     [](const Writer& w) {
+       const ValueId row = w.mean(w.x, 2);
+       const ValueId masked = w("Add", {w("MatMul", {row, row}, {{"transpose_b", 1}}), w.weights({3, 4})});
+       return w("MatMul", {w("Softmax", {masked}, {{"axis", -1}}), w.x});
+     }},
     {"NormOverAnInnerAxis", "Square ReduceMean Sqrt Div",
      [](const Writer& w) { return w("Div", {w.x, w("Sqrt", {w.mean(w("Square", {w.x}), 1)})}); }},
     {"Attention", "Abs Attention",
