@@ -29,8 +29,8 @@ class Json {
   static Json object(std::initializer_list<std::pair<std::string_view, Json>> members = {});
   static Json array();
   // An array of what `convert` makes of each item.
-  template <typename Items, typename Convert = Json (*)(Json)>
-  static Json array_of(const Items& items, Convert convert = [](Json item) { return item; }) {
+  template <typename Items, typename Convert = Json (*)(const Json&)>
+  static Json array_of(const Items& items, Convert convert = [](const Json& item) -> Json { return item; }) {
     Json list = array();
     for (const auto& item : items) list.push_back(convert(item));
     return list;
