@@ -16,10 +16,14 @@ need_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
 }
 
-need_toolchain() {
+# need_command_toolchain [PACKAGE...]: what the linnet command needs without its optional backends.
+need_command_toolchain() {
   need_packages g++ cmake ninja-build flatbuffers-compiler libflatbuffers-dev libeigen3-dev libprotozero-dev \
-    libcli11-dev nlohmann-json3-dev libstb-dev libfmt-dev libgtest-dev libgmock-dev libbenchmark-dev \
-    libxnnpack-dev libpthreadpool-dev opencl-c-headers
+    libcli11-dev nlohmann-json3-dev libstb-dev libfmt-dev "$@"
+}
+
+need_toolchain() {
+  need_command_toolchain libgtest-dev libgmock-dev libbenchmark-dev libxnnpack-dev libpthreadpool-dev opencl-c-headers
 }
 
 # need_python NAME [PIP_OPTION...]: makes build/venv-NAME hold requirements/NAME.txt.
@@ -60,4 +64,12 @@ configure_with_python() {
   need_packages python3-dev
   need_python test
   cmake --preset release -DLINNET_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv-test/bin/python" "$@" >/dev/null
+}
+
+# check_cases [OPTION...]: real models and corner cases, where a folder of them lies beside the checkout.
+check_cases() {
+  [[ -d ../shared ]] || return 0
+  need_python test
+  echo "== check-cases $*"
+  build/venv-test/bin/python ../shared/tools/check-cases ../shared/models ../shared/cases "$@" | grep -v '^ok '
 }

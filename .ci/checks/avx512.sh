@@ -24,3 +24,4 @@ for program in linnet "${tests[@]}"; do
   (cd build/release && eval "${link/ -o bin\// $out/*.o -Wl,--wrap=_ZN6linnet12cpu_featuresEv -o $out/}")
 done
 for program in "${tests[@]}"; do "$out/$program" --gtest_brief=1; done
+for isa in avxvnni avx512 avx512vnni; do check_cases --linnet "$out/linnet" -- --isa $isa; done

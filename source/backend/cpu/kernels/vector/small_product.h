@@ -66,7 +66,8 @@ LINNET_INLINE void multiply_tile(const SmallProduct& product, int64_t first, int
   const SmallProduct product = shared_product;
   for (int64_t row = 0; row < rows;) {
     const int64_t left = rows - row;
-    if (left <= kShort || (left > kTall && left <= 2 * kShort)) {
+    const bool fits_two_short = left <= 2 * kShort;
+    if (left <= kShort || (left > kTall && fits_two_short)) {
       multiply_tile<kShort>(product, row, left);
       row += kShort;
     } else {
