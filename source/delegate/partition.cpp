@@ -30,8 +30,9 @@ Result<std::vector<Shape>> infer_shapes(const Model& model, std::span<const Shap
       tensors.push_back({graph.values[input.value].type.data, {}, shapes[input.value]});
     }
     CommandList commands;
+    WeightCache weights = loaded.weights;
     LINNET_ASSIGN(const std::vector<View> results,
-                  Lowering(graph, views, commands, options, loaded.weights).lower(stage, tensors));
+                  Lowering(graph, views, commands, options, weights).lower(stage, tensors));
     for (size_t index = 0; index < results.size(); ++index)
       shapes[stage.outputs[index]] = results[index].shape;
   }

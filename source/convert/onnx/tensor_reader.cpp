@@ -72,8 +72,9 @@ Result<SharedBytes> aligned(SharedBytes bytes, DataType type) {
 
 Result<uint64_t> parse_size(const StringPair& entry) {
   uint64_t size = 0;
-  const char* end = entry.value.data() + entry.value.size();
-  const auto [stop, problem] = std::from_chars(entry.value.data(), end, size);
+  const char* start = entry.value.data();
+  const char* end = start + entry.value.size();
+  const auto [stop, problem] = std::from_chars(start, end, size);
   if (problem != std::errc{} || stop != end) {
     return fail(ErrorCode::kInvalidModel, "the {} of its external data, {}, is not a number of bytes",
                 entry.key, Quoted{entry.value});
@@ -188,7 +189,7 @@ Result<SharedBytes> TensorReader::external_file(std::string_view location) {
   if (problem) return fail(ErrorCode::kIo, "external data {}: {}", Quoted{location}, problem.message());
   if (std::ranges::mismatch(folder, path).in1 != folder.end()) return outside;
 
-  LINNET_ASSIGN(const SharedBytes file, map_file(path.string()));
+  LINNET_ASSIGN(SharedBytes file, map_file(path.string()));
   external_files_.emplace(location, file);
   return file;
 }

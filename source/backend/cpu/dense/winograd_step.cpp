@@ -135,9 +135,11 @@ class WinogradStep final : public BlockedStep {
     for (int64_t place = 0; place < count; ++place) {
       visit(place, Region{image, row, column, std::min<int64_t>(tile_, height_ - row),
                           std::min<int64_t>(tile_, width_ - column)});
-      if ((column += tile_) < width_) continue;
+      column += tile_;
+      if (column < width_) continue;
       column = 0;
-      if ((row += tile_) < height_) continue;
+      row += tile_;
+      if (row < height_) continue;
       row = 0;
       ++image;
     }
