@@ -31,6 +31,10 @@ else()
   message(FATAL_ERROR "Linnet builds for one of x86-64 and aarch64 at a time, not for \"${processor}\".")
 endif()
 
+# Below -O3, tiles of accumulators spill to memory. With a sanitizer, GCC takes minutes to optimise one file.
+set(LINNET_KERNEL_OPTIMIZATION -O3 CACHE STRING "The optimisation flag of the CPU kernels")
+mark_as_advanced(LINNET_KERNEL_OPTIMIZATION)
+
 # Adds to `target` the files of `folder`, compiled for each of the instruction sets that follow.
 function(linnet_add_kernels target folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -44,9 +48,8 @@ function(linnet_add_kernels target folder)
     add_library(${objects} OBJECT ${sources})
     linnet_configure(${objects})
     target_compile_definitions(${objects} PRIVATE LINNET_ISA=${isa})
-    # Below -O3, tiles of accumulators spill to memory.
     target_compile_options(${objects} PRIVATE
-      -O3 -fno-exceptions -fno-rtti -fno-math-errno ${LINNET_FLAGS_${isa}})
+      ${LINNET_KERNEL_OPTIMIZATION} -fno-exceptions -fno-rtti -fno-math-errno ${LINNET_FLAGS_${isa}})
     # Link-time optimisation could move code between instruction sets.
     set_target_properties(${objects} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)

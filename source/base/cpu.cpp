@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <vector>
 
 #if defined(__APPLE__)
@@ -47,8 +48,8 @@ int reported_core_count() {
 long cpu_number(int cpu, const char* file) {
   std::FILE* stream = std::fopen(message("/sys/devices/system/cpu/cpu{}/{}", cpu, file).c_str(), "re");
   if (stream == nullptr) return -1;
-  long value = -1;
-  if (std::fscanf(stream, "%ld", &value) != 1) value = -1;
+  char line[32];
+  const long value = std::fgets(line, sizeof line, stream) != nullptr ? std::strtol(line, nullptr, 10) : -1;
   std::fclose(stream);
   return value;
 }

@@ -41,7 +41,7 @@ std::string Difference::describe() const {
   constexpr int kErrorDigits = 3;
   if (!mismatch.empty()) return mismatch;
   if (error == 0) return "equal";
-  const std::string size =
+  std::string size =
       message("error {} ({} allowed)", significant(error, kErrorDigits), significant(allowed, kErrorDigits));
   if (acceptable()) return size;
   return message("{}: element {} is {}, not {}", size, index, significant(got), significant(wanted));

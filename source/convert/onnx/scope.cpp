@@ -202,6 +202,7 @@ void Scope::call(NodeContext& node, const FunctionProto& function) {
     return;
   }
   std::vector<Binding> arguments;
+  arguments.reserve(node.input_count());
   for (size_t index = 0; index < node.input_count(); ++index) {
     arguments.push_back(
         {node.has_input(index) ? node.tensor_or_sequence(index) : Term{}, node.reads_guess()});

@@ -80,8 +80,9 @@ void multiply_panels(const CompressedProduct product, const uint8_t* next, float
     for (int64_t block = 0; block < product.blocks; ++block) {
       const auto* scales = reinterpret_cast<const float*>(next);
       next += 2 * sizeof(totals);
+      constexpr int kFloatsAhead = kPrefetchBytes / sizeof(float);
       for (int line = 0; line < 2 * kColumns; line += kCacheLine / sizeof(float)) {
-        __builtin_prefetch(scales + kPrefetchBytes / sizeof(float) + line);
+        __builtin_prefetch(scales + kFloatsAhead + line);
       }
       Vec sums[kChains][kVectors]{};
       for (const float* end = inputs + product.block_depth; inputs != end; inputs += kCompressedRowGroup) {
