@@ -26,6 +26,7 @@ Result<std::vector<Shape>> infer_shapes(const Model& model, std::span<const Shap
     if (stage.is_control() || std::ranges::any_of(stage.inputs, &Stage::Input::needed_to_plan))
       return std::vector<Shape>();
     std::vector<TensorView> tensors;
+    tensors.reserve(stage.inputs.size());
     for (const Stage::Input& input : stage.inputs) {
       tensors.push_back({graph.values[input.value].type.data, {}, shapes[input.value]});
     }
@@ -38,6 +39,7 @@ Result<std::vector<Shape>> infer_shapes(const Model& model, std::span<const Shap
   }
 
   std::vector<Shape> outputs;
+  outputs.reserve(graph.outputs.size());
   for (const ValueId id : graph.outputs)
     outputs.push_back(graph.values[id].constant ? *graph.values[id].shape : shapes[id]);
   return outputs;
@@ -89,11 +91,13 @@ void Partition::log_steps() const {
 Status Partition::prepare(abi::Context& context) {
   // After a tensor that is sized while the graph runs, TFLite prepares every node before every run.
   std::vector<Shape> shapes;
+  shapes.reserve(input_tensors_.size());
   for (const int tensor : input_tensors_) shapes.push_back(shape_of(context.tensors[tensor]));
   if (shapes != input_shapes_) {
     input_shapes_.reset();
     LINNET_ASSIGN(output_shapes_, infer_shapes(model_, shapes));
     std::vector<InputShape> named;
+    named.reserve(shapes.size());
     for (const Shape& shape : shapes) named.push_back({"", shape});
     for (size_t output = 0; output < bound_.size(); ++output) LINNET_TRY(bind(output, {}));
     LINNET_TRY(session_.prepare(named));

@@ -27,7 +27,7 @@ struct Writer {
     return b.op("ReduceMean", {a, b.integers({axis})}, {{"keep_axes", 1}});
   }
   ValueId conv(ValueId a) const { return b.op("Conv", {a, weights({4, 4, 1, 1})}, {{"channels_first", 1}}); }
-  ValueId pad(std::vector<int64_t> cells, double fill = 0) const {
+  ValueId pad(const std::vector<int64_t>& cells, double fill = 0) const {
     return b.op("Pad", {x, b.integers(cells), number(fill)});
   }
   ValueId rounded(ValueId a, int32_t zero_point = 3) const {
