@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/data_types.h"
 #include "convert/simplify/algebra.h"
 #include "convert/simplify/rules.h"
 
@@ -201,9 +202,11 @@ bool fold_norm_affine(Rewriter& rewriter, Node& node) {
 }
 
 bool recognise_softmax(Rewriter& rewriter, Node& node) {
-  if ((node.op != "Div" && node.op != "Sub") || !rewriter.is_float(node.outputs[0])) return false;
+  // No constant is narrowed here, so float64 will do too.
+  const auto is_any_float = [&](ValueId id) { return is_float(rewriter.type(id).data); };
+  if ((node.op != "Div" && node.op != "Sub") || !is_any_float(node.outputs[0])) return false;
   const auto under = [&](ValueId id, std::string_view op) {
-    const Node* producer = id != kNoValue && rewriter.is_float(id) ? rewriter.producer(id, op) : nullptr;
+    const Node* producer = id != kNoValue && is_any_float(id) ? rewriter.producer(id, op) : nullptr;
     return producer != nullptr ? producer->inputs[0] : kNoValue;
   };
   const auto axis_of = [&](ValueId reduced) -> std::optional<double> {
