@@ -129,23 +129,6 @@ LINNET_INLINE void store_up_to(float* destination, Vec v, int64_t count) {
   store_partial(destination, v, static_cast<int>(count));
 }
 
-// Four consecutive floats, each to be multiplied with whole vectors. NEON holds them in one register and
-// multiplies by lane; x86 broadcasts each from memory, and so reads only those that are used.
-#if defined(__aarch64__)
-constexpr bool kHasLaneFma = true;
-using Quad = Vec;
-LINNET_INLINE Quad load_quad(const float* source) { return load(source); }
-#else
-constexpr bool kHasLaneFma = false;
-using Quad = const float*;
-LINNET_INLINE Quad load_quad(const float* source) { return source; }
-#endif
-
-// a * quad[lane] + sum, where `lane` is a constant once loops are unrolled.
-LINNET_INLINE Vec mul_add_lane(Vec a, Quad quad, int lane, Vec sum) {
-  return mul_add(a, splat(quad[lane]), sum);
-}
-
 // Transposes kLanes by kLanes 32-bit values.
 LINNET_INLINE void transpose(Vec (&rows)[kLanes]) {
 #if defined(__AVX2__) && !defined(__AVX512F__)

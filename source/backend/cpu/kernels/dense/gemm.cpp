@@ -2,11 +2,16 @@
 
 #include "backend/cpu/kernels/dense/tile.h"
 
+#if defined(__aarch64__)
+#include "backend/cpu/kernels/dense/by_lane.h"
+#endif
+
 namespace linnet::cpu {
 namespace {
 
 constexpr int kMostRows = 8;
-// Inputs per round of the inner loop: one Quad.
+// Inputs per round of the inner loop. NEON holds them in one vector and multiplies by lane; x86 broadcasts
+// each from memory.
 constexpr int kRound = 4;
 constexpr uint32_t kCacheLine = 64;
 // At this rate, three tiles prefetch a whole panel.
@@ -15,8 +20,11 @@ constexpr int kRowsPerPrefetch = kCacheLine / sizeof(Vec);
 // The most pixels in a tile. Its sums share the registers with a row of weights and with the inputs: one
 // register for all on x86 (and one for the product, without FMA), and one for each pixel on NEON.
 constexpr int tile_rows(int vectors) {
-  if (kHasLaneFma) return smaller(kMostRows, (kRegisters - 2 * vectors) / (vectors + 1));
+#if defined(__aarch64__)
+  return smaller(kMostRows, (kRegisters - 2 * vectors) / (vectors + 1));
+#else
   return smaller(kMostRows, (kRegisters - vectors - (kHasFma ? 1 : 2)) / vectors);
+#endif
 }
 
 // How far a call has got.
@@ -151,6 +159,35 @@ LINNET_INLINE void prefetch_outputs(const Gemm& gemm, const Progress& at) {
   if (gemm.addend) prefetch_rows(gemm.addend + at.addend_offset, gemm.addend_stride);
 }
 
+#if defined(__aarch64__)
+// Adds the whole rounds between input `k` and `end`, and moves `k`, `weights` and `upcoming` past them.
+template <int kRows, int kVectors>
+LINNET_INLINE void add_rounds(Tile<kRows, kVectors>& tile, const float* (&pixels)[kRows], int64_t& k,
+                              int64_t end, const float*& weights, uintptr_t& upcoming,
+                              uintptr_t upcoming_step) {
+  constexpr int kWidth = kVectors * kLanes;
+  uint64_t rounds = static_cast<uint64_t>(end - k) / kRound;
+  int64_t byte = k * int64_t{sizeof(float)};
+  k += static_cast<int64_t>(rounds * kRound);
+  while (rounds != 0) {
+    const Vec factors = load_in_order<Vec>(weights);
+    Vec inputs[kRows];
+    LINNET_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      inputs[row] = load(reinterpret_cast<const float*>(reinterpret_cast<const char*>(pixels[row]) + byte));
+    }
+    prefetch_to_level2(upcoming);
+    // The counters move here, beside the loads. After a multiplication, an in-order core would wait for it.
+    upcoming += upcoming_step;
+    weights += kRound * kWidth;
+    byte += sizeof(Vec);
+    --rounds;
+    asm volatile("" : "+r"(upcoming), "+r"(weights), "+r"(byte), "+r"(rounds));
+    add_lanes<kRound>(tile.sums, inputs, factors, weights - kRound * kWidth);
+  }
+}
+#endif
+
 template <int kRows, int kVectors>
 void multiply_tiles(const Gemm& gemm, Progress& at, int64_t count) {
   constexpr int kWidth = kVectors * kLanes;
@@ -165,20 +202,24 @@ void multiply_tiles(const Gemm& gemm, Progress& at, int64_t count) {
     const uintptr_t upcoming_step = at.upcoming_step;
     for (const Segment* segment = gemm.segments; segment != gemm.segments_end; ++segment) {
       int64_t k = segment->begin;
+#if defined(__aarch64__)
+      add_rounds(tile, pixels, k, segment->end, weights, upcoming, upcoming_step);
+#else
       for (const int64_t last = segment->end - kRound; k <= last; k += kRound) {
         keep_in_register(k);
-        Quad quads[kRows];
+        const float* inputs[kRows];
         LINNET_UNROLL
-        for (int row = 0; row < kRows; ++row) quads[row] = load_quad(pixels[row] + k);
+        for (int row = 0; row < kRows; ++row) inputs[row] = pixels[row] + k;
         LINNET_UNROLL
         for (int lane = 0; lane < kRound; ++lane, weights += kWidth) {
           if (lane % kRowsPerPrefetch == 0) {
             prefetch_to_level2(upcoming);
             upcoming += upcoming_step;
           }
-          tile.add(weights, [&](int row) { return quads[row][lane]; });
+          tile.add(weights, [&](int row) { return inputs[row][lane]; });
         }
       }
+#endif
 #pragma GCC unroll 1
       for (; k < segment->end; ++k, weights += kWidth) {
         keep_in_register(k);

@@ -1,5 +1,6 @@
 #include "backend/cpu/kernels/half/gemm.h"
 
+#include "backend/cpu/kernels/dense/by_lane.h"
 #include "backend/cpu/kernels/dense/tile.h"
 
 namespace linnet::cpu {
@@ -17,32 +18,6 @@ void narrow(float* data, int64_t count) {
     if (count == 1) return write_unaligned(halves, vget_lane_u16(vreinterpret_u16_f16(narrowed), 0));
     write_unaligned(halves + i * sizeof(uint16_t), narrowed);
   }
-}
-
-// A load that the compiler may not move. An in-order core stalls unless it comes well before its use.
-LINNET_INLINE Halves load_in_order(const uint16_t* source) {
-  Halves loaded;
-  asm volatile("ldr %q0, %1" : "=w"(loaded) : "m"(*reinterpret_cast<const uint16_t(*)[kHalfLanes]>(source)));
-  return loaded;
-}
-
-// Adds each lane of `inputs` times its row of weights, one vector of weights per step. `factors` holds this
-// step's, and the next step's is loaded meanwhile. It recurses because a lane must be a constant expression.
-template <int kVectors, int kLaneCount, int kStep = 0>
-LINNET_INLINE void add_lanes(Halves (&sums)[kRows][kVectors], const Halves (&inputs)[kRows], Halves factors,
-                             const uint16_t* weights) {
-  constexpr bool kLast = kStep + 1 == kVectors * kLaneCount;
-  const Halves next = kLast ? factors : load_in_order(weights + (kStep + 1) * kHalfLanes);
-  LINNET_UNROLL
-  for (int row = 0; row < kRows; ++row) {
-    // From the intrinsic, GCC makes a broadcast and a plain multiply, which costs a third more.
-    Halves sum = sums[row][kStep % kVectors];
-    asm volatile("fmla %0.8h, %1.8h, %2.h[%3]"
-                 : "+w"(sum)
-                 : "w"(factors), "x"(inputs[row]), "n"(kStep / kVectors));
-    sums[row][kStep % kVectors] = sum;
-  }
-  if constexpr (!kLast) add_lanes<kVectors, kLaneCount, kStep + 1>(sums, inputs, next, weights);
 }
 
 // Widens and stores the sums of pixels [first, first + rows), whose rows in `sums` are `width` apart.
@@ -77,29 +52,29 @@ template <int kVectors>
         line += gemm.line_stride;
       }
     }
-    Halves sums[kRows][kVectors] = {};
+    Halves sums[kRows * kVectors] = {};
     Halves inputs[kRows];
     const uint16_t* weights = panel;
     for (const Segment* segment = gemm.segments; segment != gemm.segments_end; ++segment) {
       int64_t k = segment->begin;
       for (; k + kHalfLanes <= segment->end; k += kHalfLanes, weights += kHalfLanes * kWidth) {
-        const Halves factors = load_in_order(weights);
+        const Halves factors = load_in_order<Halves>(weights);
         LINNET_UNROLL
         for (int row = 0; row < kRows; ++row) inputs[row] = vreinterpretq_f16_u16(vld1q_u16(pixels[row] + k));
-        add_lanes<kVectors, kHalfLanes>(sums, inputs, factors, weights);
+        add_lanes<kHalfLanes>(sums, inputs, factors, weights);
       }
 #pragma GCC unroll 1
       for (; k < segment->end; ++k, weights += kWidth) {
         LINNET_UNROLL
         for (int row = 0; row < kRows; ++row)
           inputs[row] = vreinterpretq_f16_u16(vld1q_dup_u16(pixels[row] + k));
-        add_lanes<kVectors, 1>(sums, inputs, load_in_order(weights), weights);
+        add_lanes<1>(sums, inputs, load_in_order<Halves>(weights), weights);
       }
     }
     uint16_t spilled[kRows * kWidth];
     LINNET_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i) {
-      vst1q_u16(spilled + i * kHalfLanes, vreinterpretq_u16_f16(sums[i / kVectors][i % kVectors]));
+      vst1q_u16(spilled + i * kHalfLanes, vreinterpretq_u16_f16(sums[i]));
     }
     finish(gemm, first, smaller<int64_t>(kRows, gemm.pixels - first), spilled, kWidth);
   }
