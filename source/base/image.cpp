@@ -1,13 +1,15 @@
 // Samples an image into a tensor, a strip of one row at a time.
 //
-// A sample's address is the sum of an offset for its row and one for its column, so cropping, resizing and
-// rotating only change two tables. Every pixel format is gathered into 32-bit words, and every change of
-// colours is one matrix, which leaves a single SIMD loop for all of the arithmetic. Gathering takes most
-// of the time, so the loop gains little from vectors wider than the baseline's.
+// Strips always run along the image's rows, so the two pixels on either side of a sample lie together and
+// load at once. Cropping and resizing change a table of columns, rotating changes the steps through the
+// tensor, and every change of colours is one matrix. So only the loads differ by pixel format, and all the
+// arithmetic is SIMD.
 #include <linnet/image.h>
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/data_types.h"
@@ -20,7 +22,9 @@ namespace {
 constexpr int kChannels = 3;
 constexpr int kLanes = 4;
 constexpr int kStrip = 256;
-constexpr int kCorners = 4;
+constexpr int kStripVectors = kStrip / kLanes;
+constexpr int kMostPixelBytes = 4;
+constexpr int kChromaBytes = 2;
 constexpr float kWhite = 255;
 // Adding this rounds a small float to an integer, which is left in the sum's low bits.
 constexpr float kRounder = 0x1.8p23F;
@@ -39,7 +43,7 @@ bool is_nv21(PixelFormat format) {
 // In the first plane. 0 for an unknown format.
 size_t bytes_per_pixel(PixelFormat format) {
   if (format == PixelFormat::kRgb || format == PixelFormat::kBgr) return kChannels;
-  if (format == PixelFormat::kRgba || format == PixelFormat::kBgra) return kChannels + 1;
+  if (format == PixelFormat::kRgba || format == PixelFormat::kBgra) return kMostPixelBytes;
   return format == PixelFormat::kGrey || is_nv21(format) ? 1 : 0;
 }
 
@@ -73,38 +77,48 @@ ColourMatrix colour_matrix(PixelFormat format, bool bgr, int channels) {
   return matrix;
 }
 
-// The two pixels between which a sample lies along one axis, as offsets into each plane.
-struct Taps {
-  std::array<size_t, 2> pixel;
-  std::array<size_t, 2> chroma;
+// A sample lies this far from one pixel towards the next.
+struct Tap {
+  size_t first;
   float fraction;
 };
 
-// One axis of the crop, as one axis of the tensor walks it.
+// The pixel after `first` exists too, unless there is only one.
+Tap tap_at(double position, int pixels) {
+  const int first = std::min(static_cast<int>(position), std::max(pixels - 2, 0));
+  return {static_cast<size_t>(first), static_cast<float>(position - first)};
+}
+
+// One axis of the image, and the part of it that the crop keeps.
 struct Axis {
-  Taps taps(int64_t index, int64_t count) const {
-    const double centre =
-        (static_cast<double>(reversed ? count - 1 - index : index) + 0.5) / static_cast<double>(count);
-    const double position = std::clamp(centre * size - 0.5, 0.0, size - 1.0);
-    const auto before = static_cast<int>(position);
-    const size_t first = start + before;
-    const size_t second = start + std::min(before + 1, size - 1);
-    return {{first * step, second * step},
-            {first / 2 * chroma_step, second / 2 * chroma_step},
-            static_cast<float>(position - before)};
+  double position(int64_t sample, int64_t samples) const {
+    const double centre = (static_cast<double>(sample) + 0.5) / static_cast<double>(samples);
+    return start + std::clamp(centre * size - 0.5, 0.0, size - 1.0);
+  }
+  Tap tap(int64_t sample, int64_t samples) const { return tap_at(position(sample, samples), pixels); }
+  // Two pixels share their chroma, so it changes only on the way from an odd pixel to an even one.
+  Tap chroma_tap(int64_t sample, int64_t samples) const {
+    const double at = position(sample, samples);
+    const int pair = static_cast<int>(at) / 2;
+    return tap_at(pair + std::max(at - 2 * pair - 1, 0.0), pixels - pixels / 2);
   }
 
-  int start = 0;
-  int size = 0;
-  size_t step = 0;
-  size_t chroma_step = 0;
-  bool reversed = false;
+  int pixels;
+  int start;
+  int size;
+};
+
+struct Plane {
+  const uint8_t* data;
+  size_t stride;
+  size_t pixel_bytes;
+  int width;
+  int height;
 };
 
 struct Source {
-  PixelFormat format;
-  const uint8_t* pixels;
-  const uint8_t* chroma;
+  Plane pixels;
+  Plane chroma;
   Axis rows;
   Axis columns;
 };
@@ -118,24 +132,56 @@ struct Normalisation {
   float offset;
 };
 
+// The tensor as it would lie before rotation. Positions and steps count elements.
 struct Destination {
   std::byte* data;
   bool quantized;
   int channels;
   int64_t height;
   int64_t width;
-  // In elements.
+  int64_t origin;
+  int64_t row_step;
   int64_t pixel_step;
   int64_t channel_step;
   std::array<Normalisation, kChannels> normalisations;
 };
 
-struct Strip {
-  int count;
-  Taps columns[kStrip];
-  Floats fractions[kStrip / kLanes];
-  Words corners[kCorners][kStrip / kLanes];
+// Where a strip's samples lie in any row of one plane.
+struct Columns {
+  void set(int index, const Tap& tap, const Plane& plane) {
+    offsets[index] = tap.first * plane.pixel_bytes;
+    fractions[index / kLanes][index % kLanes] = tap.fraction;
+  }
+
+  size_t offsets[kStrip];
+  Floats fractions[kStripVectors];
 };
+
+// The rows of one plane above and below a strip.
+class Rows {
+ public:
+  Rows(const Plane& plane, const Tap& tap) : fraction_(tap.fraction) {
+    for (int row = 0; row < 2; ++row) {
+      rows_[row] = plane.data + (tap.first + (plane.height > 1 ? row : 0)) * plane.stride;
+      if (plane.width > 1) continue;
+      std::memcpy(padded_[row], rows_[row], plane.pixel_bytes);
+      rows_[row] = padded_[row];
+    }
+  }
+  Rows(const Rows&) = delete;
+
+  const uint8_t* operator[](int row) const { return rows_[row]; }
+  float fraction() const { return fraction_; }
+
+ private:
+  const uint8_t* rows_[2];
+  float fraction_;
+  // Pixels load in twos, so a row of one needs a neighbour.
+  uint8_t padded_[2][2 * kMostPixelBytes] = {};
+};
+
+// The first three bytes of each sample's pixel. They come from one plane, or from two.
+using Samples = Floats[kChannels][kStripVectors];
 
 // Whether `rows` rows of `row_bytes`, `stride` apart, fit in `available` bytes.
 bool rows_fit(size_t available, size_t rows, size_t row_bytes, size_t stride) {
@@ -171,16 +217,12 @@ Result<Source> describe_source(const Image& image, const ImageOptions& options) 
                 "the crop of {}x{} at ({}, {}) is empty or leaves the image of {}x{}", crop.width,
                 crop.height, crop.x, crop.y, image.width, image.height);
   }
-  Source source{image.format,
-                image.pixels.data(),
-                chroma.data(),
-                {crop.y, crop.height, stride, chroma_stride},
-                {crop.x, crop.width, pixel_bytes, 2}};
-  for (int turns = options.quarter_turns & 3; turns > 0; --turns) {
-    std::swap(source.rows, source.columns);
-    source.columns.reversed = !source.columns.reversed;
-  }
-  return source;
+  const int chroma_width = image.width - image.width / 2;
+  const int chroma_height = image.height - image.height / 2;
+  return Source{{image.pixels.data(), stride, pixel_bytes, image.width, image.height},
+                {chroma.data(), chroma_stride, kChromaBytes, chroma_width, chroma_height},
+                {image.height, crop.y, crop.height},
+                {image.width, crop.x, crop.width}};
 }
 
 // One clamp serves both to keep colours between black and white, and to saturate an 8-bit type.
@@ -205,6 +247,13 @@ Result<Normalisation> normalisation(DataType type, const ImageOptions& options, 
                        static_cast<float>(zero_point) + kRounder};
 }
 
+// Before a clockwise quarter turn, the last column was the first row.
+void turn_back(Destination& destination) {
+  destination.origin += (destination.width - 1) * destination.pixel_step;
+  std::swap(destination.width, destination.height);
+  destination.row_step = -std::exchange(destination.pixel_step, destination.row_step);
+}
+
 Result<Destination> describe_destination(const MutableTensorView& tensor, const ImageOptions& options) {
   LINNET_TRY(check_size(tensor));
   if (!is_aligned(tensor.bytes().data(), tensor.type())) {
@@ -226,86 +275,133 @@ Result<Destination> describe_destination(const MutableTensorView& tensor, const 
   }
   const int64_t height = shape[planar ? first + 1 : first];
   const int64_t width = shape[planar ? first + 2 : first + 1];
-  Destination destination{
-      tensor.bytes().data(),      quantized, static_cast<int>(channels), height, width, planar ? 1 : channels,
-      planar ? height * width : 1};
+  const int64_t pixel_step = planar ? 1 : channels;
+  Destination destination{.data = tensor.bytes().data(),
+                          .quantized = quantized,
+                          .channels = static_cast<int>(channels),
+                          .height = height,
+                          .width = width,
+                          .row_step = width * pixel_step,
+                          .pixel_step = pixel_step,
+                          .channel_step = planar ? height * width : 1};
+  for (int turns = options.quarter_turns & 3; turns > 0; --turns) turn_back(destination);
   for (int channel = 0; channel < kChannels; ++channel) {
     LINNET_ASSIGN(destination.normalisations[channel], normalisation(type, options, channel));
   }
   return destination;
 }
 
-// `kPixelBytes` come from the first plane. The pixel after the last may not exist, so no load is wider.
-template <int kPixelBytes, bool kHasChroma>
-void gather(const Source& source, const Taps& row, Strip& strip) {
-  const uint8_t* pixels[] = {source.pixels + row.pixel[0], source.pixels + row.pixel[1]};
-  const uint8_t* chroma[] = {nullptr, nullptr};
-  for (int y = 0; kHasChroma && y < 2; ++y) chroma[y] = source.chroma + row.chroma[y];
-  for (int i = 0, count = strip.count; i < count; ++i) {
-    const Taps column = strip.columns[i];
+// The bytes at each of four offsets from `row`.
+template <typename Word>
+[[gnu::always_inline]] inline Words gather(const uint8_t* row, const size_t* offsets) {
+  Word lanes[kLanes];
 #pragma GCC unroll 4
-    for (int corner = 0; corner < kCorners; ++corner) {
-      const uint8_t* pixel = pixels[corner / 2] + column.pixel[corner % 2];
-      uint16_t rest = 0;
-      if (kPixelBytes > 1) std::memcpy(&rest, pixel + 1, sizeof rest);
-      if (kHasChroma) std::memcpy(&rest, chroma[corner / 2] + column.chroma[corner % 2], sizeof rest);
-      reinterpret_cast<int32_t*>(strip.corners[corner])[i] = *pixel | rest << 8;
+  for (int lane = 0; lane < kLanes; ++lane) std::memcpy(&lanes[lane], row + offsets[lane], sizeof(Word));
+  using Unsigned = uint32_t __attribute__((vector_size(sizeof(Words))));
+  return reinterpret_cast<Words>(Unsigned{lanes[0], lanes[1], lanes[2], lanes[3]});
+}
+
+// Interpolates the first three bytes of a pixel, or all that it has, into as many rows of `samples`.
+template <int kPixelBytes>
+void sample_plane(const Rows& rows, const Columns& columns, int vectors, Floats (*samples)[kStripVectors]) {
+  // The pixels to the left and right of a sample fill one word, or two that may overlap.
+  using Word = std::conditional_t<kPixelBytes == 1, uint16_t, uint32_t>;
+  constexpr int kSecondWordAt = 2 * kPixelBytes - sizeof(Word);
+  constexpr int kBytes = std::min(kPixelBytes, kChannels);
+  const uint8_t* const starts[] = {rows[0], rows[1]};
+  const float down = rows.fraction();
+  for (int vector = 0; vector < vectors; ++vector) {
+    Floats across[2][kBytes];
+#pragma GCC unroll 2
+    for (int row = 0; row < 2; ++row) {
+      const size_t* offsets = columns.offsets + vector * kLanes;
+      const Words first = gather<Word>(starts[row], offsets);
+      const Words second = gather<Word>(starts[row] + kSecondWordAt, offsets);
+#pragma GCC unroll 3
+      for (int byte = 0; byte < kBytes; ++byte) {
+        const Words left = (first >> 8 * byte) & 0xff;
+        const Words right = (second >> 8 * (kPixelBytes - kSecondWordAt + byte)) & 0xff;
+        across[row][byte] = __builtin_convertvector(left, Floats) +
+                            __builtin_convertvector(right - left, Floats) * columns.fractions[vector];
+      }
+    }
+#pragma GCC unroll 3
+    for (int byte = 0; byte < kBytes; ++byte) {
+      samples[byte][vector] = across[0][byte] + (across[1][byte] - across[0][byte]) * down;
     }
   }
 }
 
-Floats clamp(Floats value, Floats lowest, Floats highest) {
-  value = value > lowest ? value : lowest;
-  return value < highest ? value : highest;
-}
+// Makes one channel's elements from a vector of samples.
+class Formula {
+ public:
+  Formula(const ColourRow& weights, const Normalisation& normalisation)
+      : weights_{splat(weights[0]), splat(weights[1]), splat(weights[2])},
+        constant_(splat(weights[kChannels] - normalisation.mean)),
+        gain_(splat(normalisation.gain)),
+        lowest_(splat(normalisation.lowest)),
+        highest_(splat(normalisation.highest)),
+        offset_(splat(normalisation.offset)) {}
 
-// Interpolates each of the three bytes of the pixels in one vector. Each keeps its place value in the word.
-std::array<Floats, kChannels> interpolate(const Strip& strip, int vector, float row_fraction) {
-  std::array<Floats, kChannels> bytes;
-#pragma GCC unroll 3
-  for (int byte = 0; byte < kChannels; ++byte) {
-    const auto corner = [&](int i) {
-      return __builtin_convertvector(strip.corners[i][vector] & (0xff << 8 * byte), Floats);
-    };
-    const Floats upper = corner(0) + (corner(1) - corner(0)) * strip.fractions[vector];
-    const Floats lower = corner(2) + (corner(3) - corner(2)) * strip.fractions[vector];
-    bytes[byte] = upper + (lower - upper) * row_fraction;
+  [[gnu::always_inline]] Floats operator()(const Samples& samples, int vector) const {
+    Floats value = samples[0][vector] * weights_[0] + samples[1][vector] * weights_[1];
+    value = (value + (samples[2][vector] * weights_[2] + constant_)) * gain_;
+    value = value > lowest_ ? value : lowest_;
+    return (value < highest_ ? value : highest_) + offset_;
   }
-  return bytes;
+
+ private:
+  static Floats splat(float value) { return Floats{} + value; }
+
+  Floats weights_[kChannels];
+  Floats constant_;
+  Floats gain_;
+  Floats lowest_;
+  Floats highest_;
+  Floats offset_;
+};
+
+// Stores whole vectors of float pixels whose three channels lie together.
+void store_interleaved(const Samples& samples, int vectors, const Formula (&formulas)[kChannels],
+                       float* start, int64_t step) {
+  for (int vector = 0; vector < vectors; ++vector) {
+    float* pixel = start + vector * kLanes * step;
+    const Floats first = formulas[0](samples, vector);
+    const Floats second = formulas[1](samples, vector);
+    const Floats third = formulas[2](samples, vector);
+    const Floats pairs[] = {__builtin_shufflevector(first, second, 0, 4, 1, 5),
+                            __builtin_shufflevector(first, second, 2, 6, 3, 7)};
+#pragma GCC unroll 4
+    for (int lane = 0; lane < kLanes; ++lane) {
+      std::memcpy(pixel + lane * step, reinterpret_cast<const float*>(pairs) + 2 * lane, 2 * sizeof(float));
+      pixel[lane * step + 2] = third[lane];
+    }
+  }
 }
 
 // Copies the low bytes of each word to every `step`th element.
 template <typename T>
-void scatter(const Floats* values, int count, T* elements, int64_t step) {
+void scatter(const Floats* values, int first, int end, T* elements, int64_t step) {
   const auto* lanes = reinterpret_cast<const float*>(values);
 #pragma GCC unroll 4
-  for (int i = 0; i < count; ++i) std::memcpy(elements + i * step, lanes + i, sizeof(T));
+  for (int i = first; i < end; ++i) std::memcpy(elements + i * step, lanes + i, sizeof(T));
 }
 
-void store_strip(const Strip& strip, float row_fraction, const ColourMatrix& colours, const Destination& to,
-                 int64_t first_pixel) {
-  const int vectors = divide_up(strip.count, kLanes);
-  std::array<Floats, kChannels> samples[kStrip / kLanes];
-  for (int i = 0; i < vectors; ++i) samples[i] = interpolate(strip, i, row_fraction);
-
+void store_strip(const Samples& samples, int count, const Formula (&formulas)[kChannels],
+                 const Destination& to, int64_t first_element) {
+  auto* floats = reinterpret_cast<float*>(to.data);
+  const bool interleaved = !to.quantized && to.channels == kChannels && to.channel_step == 1;
+  const int done = interleaved ? count / kLanes : 0;
+  if (interleaved) store_interleaved(samples, done, formulas, floats + first_element, to.pixel_step);
   for (int channel = 0; channel < to.channels; ++channel) {
-    const float first = colours[channel][0];
-    const float second = colours[channel][1] / (1 << 8);
-    const float third = colours[channel][2] / (1 << 16);
-    const float constant = colours[channel][kChannels];
-    const auto [mean, gain, lowest, highest, offset] = to.normalisations[channel];
-    const Floats low = Floats{} + lowest;
-    const Floats high = Floats{} + highest;
-    Floats values[kStrip / kLanes];
-    for (int i = 0; i < vectors; ++i) {
-      const Floats colour = samples[i][0] * first + samples[i][1] * second + samples[i][2] * third + constant;
-      values[i] = clamp((colour - mean) * gain, low, high) + offset;
-    }
-    const int64_t start = first_pixel * to.pixel_step + channel * to.channel_step;
+    Floats values[kStripVectors];
+    for (int vector = done; vector * kLanes < count; ++vector)
+      values[vector] = formulas[channel](samples, vector);
+    const int64_t start = first_element + channel * to.channel_step;
     if (to.quantized) {
-      scatter(values, strip.count, to.data + start, to.pixel_step);
+      scatter(values, 0, count, to.data + start, to.pixel_step);
     } else {
-      scatter(values, strip.count, reinterpret_cast<float*>(to.data) + start, to.pixel_step);
+      scatter(values, done * kLanes, count, floats + start, to.pixel_step);
     }
   }
 }
@@ -316,20 +412,33 @@ Status image_to_tensor(const Image& image, const ImageOptions& options, const Mu
   LINNET_ASSIGN(const Source source, describe_source(image, options));
   LINNET_ASSIGN(const Destination destination, describe_destination(tensor, options));
   const ColourMatrix colours = colour_matrix(image.format, options.bgr, destination.channels);
-  const auto gather_strip = is_nv21(image.format)                ? gather<1, true>
-                            : image.format == PixelFormat::kGrey ? gather<1, false>
-                                                                 : gather<kChannels, false>;
-  Strip strip{};
-  for (int64_t left = 0; left < destination.width && destination.height > 0; left += kStrip) {
-    strip.count = static_cast<int>(std::min<int64_t>(kStrip, destination.width - left));
-    for (int i = 0; i < strip.count; ++i) {
-      strip.columns[i] = source.columns.taps(left + i, destination.width);
-      strip.fractions[i / kLanes][i % kLanes] = strip.columns[i].fraction;
+  const Formula formulas[] = {{colours[0], destination.normalisations[0]},
+                              {colours[1], destination.normalisations[1]},
+                              {colours[2], destination.normalisations[2]}};
+  const size_t pixel_bytes = source.pixels.pixel_bytes;
+  const auto sample_pixels = pixel_bytes == 1           ? sample_plane<1>
+                             : pixel_bytes == kChannels ? sample_plane<kChannels>
+                                                        : sample_plane<kMostPixelBytes>;
+  const int64_t height = destination.height;
+  const int64_t width = destination.width;
+  Columns columns{};
+  Columns chroma_columns{};
+  Samples samples{};
+  for (int64_t left = 0; left < width && height > 0; left += kStrip) {
+    const auto count = static_cast<int>(std::min<int64_t>(kStrip, width - left));
+    const int vectors = divide_up(count, kLanes);
+    for (int i = 0; i < count; ++i) {
+      columns.set(i, source.columns.tap(left + i, width), source.pixels);
+      chroma_columns.set(i, source.columns.chroma_tap(left + i, width), source.chroma);
     }
-    for (int64_t y = 0; y < destination.height; ++y) {
-      const Taps row = source.rows.taps(y, destination.height);
-      gather_strip(source, row, strip);
-      store_strip(strip, row.fraction, colours, destination, y * destination.width + left);
+    for (int64_t y = 0; y < height; ++y) {
+      sample_pixels({source.pixels, source.rows.tap(y, height)}, columns, vectors, samples);
+      if (is_nv21(image.format)) {
+        sample_plane<kChromaBytes>({source.chroma, source.rows.chroma_tap(y, height)}, chroma_columns,
+                                   vectors, samples + 1);
+      }
+      store_strip(samples, count, formulas, destination,
+                  destination.origin + y * destination.row_step + left * destination.pixel_step);
     }
   }
   return {};
