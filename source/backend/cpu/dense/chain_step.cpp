@@ -18,10 +18,13 @@ DepthwiseAxis kernel_axis(const Window& window, int64_t inputs) {
 }
 
 DepthwiseKernel choose_kernel(Isa isa, const Layer& layer) {
+  const DepthwiseAxis rows = kernel_axis(layer.rows, layer.input.size(kRowAxis));
+  const DepthwiseAxis columns = kernel_axis(layer.columns, layer.input.size(kColumnAxis));
   const DepthwiseKernels& table = kernels<DepthwiseKernels>(isa);
-  return (layer.maximum ? table.choose_maximum : table.choose)(
-      kernel_axis(layer.rows, layer.input.size(kRowAxis)),
-      kernel_axis(layer.columns, layer.input.size(kColumnAxis)), layer.width());
+  if (layer.maximum) return table.choose_maximum(rows, columns, layer.width());
+  const int64_t pixel_floats = std::max(layer.channels(), layer.input.stride(kColumnAxis));
+  const DepthwiseKernel sweep = kernels<SweepKernels>(isa).choose(rows, columns, layer.width(), pixel_floats);
+  return sweep && layer.height() > 1 ? sweep : table.choose(rows, columns, layer.width());
 }
 
 // A distance between pixels that keeps neighbours out of each other's cache sets.

@@ -35,12 +35,14 @@ ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
     row_floats += chain.expansion->input.element_count() / depthwise.images() / depthwise.height();
   const int64_t target = std::max(level2_floats() / 3 / std::max<int64_t>(row_floats, 1),
                                   divide_up(kLeastStripPixels, depthwise.width()));
-  strip_rows = divide_up(band_rows, divide_up(band_rows, target));
+  // The fastest depthwise kernel makes two rows at a time.
+  constexpr int64_t kPair = 2;
+  strip_rows = std::min(round_up(divide_up(band_rows, divide_up(band_rows, target)), kPair), band_rows);
 
   if (chain.expansion) {
     size_ring(depthwise);
   } else {
-    step_rows = std::max<int64_t>(level1_floats() / 4 / (depthwise.width() * depthwise.channels()), 1);
+    step_rows = round_up(1 + level1_floats() / 4 / (depthwise.width() * depthwise.channels()), kPair);
   }
 }
 

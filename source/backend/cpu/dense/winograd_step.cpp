@@ -63,13 +63,11 @@ Result<SharedBytes> pack_points(Schedule& schedule, const Layer& layer, const Pa
         float* destination =
             std::copy_n(source, panel.width, reinterpret_cast<float*>(packed) + panel.column * rows);
         const int64_t tap_floats = inputs * panel.width;
-        const float* taps[kTaps * kTaps];
-        for (int tap = 0; tap < kTaps * kTaps; ++tap) taps[tap] = source + panel.width + tap * tap_floats;
-        transforms_for(schedule.isa(), tile).weights(taps, tap_floats, destination, tap_floats);
+        transforms_for(schedule.isa(), tile).weights(source + panel.width, tap_floats, destination);
       }
     });
   };
-  const std::string variant = message("winograd {} {} {}", tile, panels.lanes(), panels.count());
+  const std::string variant = message("winograd points {} {} {}", tile, panels.lanes(), panels.count());
   return schedule.environment().weights.get(schedule.list(), writer.sources(), variant,
                                             rows * panels.total_width() * sizeof(float), pack);
 }

@@ -36,16 +36,19 @@ constexpr float kB = 1.5f;
 constexpr float kA2 = kA * kA;
 constexpr float kB2 = kB * kB;
 
+// output_line applies these scales, where they cost next to nothing.
+constexpr float kScale0 = 1 / (kA2 * kB2);
+constexpr float kScaleA = 1 / (2 * kA2 * (kA2 - kB2));
+constexpr float kScaleB = 1 / (2 * kB2 * (kB2 - kA2));
+
 LINNET_INLINE void weights_line(const Vec (&g)[kTaps], Vec (&points)[6]) {
   const Vec even_a = scaled_sum(kA2, g[2], g[0]);
   const Vec even_b = scaled_sum(kB2, g[2], g[0]);
-  constexpr float kScaleA = 1 / (2 * kA2 * (kA2 - kB2));
-  constexpr float kScaleB = 1 / (2 * kB2 * (kB2 - kA2));
-  points[0] = g[0] * (1 / (kA2 * kB2));
-  points[1] = scaled_sum(kA, g[1], even_a) * kScaleA;
-  points[2] = scaled_sum(-kA, g[1], even_a) * kScaleA;
-  points[3] = scaled_sum(kB, g[1], even_b) * kScaleB;
-  points[4] = scaled_sum(-kB, g[1], even_b) * kScaleB;
+  points[0] = g[0];
+  points[1] = scaled_sum(kA, g[1], even_a);
+  points[2] = scaled_sum(-kA, g[1], even_a);
+  points[3] = scaled_sum(kB, g[1], even_b);
+  points[4] = scaled_sum(-kB, g[1], even_b);
   points[5] = g[2];
 }
 
@@ -67,10 +70,10 @@ LINNET_INLINE void output_line(const Vec (&m)[6], Vec (&y)[4]) {
   const Vec odd_a = m[1] - m[2];
   const Vec even_b = m[3] + m[4];
   const Vec odd_b = m[3] - m[4];
-  y[0] = m[0] + even_a + even_b;
-  y[1] = scaled_sum(kA, odd_a, odd_b * kB);
-  y[2] = scaled_sum(kA2, even_a, even_b * kB2);
-  y[3] = scaled_sum(kA2 * kA, odd_a, scaled_sum(kB2 * kB, odd_b, m[5]));
+  y[0] = scaled_sum(kScaleA, even_a, scaled_sum(kScaleB, even_b, m[0] * kScale0));
+  y[1] = scaled_sum(kScaleA * kA, odd_a, odd_b * (kScaleB * kB));
+  y[2] = scaled_sum(kScaleA * kA2, even_a, even_b * (kScaleB * kB2));
+  y[3] = scaled_sum(kScaleA * kA2 * kA, odd_a, scaled_sum(kScaleB * kB2 * kB, odd_b, m[5]));
 }
 
 // Applies `line` down the columns of a square that `read(row, column)` gives, and then along its rows, each
@@ -108,13 +111,27 @@ LINNET_INLINE auto point_writer(float*& point, int64_t stride) {
   };
 }
 
+// Unlike the others, this square is small enough to stay in registers.
 template <int kSide>
-void transform_weights(const float* const* taps, int64_t count, float* points, int64_t point_stride) {
+void transform_weights(const float* taps, int64_t count, float* points) {
   for (int64_t i = 0; i < count; i += kLanes) {
+    const float* tap = taps + i;
+    Vec halfway[kSide][kTaps];
+    LINNET_UNROLL
+    for (int column = 0; column < kTaps; ++column, tap += count) {
+      keep_in_register(tap);
+      Vec results[kSide];
+      weights_line({load(tap), load(tap + kTaps * count), load(tap + 2 * kTaps * count)}, results);
+      LINNET_UNROLL
+      for (int row = 0; row < kSide; ++row) halfway[row][column] = results[row];
+    }
     float* point = points + i;
-    transform_square<kTaps, kSide>([=](int row, int column) { return load(taps[row * kTaps + column] + i); },
-                                   [](const auto& in, auto& out) { weights_line(in, out); },
-                                   point_writer(point, point_stride));
+    LINNET_UNROLL
+    for (int row = 0; row < kSide; ++row) {
+      Vec results[kSide];
+      weights_line(halfway[row], results);
+      point_writer(point, count)(row, results);
+    }
   }
 }
 

@@ -31,8 +31,8 @@ struct WinogradOutput {
 };
 
 struct WinogradTransforms {
-  // Each of the nine taps, and each point, is `count` floats in whole vectors.
-  void (*weights)(const float* const* taps, int64_t count, float* points, int64_t point_stride);
+  // Each of the nine taps, and each point, is `count` floats in whole vectors, after the one before it.
+  void (*weights)(const float* taps, int64_t count, float* points);
   // `patch` has the address of each pixel, row by row. There is at least a vector of channels.
   void (*input)(const float* const* patch, int64_t channels, float* points, int64_t point_stride);
   void (*output)(const WinogradOutput&);
