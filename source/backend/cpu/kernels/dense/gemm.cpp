@@ -32,7 +32,7 @@ struct Progress {
   const float* input;
   int64_t left_in_line;
   float* output;
-  int64_t addend_offset;
+  const float* addend;
   // Tiles that start before this have whole vectors stored.
   uintptr_t whole_end;
   // Prefetching is spread over all the tiles, so that it never waits for memory.
@@ -41,19 +41,19 @@ struct Progress {
 };
 
 // The end of a tile whose last vectors must be cut short. All tiles share one loop for it.
-[[gnu::noinline]] void store_ragged(const Gemm& gemm, const Progress& at, const Vec* sums, int rows) {
+[[gnu::noinline]] void store_ragged(const Gemm& gemm, Progress& at, const float* sums, int rows) {
   const Vec low = splat(gemm.low);
   const Vec high = splat(gemm.high);
   const int channels = gemm.channels;
   for (int row = 0; row < rows; ++row) {
-    const float* addend = gemm.addend ? gemm.addend + at.addend_offset + row * gemm.addend_stride : nullptr;
-    float* output = at.output + row * gemm.output_stride;
 #pragma GCC unroll 1
-    for (int channel = 0; channel < channels; channel += kLanes) {
-      Vec sum = *sums++;
-      if (addend) sum += load_up_to(addend + channel, channels - channel);
-      store_up_to(output + channel, clamp(sum, low, high), channels - channel);
+    for (int channel = 0; channel < channels; channel += kLanes, sums += kLanes) {
+      Vec sum = load(sums);
+      if (at.addend) sum += load_up_to(at.addend + channel, channels - channel);
+      store_up_to(at.output + channel, clamp(sum, low, high), channels - channel);
     }
+    if (at.addend) at.addend += gemm.addend_stride;
+    at.output += gemm.output_stride;
   }
 }
 
@@ -86,23 +86,24 @@ struct Tile {
     }
   }
 
-  LINNET_INLINE void finish(const Gemm& gemm, const Progress& at) {
+  LINNET_INLINE void finish(const Gemm& gemm, Progress& at) {
     if (reinterpret_cast<uintptr_t>(at.output) >= at.whole_end) [[unlikely]] {
-      Vec spilled[kRows * kVectors];
+      float spilled[kRows * kWidth];
       LINNET_UNROLL
-      for (int i = 0; i < kRows * kVectors; ++i) spilled[i] = sums[i];
+      for (int i = 0; i < kRows * kVectors; ++i) store(spilled + i * kLanes, sums[i]);
       return store_ragged(gemm, at, spilled, kRows);
     }
-    if (gemm.addend) {
-      each_vector(gemm.addend + at.addend_offset, gemm.addend_stride,
+    if (at.addend) {
+      at.addend = each_vector(at.addend, gemm.addend_stride,
                   [](const float* addend, Vec& sum) { sum += load(addend); });
     }
     clamp_tile(sums, gemm.low, gemm.high);
-    each_vector(at.output, gemm.output_stride, [](float* output, const Vec& sum) { store(output, sum); });
+    at.output = each_vector(at.output, gemm.output_stride, [](float* output, const Vec& sum) { store(output, sum); });
   }
 
+  // Returns the pixel after the last.
   template <typename Pointer, typename Action>
-  LINNET_INLINE void each_vector(Pointer pixel, int64_t stride, const Action& action) {
+  LINNET_INLINE Pointer each_vector(Pointer pixel, int64_t stride, const Action& action) {
     LINNET_UNROLL
     for (int row = 0; row < kRows; ++row, pixel += stride) {
       keep_in_register(pixel);
@@ -110,6 +111,7 @@ struct Tile {
       for (int vector = 0; vector < kVectors; ++vector)
         action(pixel + vector * kLanes, sums[row * kVectors + vector]);
     }
+    return pixel;
   }
 
   Vec sums[kRows * kVectors];
@@ -156,11 +158,11 @@ LINNET_INLINE void prefetch_outputs(const Gemm& gemm, const Progress& at) {
     }
   };
   prefetch_rows(at.output, gemm.output_stride);
-  if (gemm.addend) prefetch_rows(gemm.addend + at.addend_offset, gemm.addend_stride);
+  if (at.addend) prefetch_rows(at.addend, gemm.addend_stride);
 }
 
-#if defined(__aarch64__)
 // Adds the whole rounds between input `k` and `end`, and moves `k`, `weights` and `upcoming` past them.
+#if defined(__aarch64__)
 template <int kRows, int kVectors>
 LINNET_INLINE void add_rounds(Tile<kRows, kVectors>& tile, const float* (&pixels)[kRows], int64_t& k,
                               int64_t end, const float*& weights, uintptr_t& upcoming,
@@ -186,6 +188,26 @@ LINNET_INLINE void add_rounds(Tile<kRows, kVectors>& tile, const float* (&pixels
     add_lanes<kRound>(tile.sums, inputs, factors, weights - kRound * kWidth);
   }
 }
+#else
+template <int kRows, int kVectors>
+LINNET_INLINE void add_rounds(Tile<kRows, kVectors>& tile, const float* (&pixels)[kRows], int64_t& k,
+                              int64_t end, const float*& weights, uintptr_t& upcoming,
+                              uintptr_t upcoming_step) {
+  constexpr int kWidth = kVectors * kLanes;
+  for (const int64_t last = end - kRound; k <= last;) {
+    LINNET_UNROLL
+    for (int lane = 0; lane < kRound; ++lane, ++k) {
+      // Each load then adds up its own address, which takes no instruction and no register.
+      keep_in_register(k);
+      if (lane % kRowsPerPrefetch == 0) prefetch_to_level2(upcoming + lane / kRowsPerPrefetch * upcoming_step);
+      tile.add(weights + lane * kWidth, [&](int row) { return pixels[row][k]; });
+    }
+    weights += kRound * kWidth;
+    upcoming += kRound / kRowsPerPrefetch * upcoming_step;
+    keep_in_register(weights);
+    keep_in_register(upcoming);
+  }
+}
 #endif
 
 template <int kRows, int kVectors>
@@ -202,34 +224,16 @@ void multiply_tiles(const Gemm& gemm, Progress& at, int64_t count) {
     const uintptr_t upcoming_step = at.upcoming_step;
     for (const Segment* segment = gemm.segments; segment != gemm.segments_end; ++segment) {
       int64_t k = segment->begin;
-#if defined(__aarch64__)
       add_rounds(tile, pixels, k, segment->end, weights, upcoming, upcoming_step);
-#else
-      for (const int64_t last = segment->end - kRound; k <= last; k += kRound) {
-        keep_in_register(k);
-        const float* inputs[kRows];
-        LINNET_UNROLL
-        for (int row = 0; row < kRows; ++row) inputs[row] = pixels[row] + k;
-        LINNET_UNROLL
-        for (int lane = 0; lane < kRound; ++lane, weights += kWidth) {
-          if (lane % kRowsPerPrefetch == 0) {
-            prefetch_to_level2(upcoming);
-            upcoming += upcoming_step;
-          }
-          tile.add(weights, [&](int row) { return inputs[row][lane]; });
-        }
-      }
-#endif
 #pragma GCC unroll 1
       for (; k < segment->end; ++k, weights += kWidth) {
         keep_in_register(k);
+        keep_in_register(weights);
         tile.add(weights, [&](int row) { return pixels[row][k]; });
       }
     }
     at.upcoming = upcoming;
     tile.finish(gemm, at);
-    at.output += kRows * gemm.output_stride;
-    at.addend_offset += kRows * gemm.addend_stride;
   }
 }
 
@@ -256,7 +260,7 @@ LINNET_INLINE uintptr_t whole_end(const Gemm& gemm) {
 template <int kVectors>
 LINNET_INLINE Progress beginning(const Gemm& gemm) {
   return {gemm.input, gemm.line_pixels,          gemm.output,
-          0,          whole_end<kVectors>(gemm), reinterpret_cast<uintptr_t>(gemm.upcoming),
+          gemm.addend,          whole_end<kVectors>(gemm), reinterpret_cast<uintptr_t>(gemm.upcoming),
           0};
 }
 
@@ -304,7 +308,8 @@ void multiply_one_pixel(const Gemm& gemm) {
     parts[0].sums[vector] =
         (parts[0].sums[vector] + parts[1].sums[vector]) + (parts[2].sums[vector] + parts[3].sums[vector]);
   }
-  parts[0].finish(gemm, beginning<kVectors>(gemm));
+  Progress at = beginning<kVectors>(gemm);
+  parts[0].finish(gemm, at);
 }
 
 void multiply(const Gemm& gemm) {
