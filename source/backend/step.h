@@ -41,6 +41,9 @@ class Step {
   // in neither list, nor are weights that the step has packed.
   std::vector<BufferId> reads;
   std::vector<BufferId> writes;
+  // One of `reads` whose memory the first of `writes` may take over, if no later step uses it: the step reads
+  // each of its elements before it writes to the same place.
+  BufferId reusable = kNoBuffer;
   // For all threads together.
   size_t scratch_bytes = 0;
 };

@@ -35,10 +35,18 @@ Result<ArenaLayout> lay_out_arena(std::span<const Buffer> buffers, std::span<con
   std::vector<bool> live(buffers.size());
   for (size_t position = 0; position < steps.size(); ++position) {
     const Step& step = *steps[position].step;
+    const bool reuses = step.reusable != kNoBuffer && live[step.reusable] && last_use[step.reusable] == position &&
+                        buffers[step.writes[0]].kind == Buffer::Kind::kTemporary && !live[step.writes[0]] &&
+                        buffers[step.writes[0]].bytes == buffers[step.reusable].bytes;
+    if (reuses) {
+      layout.buffer_offsets[step.writes[0]] = layout.buffer_offsets[step.reusable];
+      live[step.writes[0]] = true;
+    }
     for_each_temporary(step, buffers, [&](BufferId id) {
       if (!live[id]) layout.buffer_offsets[id] = take(buffers[id].bytes);
       live[id] = true;
     });
+    if (reuses) live[step.reusable] = false;
     layout.scratch_offsets.push_back(take(step.scratch_bytes));
     if (too_large) return fail(ErrorCode::kOutOfMemory, "needs more than 2^56 bytes of memory");
     arena.give_back(layout.scratch_offsets.back(), step.scratch_bytes);

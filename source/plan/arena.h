@@ -1,7 +1,8 @@
 // Lays out a plan's temporaries and scratch space in one block of memory.
 //
 // Steps are walked in order. Each buffer takes the smallest gap that fits it when it is first touched,
-// and gives it back after its last use, so memory is reused while it is still in cache.
+// and gives it back after its last use, so memory is reused while it is still in cache. A step that
+// allows it writes its result over an operand that dies there.
 #pragma once
 
 #include "plan/placement.h"

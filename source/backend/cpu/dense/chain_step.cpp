@@ -2,8 +2,9 @@
 //
 // A task takes a band of output rows in strips. For each strip and each panel of the expansion, a few rows
 // are expanded into a ring that fits the first-level cache, and the depthwise kernel reads them at once. The
-// ring still holds the rows that the next strip shares with this one. When all panels are done, the
-// projection multiplies the strip. Without a projection, tasks may divide the channels instead of the rows.
+// ring still holds the rows that the next strip shares with this one, even if that is in the thread's next
+// band. When all panels are done, the projection multiplies the strip. Without a projection, tasks may divide
+// the channels instead of the rows.
 #include "backend/cpu/dense/chain_tiling.h"
 #include "backend/cpu/dense/convolution.h"
 #include "backend/cpu/dense/scratch.h"
@@ -47,14 +48,14 @@ class ChainStep final : public Step {
     Region expanded;
     // Likewise for the next strip, if its inputs are to be prefetched.
     Region next;
-    // Whether the task starts with it.
-    bool first;
+    // Whether the thread comes to it afresh.
+    bool afresh;
     float* scratch;
   };
 
   void lay_out_scratch(Schedule& schedule, const Chain& chain);
   int64_t input_rows_before(int64_t end_row) const;
-  void run_task(const RunContext& context, int64_t task, float* scratch) const;
+  void run_task(const RunContext& context, int64_t task, bool follows_on, float* scratch) const;
   void expand_and_filter(const RunContext& context, const Strip& strip, int64_t first_panel,
                          int64_t end_panel) const;
   void filter(const RunContext& context, const Strip& strip, int64_t row, const Plane& input,
@@ -92,6 +93,13 @@ class ChainStep final : public Step {
   int64_t ring_floats_ = 0;
   int64_t strip_ = 0;
   int64_t strip_stride_;
+
+  // For each thread, the task after its last one, counting those of earlier runs too.
+  struct alignas(kAlignment) Expected {
+    int64_t task = -1;
+  };
+  std::vector<Expected> expected_;
+  int64_t earlier_tasks_ = 0;
 };
 
 ChainStep::ChainStep(Schedule& schedule, const Chain& chain, const ChainTiling& tiling, PackedWeights weights,
@@ -113,19 +121,19 @@ ChainStep::ChainStep(Schedule& schedule, const Chain& chain, const ChainTiling& 
       width_(chain.depthwise->width()),
       channels_(chain.depthwise->channels()),
       input_extent_(chain.depthwise->input.at(kImageAxis, 0).extent().second - chain.depthwise->input.offset),
-
-      strip_stride_(spread_stride(channels_, tiling.panels.lanes())) {
+      strip_stride_(spread_stride(channels_, tiling.panels.lanes())),
+      expected_(tiling.bands_follow_on ? schedule.threads() : 0) {
   kernel = message("{}{}{}", expansion_ ? "conv + " : "", chain.depthwise->maximum ? "max pool" : "depthwise",
                    projection_ ? " + conv" : "");
   for (const Layer* layer : {chain.expansion, chain.depthwise, chain.projection}) {
     if (layer) add_layer(*this, *layer);
   }
   add_reads(*this, {(chain.expansion ? chain.expansion : chain.depthwise)->input});
+  if (chain.expansion) add_reads(*this, {chain.expansion->addend});
   weights_.add_reads(*this);
   if (expansion_) expansion_->weights().add_reads(*this);
   if (projection_) projection_->weights().add_reads(*this);
-  add_writes(*this,
-             {(chain.projection ? chain.projection : chain.depthwise)->output, chain.depthwise->means});
+  add_result(*this, chain.projection ? *chain.projection : *chain.depthwise);
   lay_out_scratch(schedule, chain);
 }
 
@@ -134,7 +142,7 @@ void ChainStep::lay_out_scratch(Schedule& schedule, const Chain& chain) {
   if (expansion_) {
     scratch.add(expansion_->staging_floats());
     const int64_t floats = tiling_.ring_rows * columns_.inputs;
-    if (tiling_.strip_rows < divide_up(height_, tiling_.bands)) ring_floats_ = floats;
+    if (tiling_.strip_rows < tiling_.band_rows || tiling_.bands_follow_on) ring_floats_ = floats;
     rings_ =
         scratch.add(floats * (ring_floats_ > 0 ? tiling_.panels.total_width() : tiling_.panels.widest()));
   }
@@ -146,7 +154,9 @@ void ChainStep::lay_out_scratch(Schedule& schedule, const Chain& chain) {
 
 Status ChainStep::run(const RunContext& context) {
   const auto task = [&](int64_t index, int thread) {
-    run_task(context, index, scratch_.of(context, thread));
+    const int64_t serial = earlier_tasks_ + index;
+    const bool follows_on = tiling_.bands_follow_on && std::exchange(expected_[thread].task, serial + 1) == serial;
+    run_task(context, index, follows_on, scratch_.of(context, thread));
   };
   const int64_t tasks = images_ * tiling_.bands * tiling_.parts;
   if (tiling_.parallel) {
@@ -154,6 +164,7 @@ Status ChainStep::run(const RunContext& context) {
   } else {
     for (int64_t index = 0; index < tasks; ++index) task(index, 0);
   }
+  earlier_tasks_ += tasks;
   for (int64_t image = 0; means_.present() && image < images_; ++image) {
     pixel_kernels_.sum({row_sums(context, image, 0), channels_, height_, channels_},
                        1.0f / static_cast<float>(height_ * width_), means_.at(context, image).data);
@@ -167,20 +178,26 @@ int64_t ChainStep::input_rows_before(int64_t end_row) const {
   return std::clamp<int64_t>(last + 1, 0, rows_.inputs);
 }
 
-void ChainStep::run_task(const RunContext& context, int64_t task, float* scratch) const {
+// `follows_on` says that the thread's last task was the one before this.
+void ChainStep::run_task(const RunContext& context, int64_t task, bool follows_on, float* scratch) const {
   const int64_t image = task / tiling_.parts / tiling_.bands;
-  const auto [first_row, rows] = even_part(height_, tiling_.bands, task / tiling_.parts % tiling_.bands);
+  const int64_t band = task / tiling_.parts % tiling_.bands;
+  const int64_t first_row = tiling_.band_start(band);
+  const int64_t end_row = tiling_.band_start(band + 1);
   const auto [first_panel, panels] = even_part(tiling_.panels.count(), tiling_.parts, task % tiling_.parts);
-  int64_t expanded = std::clamp<int64_t>(first_row * rows_.stride - rows_.before, 0, rows_.inputs);
-  for (int64_t row = first_row; row < first_row + rows; row += tiling_.strip_rows) {
-    const int64_t end = std::min(row + tiling_.strip_rows, first_row + rows);
+  const bool resumes = follows_on && band > 0;
+  int64_t expanded = resumes ? input_rows_before(first_row)
+                             : std::clamp<int64_t>(first_row * rows_.stride - rows_.before, 0, rows_.inputs);
+  for (int64_t row = first_row; row < end_row; row += tiling_.strip_rows) {
+    const int64_t end = std::min(row + tiling_.strip_rows, end_row);
     const int64_t needed = input_rows_before(end);
-    const bool look_ahead = tiling_.prefetches_inputs && row > first_row && end < first_row + rows;
+    const bool afresh = row == first_row && !resumes;
+    const bool look_ahead = tiling_.prefetches_inputs && !afresh && end < height_;
     const int64_t ahead = look_ahead ? input_rows_before(end + tiling_.strip_rows) - needed : 0;
     const Strip strip{{image, row, 0, end - row, width_},
                       {image, expanded, 0, needed - expanded, columns_.inputs},
                       {image, needed, 0, ahead, columns_.inputs},
-                      row == first_row,
+                      afresh,
                       scratch};
     expanded = needed;
     if (expansion_) {
@@ -213,7 +230,7 @@ void ChainStep::expand_and_filter(const RunContext& context, const Strip& strip,
     if (expansion_->epilogue().allows_extra_channels()) wide.channels = panel.width;
     const Plane ring{strip.scratch + rings_ + panel.column * ring_floats_, columns_.inputs * panel.width,
                      panel.width};
-    if (strip.first) prefetch_filters(context, panel);
+    if (strip.afresh) prefetch_filters(context, panel);
     Region fresh = strip.expanded;
     for (int64_t row = strip.region.row; row < end_row; row += tiling_.step_rows) {
       const int64_t needed = input_rows_before(std::min(row + tiling_.step_rows, end_row));

@@ -7,6 +7,11 @@
 namespace linnet::cpu {
 namespace {
 
+// The fastest depthwise kernel makes two rows at a time.
+constexpr int64_t kPair = 2;
+// Each strip reads all the weights.
+constexpr int64_t kLeastStripPixels = 48;
+
 // Those of the depthwise layer are too few to matter.
 int64_t weight_count(const Chain& chain) {
   return (chain.expansion ? chain.expansion->weights.element_count() : 0) +
@@ -23,20 +28,18 @@ int64_t shared_rows(const Chain& chain) {
 
 ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
     : panels(schedule.isa(), chain.expansion ? *chain.expansion : *chain.depthwise),
-      prefetches_inputs(Upcoming::suits_inputs(weight_count(chain))) {
+      prefetches_inputs(Upcoming::suits_inputs(weight_count(chain))), height_(chain.depthwise->height()) {
   const Layer& depthwise = *chain.depthwise;
   share(schedule.threads(), chain);
 
-  // A strip's input and its depthwise output take part of the cache. Each strip reads all the weights.
-  constexpr int64_t kLeastStripPixels = 48;
-  const int64_t band_rows = divide_up(depthwise.height(), bands);
+  band_rows = divide_up(height_ / grain_, bands) * grain_;
+
+  // A strip's input and its depthwise output take part of the cache. Only an expansion gains from long strips.
+  const int64_t strip_floats = chain.expansion ? level2_floats() / 3 : level1_floats();
   int64_t row_floats = chain.projection ? depthwise.width() * depthwise.channels() : 0;
-  if (chain.expansion)
-    row_floats += chain.expansion->input.element_count() / depthwise.images() / depthwise.height();
-  const int64_t target = std::max(level2_floats() / 3 / std::max<int64_t>(row_floats, 1),
-                                  divide_up(kLeastStripPixels, depthwise.width()));
-  // The fastest depthwise kernel makes two rows at a time.
-  constexpr int64_t kPair = 2;
+  if (chain.expansion) row_floats += chain.expansion->input.element_count() / depthwise.images() / height_;
+  const int64_t target =
+      std::max(strip_floats / std::max<int64_t>(row_floats, 1), divide_up(kLeastStripPixels, depthwise.width()));
   strip_rows = std::min(round_up(divide_up(band_rows, divide_up(band_rows, target)), kPair), band_rows);
 
   if (chain.expansion) {
@@ -60,16 +63,19 @@ void ChainTiling::share(int threads, const Chain& chain) {
   const int64_t wanted = divide_up(tasks, depthwise.images());
   if (wanted == 1) return;
 
-  // Neighbouring bands both expand the rows that they share, so bands are few, and short ones lose to parts.
+  // Neighbouring threads both expand the rows that they share, so short bands lose to parts.
   constexpr int64_t kRowsPerSharedRow = 12;
-
   const int64_t cheap_bands =
       depthwise.input.size(kRowAxis) / std::max<int64_t>(shared_rows(chain) * kRowsPerSharedRow, 2);
   if (!chain.projection && cheap_bands < threads && panels.count() >= threads) {
     parts = std::min(wanted, panels.count() / threads * threads);
-  } else {
-    bands = std::min({wanted, std::max<int64_t>(cheap_bands / 2 / threads, 1) * threads, depthwise.height()});
+    return;
   }
+  // With several bands each, a fast thread can take over the last ones of a slow thread.
+  const int64_t least_rows = std::max(2 * kPair, divide_up(kLeastStripPixels, depthwise.width()));
+  bands = std::min({wanted, std::max<int64_t>(height_ / least_rows / threads, 1) * threads, height_});
+  bands_follow_on = bands * depthwise.images() > threads;
+  if (height_ % (kPair * threads) == 0 && bands * kPair <= height_) grain_ = kPair;
 }
 
 void ChainTiling::size_ring(const Layer& depthwise) {

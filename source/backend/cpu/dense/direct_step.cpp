@@ -57,7 +57,7 @@ class DirectStep final : public BlockedStep {
     add_layer(*this, layer);
     add_reads(*this, {layer.input});
     convolution_.weights().add_reads(*this);
-    add_writes(*this, {layer.output});
+    add_result(*this, layer);
 
     const int64_t blocks = layer.images() * blocking.down * blocking.across;
     if (layer.depth() > 0 && Upcoming::suits_inputs(layer.weights.element_count()))

@@ -1,5 +1,6 @@
 #include "backend/cpu/dense/epilogue.h"
 
+#include "backend/cpu/dense/fusion.h"
 #include "backend/cpu/schedule.h"
 
 namespace linnet::cpu {
@@ -31,7 +32,16 @@ void Epilogue::second_pass(const RunContext& context, const Region& region, int6
 
 void add_layer(Step& step, const Layer& layer) {
   step.commands.insert(step.commands.end(), layer.positions.begin(), layer.positions.end());
-  add_reads(step, {layer.gate, layer.addend, layer.slopes, layer.late_addend});
+  add_reads(step, {layer.gate, layer.slopes, layer.late_addend});
+}
+
+void add_result(Step& step, const Layer& layer) {
+  View in_place = layer.output;
+  in_place.buffer = layer.addend.buffer;
+  if (same_elements(in_place, layer.addend) && std::ranges::find(step.reads, in_place.buffer) == step.reads.end())
+    step.reusable = in_place.buffer;
+  add_reads(step, {layer.addend});
+  add_writes(step, {layer.output, layer.means});
 }
 
 }  // namespace linnet::cpu

@@ -48,7 +48,10 @@ class Epilogue {
   Images late_addend_;
 };
 
-// Records the layer's commands in `step`, and the operands that it reads besides its input and weights.
+// Records the layer's commands in `step`, and what it reads besides its input, its weights and its addend.
 void add_layer(Step& step, const Layer& layer);
+// Records that `step`, whose other reads are all recorded, ends with the layer. Summing into the addend's own
+// memory, where that is allowed, saves fetching the output's.
+void add_result(Step& step, const Layer& layer);
 
 }  // namespace linnet::cpu

@@ -96,7 +96,7 @@ class WinogradStep final : public BlockedStep {
     kernel = message("winograd {}x{}", tile, tile);
     add_layer(*this, layer);
     add_reads(*this, {layer.input});
-    add_writes(*this, {layer.output});
+    add_result(*this, layer);
 
     // Each block reads all the weights, so blocks have a least size even if that outgrows the cache.
     constexpr int64_t kLeastTiles = 32;
