@@ -35,7 +35,8 @@ Result<ArenaLayout> lay_out_arena(std::span<const Buffer> buffers, std::span<con
   std::vector<bool> live(buffers.size());
   for (size_t position = 0; position < steps.size(); ++position) {
     const Step& step = *steps[position].step;
-    const bool reuses = step.reusable != kNoBuffer && live[step.reusable] && last_use[step.reusable] == position &&
+    const bool reuses = step.reusable != kNoBuffer && live[step.reusable] &&
+                        last_use[step.reusable] == position &&
                         buffers[step.writes[0]].kind == Buffer::Kind::kTemporary && !live[step.writes[0]] &&
                         buffers[step.writes[0]].bytes == buffers[step.reusable].bytes;
     if (reuses) {

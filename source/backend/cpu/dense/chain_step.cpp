@@ -155,7 +155,8 @@ void ChainStep::lay_out_scratch(Schedule& schedule, const Chain& chain) {
 Status ChainStep::run(const RunContext& context) {
   const auto task = [&](int64_t index, int thread) {
     const int64_t serial = earlier_tasks_ + index;
-    const bool follows_on = tiling_.bands_follow_on && std::exchange(expected_[thread].task, serial + 1) == serial;
+    const bool follows_on =
+        tiling_.bands_follow_on && std::exchange(expected_[thread].task, serial + 1) == serial;
     run_task(context, index, follows_on, scratch_.of(context, thread));
   };
   const int64_t tasks = images_ * tiling_.bands * tiling_.parts;

@@ -28,18 +28,20 @@ int64_t shared_rows(const Chain& chain) {
 
 ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
     : panels(schedule.isa(), chain.expansion ? *chain.expansion : *chain.depthwise),
-      prefetches_inputs(Upcoming::suits_inputs(weight_count(chain))), height_(chain.depthwise->height()) {
+      prefetches_inputs(Upcoming::suits_inputs(weight_count(chain))),
+      height_(chain.depthwise->height()) {
   const Layer& depthwise = *chain.depthwise;
   share(schedule.threads(), chain);
 
   band_rows = divide_up(height_ / grain_, bands) * grain_;
 
-  // A strip's input and its depthwise output take part of the cache. Only an expansion gains from long strips.
+  // A strip's input and its depthwise output take part of the cache. Only an expansion gains from long
+  // strips.
   const int64_t strip_floats = chain.expansion ? level2_floats() / 3 : level1_floats();
   int64_t row_floats = chain.projection ? depthwise.width() * depthwise.channels() : 0;
   if (chain.expansion) row_floats += chain.expansion->input.element_count() / depthwise.images() / height_;
-  const int64_t target =
-      std::max(strip_floats / std::max<int64_t>(row_floats, 1), divide_up(kLeastStripPixels, depthwise.width()));
+  const int64_t target = std::max(strip_floats / std::max<int64_t>(row_floats, 1),
+                                  divide_up(kLeastStripPixels, depthwise.width()));
   strip_rows = std::min(round_up(divide_up(band_rows, divide_up(band_rows, target)), kPair), band_rows);
 
   if (chain.expansion) {

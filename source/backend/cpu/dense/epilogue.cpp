@@ -38,7 +38,8 @@ void add_layer(Step& step, const Layer& layer) {
 void add_result(Step& step, const Layer& layer) {
   View in_place = layer.output;
   in_place.buffer = layer.addend.buffer;
-  if (same_elements(in_place, layer.addend) && std::ranges::find(step.reads, in_place.buffer) == step.reads.end())
+  if (same_elements(in_place, layer.addend) &&
+      std::ranges::find(step.reads, in_place.buffer) == step.reads.end())
     step.reusable = in_place.buffer;
   add_reads(step, {layer.addend});
   add_writes(step, {layer.output, layer.means});

@@ -217,6 +217,20 @@ TEST(DenseDepthwise, MatchesReference) {
   }
 }
 
+TEST(DenseDepthwise, SweepsAnyPaddingOfA3x3Window) {
+  for (uint32_t seed = 0; seed < 120; ++seed) {
+    Network net(seed);
+    const auto window = [&] {
+      return Window{.size = 3, .before = net.between(0, 1), .after = net.between(0, 1)};
+    };
+    const bool wide = net.one_in(4);
+    const View x = net.scattered_input(
+        {1, net.between(3, 9), net.between(3, wide ? 140 : 33), net.between(2, wide ? 9 : 90)});
+    net.expose(net.depthwise(x, {window(), window(), net.any_activation()}));
+    ASSERT_TRUE(net.matches_reference()) << "seed " << seed;
+  }
+}
+
 TEST(DenseActivation, KeepsNan) {
   for (const Function activation :
        {Function(Opcode::kClamp, 0, 6), Function(Opcode::kHardSwish), Function(Opcode::kSwish)}) {

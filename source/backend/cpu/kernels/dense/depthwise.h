@@ -57,8 +57,8 @@ struct DepthwiseKernels {
 LINNET_DECLARE_FLOAT_KERNELS(DepthwiseKernels);
 
 struct SweepKernels {
-  // A faster kernel that makes two rows at a time, or null if the window does not suit it. `pixel_floats` is the
-  // larger of the channels and the input's stride.
+  // A faster kernel that makes two rows at a time, or null if the window does not suit it. `pixel_floats` is
+  // the larger of the channels and the input's stride.
   DepthwiseKernel (*choose)(const DepthwiseAxis& rows, const DepthwiseAxis& columns, int64_t output_columns,
                             int64_t pixel_floats);
 };

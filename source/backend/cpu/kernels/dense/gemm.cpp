@@ -14,6 +14,8 @@ constexpr int kMostRows = 8;
 // each from memory.
 constexpr int kRound = 4;
 constexpr uint32_t kCacheLine = 64;
+// AVX-512 loads and stores part of a vector as fast as a whole one.
+constexpr bool kHasFreeMasks = sizeof(Vec) == kCacheLine;
 // At this rate, three tiles prefetch a whole panel.
 constexpr int kRowsPerPrefetch = kCacheLine / sizeof(Vec);
 
@@ -41,7 +43,8 @@ struct Progress {
 };
 
 // The end of a tile whose last vectors must be cut short. All tiles share one loop for it.
-[[gnu::noinline]] void store_ragged(const Gemm& gemm, Progress& at, const float* sums, int rows) {
+[[gnu::noinline, maybe_unused]] void store_ragged(const Gemm& gemm, Progress& at, const float* sums,
+                                                  int rows) {
   const Vec low = splat(gemm.low);
   const Vec high = splat(gemm.high);
   const int channels = gemm.channels;
@@ -87,18 +90,28 @@ struct Tile {
   }
 
   LINNET_INLINE void finish(const Gemm& gemm, Progress& at) {
-    if (reinterpret_cast<uintptr_t>(at.output) >= at.whole_end) [[unlikely]] {
+    if constexpr (kHasFreeMasks) {
+      if (gemm.channels != kWidth) return store_all(gemm, at, gemm.channels - (kWidth - kLanes));
+    } else if (reinterpret_cast<uintptr_t>(at.output) >= at.whole_end) [[unlikely]] {
       float spilled[kRows * kWidth];
       LINNET_UNROLL
       for (int i = 0; i < kRows * kVectors; ++i) store(spilled + i * kLanes, sums[i]);
       return store_ragged(gemm, at, spilled, kRows);
     }
+    store_all(gemm, at, kLanes);
+  }
+
+  // Each pixel's last vector has `last_lanes` channels.
+  LINNET_INLINE void store_all(const Gemm& gemm, Progress& at, int last_lanes) {
     if (at.addend) {
-      at.addend = each_vector(at.addend, gemm.addend_stride,
-                  [](const float* addend, Vec& sum) { sum += load(addend); });
+      at.addend = each_vector(at.addend, gemm.addend_stride, [=](const float* addend, Vec& sum, bool last) {
+        sum += last && last_lanes != kLanes ? load_partial(addend, last_lanes) : load(addend);
+      });
     }
     clamp_tile(sums, gemm.low, gemm.high);
-    at.output = each_vector(at.output, gemm.output_stride, [](float* output, const Vec& sum) { store(output, sum); });
+    at.output = each_vector(at.output, gemm.output_stride, [=](float* output, const Vec& sum, bool last) {
+      last&& last_lanes != kLanes ? store_partial(output, sum, last_lanes) : store(output, sum);
+    });
   }
 
   // Returns the pixel after the last.
@@ -109,7 +122,7 @@ struct Tile {
       keep_in_register(pixel);
       LINNET_UNROLL
       for (int vector = 0; vector < kVectors; ++vector)
-        action(pixel + vector * kLanes, sums[row * kVectors + vector]);
+        action(pixel + vector * kLanes, sums[row * kVectors + vector], vector == kVectors - 1);
     }
     return pixel;
   }
@@ -199,7 +212,8 @@ LINNET_INLINE void add_rounds(Tile<kRows, kVectors>& tile, const float* (&pixels
     for (int lane = 0; lane < kRound; ++lane, ++k) {
       // Each load then adds up its own address, which takes no instruction and no register.
       keep_in_register(k);
-      if (lane % kRowsPerPrefetch == 0) prefetch_to_level2(upcoming + lane / kRowsPerPrefetch * upcoming_step);
+      if (lane % kRowsPerPrefetch == 0)
+        prefetch_to_level2(upcoming + lane / kRowsPerPrefetch * upcoming_step);
       tile.add(weights + lane * kWidth, [&](int row) { return pixels[row][k]; });
     }
     weights += kRound * kWidth;
@@ -259,8 +273,12 @@ LINNET_INLINE uintptr_t whole_end(const Gemm& gemm) {
 
 template <int kVectors>
 LINNET_INLINE Progress beginning(const Gemm& gemm) {
-  return {gemm.input, gemm.line_pixels,          gemm.output,
-          gemm.addend,          whole_end<kVectors>(gemm), reinterpret_cast<uintptr_t>(gemm.upcoming),
+  return {gemm.input,
+          gemm.line_pixels,
+          gemm.output,
+          gemm.addend,
+          whole_end<kVectors>(gemm),
+          reinterpret_cast<uintptr_t>(gemm.upcoming),
           0};
 }
 

@@ -1,8 +1,9 @@
 // The depthwise kernel for the commonest window: 3x3, with stride 1 and at most a pixel of padding.
 //
-// For one vector of channels, it keeps all nine weights in registers and sweeps along two output rows. A column
-// of four inputs then finishes one pair of outputs, continues the next and starts a third: 18 multiplications for
-// four loads. It sums by columns, and so rounds differently from the other depthwise kernels.
+// For one vector of channels, it keeps all nine weights in registers and sweeps along two output rows. A
+// column of four inputs then finishes one pair of outputs, continues the next and starts a third: 18
+// multiplications for four loads. It sums by columns, and so rounds differently from the other depthwise
+// kernels.
 #include "backend/cpu/kernels/dense/depthwise.h"
 #include "backend/cpu/kernels/dense/tile.h"
 
@@ -101,9 +102,11 @@ class Sweep {
 
   LINNET_INLINE void finish(Sums& sums) {
     LINNET_UNROLL
-    for (int row = 0; kLimits > 0 && row < kOutputRows; ++row) sums[row] = at_least(sums[row], splat(job_.low));
+    for (int row = 0; kLimits > 0 && row < kOutputRows; ++row)
+      sums[row] = at_least(sums[row], splat(job_.low));
     LINNET_UNROLL
-    for (int row = 0; kLimits > 1 && row < kOutputRows; ++row) sums[row] = at_most(sums[row], splat(job_.high));
+    for (int row = 0; kLimits > 1 && row < kOutputRows; ++row)
+      sums[row] = at_most(sums[row], splat(job_.high));
     store_up_to(stretch_.outputs[1] + output_, sums[1], rest_);
     store_up_to(stretch_.outputs[0] + output_, sums[0], rest_);
     output_ += output_stride_;
@@ -144,9 +147,9 @@ Stretch stretch_at(const Depthwise& job, int64_t y, int64_t x, int64_t end) {
   for (int i = 0; i < kInputRows; ++i) {
     const int64_t row = y - job.rows.before + i;
     const bool used = row >= 0 && row < job.rows.inputs && (two_rows || i < kTaps);
-    stretch.inputs[i] =
-        used ? job.input + (row & job.row_mask) * job.input_row_stride + larger<int64_t>(origin, 0) * job.input_stride
-             : zeros;
+    stretch.inputs[i] = used ? job.input + (row & job.row_mask) * job.input_row_stride +
+                                   larger<int64_t>(origin, 0) * job.input_stride
+                             : zeros;
   }
   stretch.outputs[0] = job.output + (y - job.first_row) * job.output_row_stride + x * job.output_stride;
   stretch.outputs[1] = stretch.outputs[0] + (two_rows ? job.output_row_stride : 0);
@@ -157,7 +160,7 @@ Stretch stretch_at(const Depthwise& job, int64_t y, int64_t x, int64_t end) {
 }
 
 void sweep(const Depthwise& job) {
-  const auto whole_vectors = job.high != kInfinity  ? sweep_vectors<2>
+  const auto whole_vectors = job.high != kInfinity   ? sweep_vectors<2>
                              : job.low != -kInfinity ? sweep_vectors<1>
                                                      : sweep_vectors<0>;
   const int64_t longest = larger(kSweepFloats / larger<int64_t>(job.input_stride, kLanes), kShortSweep);
@@ -178,8 +181,8 @@ DepthwiseKernel choose(const DepthwiseAxis& rows, const DepthwiseAxis& columns, 
     return axis.taps == kTaps && axis.stride == 1 && axis.dilation == 1;
   };
   const int64_t after = output_columns + kTaps - 1 - columns.before - columns.inputs;
-  const bool suits = plain(rows) && plain(columns) && (columns.before == 0 || columns.before == 1) && after <= 1 &&
-                     pixel_floats <= kWidestPixel;
+  const bool suits = plain(rows) && plain(columns) && (columns.before == 0 || columns.before == 1) &&
+                     after <= 1 && pixel_floats <= kWidestPixel;
   return suits ? sweep : nullptr;
 }
 
