@@ -130,16 +130,24 @@ class LinnetEntrant:
             raise RuntimeFailedError(mismatch)
         return arguments
 
-    def _bench(self, runs: int) -> tuple[dict[str, float], float]:
-        output, peak = self._linnet("bench", *self._arguments, "--json", "--runs", runs)
+    @cached_property
+    def _cache(self) -> list[object]:
+        """Fills a cache of packed weights, and returns the arguments that use it."""
+        arguments: list[object] = ["--cache-dir", tempfile.mkdtemp(dir=self.conditions.scratch)]
+        self._bench(1, *arguments)
+        return arguments
+
+    def _bench(self, runs: int, *options: object) -> tuple[dict[str, float], float]:
+        output, peak = self._linnet("bench", *self._arguments, *options, "--json", "--runs", runs)
         return json.loads(output), peak
 
     def measure(self) -> Measurement:
         _, idle_peak = self._linnet("--help")
+        cached, _ = self._bench(1, *self._cache)
         brief, peak = self._bench(1)
         timing, _ = self._bench(max(MIN_RUNS, round(self.conditions.seconds * 1e3 / brief["min_ms"])))
-        first_result = timing["load_ms"] + timing["first_run_ms"]
-        return Measurement(timing["median_ms"], timing["min_ms"], first_result, peak - idle_peak, "lnn")
+        first_result, cached_result = (each["load_ms"] + each["first_run_ms"] for each in (timing, cached))
+        return Measurement(timing["median_ms"], timing["min_ms"], first_result, peak - idle_peak, "lnn", cached_result)
 
 
 Entrant = LinnetEntrant | PeerEntrant

@@ -42,6 +42,9 @@ def as_markdown(rows: Sequence[Row], titles: Sequence[str], run_time: Metric) ->
     sections = ["Run time in ms, and Linnet's speed-up", _table(rows, titles, run_time, _speedups(rows, run_time))]
     costs: dict[str, Metric] = {
         "Load to first result in ms": lambda measurement: measurement.first_result_ms,
+        "The same, with Linnet's cache": lambda measurement: (
+            measurement.cached_result_ms or measurement.first_result_ms
+        ),
         "Growth of peak memory in MiB": lambda measurement: measurement.memory_mib,
     }
     for heading, metric in costs.items():

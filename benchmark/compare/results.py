@@ -21,6 +21,7 @@ class Measurement:
     first_result_ms: float  # from opening the file to the end of the first run
     memory_mib: float  # how far the peak grew after the process had loaded its libraries
     setup: str = ""  # the file format and variant that gave these
+    cached_result_ms: float | None = None  # the first result with a warm cache of packed weights, if there is one
 
 
 def best_of(measurements: Sequence[Measurement]) -> Measurement:
@@ -31,6 +32,7 @@ def best_of(measurements: Sequence[Measurement]) -> Measurement:
         min(each.first_result_ms for each in measurements),
         min(each.memory_mib for each in measurements),
         measurements[0].setup,
+        min((each.cached_result_ms for each in measurements if each.cached_result_ms), default=None),
     )
 
 
