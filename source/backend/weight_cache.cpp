@@ -7,6 +7,7 @@
 #include "backend/disk_cache.h"
 #include "base/data_types.h"
 #include "base/file.h"
+#include "base/slabs.h"
 
 namespace linnet {
 namespace {
@@ -20,6 +21,25 @@ struct Packed {
   SharedBytes bytes;
   // Sources that are known by address, which must not be reused while this can be found under it.
   std::vector<SharedBytes> sources;
+};
+
+// For what lasts as long as the model. It expects the rest of the first list's weights to be packed as well.
+class LastingMemory {
+ public:
+  Result<Slabs::Block> take(const CommandList& list, std::span<const View> sources, size_t bytes) {
+    if (!std::exchange(counted_, true)) {
+      for (const Buffer& buffer : list.buffers())
+        unpacked_ += buffer.kind == Buffer::Kind::kWeights ? buffer.bytes : 0;
+    }
+    for (const View& view : sources)
+      unpacked_ -= view.present() ? std::min(list.buffer(view).bytes, unpacked_) : 0;
+    return slabs_.take(bytes, bytes + unpacked_);
+  }
+
+ private:
+  Slabs slabs_;
+  bool counted_ = false;
+  size_t unpacked_ = 0;
 };
 
 bool is_known_by_contents(const Buffer& buffer) {
@@ -71,17 +91,18 @@ struct Request {
     });
   }
 
-  Result<SharedBytes> make() const {
-    LINNET_ASSIGN(Allocation memory, Allocation::zeros(bytes));
-    pack(memory.data());
-    return SharedBytes(std::move(memory));
+  Result<SharedBytes> make(LastingMemory& lasting) const {
+    LINNET_ASSIGN(const Slabs::Block block,
+                  is_of_whole_weights() ? lasting.take(list, sources, bytes) : Slabs().take(bytes, bytes));
+    pack(block.bytes.data());
+    return SharedBytes(block.bytes, block.owner);
   }
 
-  Result<SharedBytes> read_or_make(const std::string& folder) const {
-    if (folder.empty() || bytes < kSmallestOnDisk) return make();
+  Result<SharedBytes> read_or_make(const std::string& folder, LastingMemory& lasting) const {
+    if (folder.empty() || bytes < kSmallestOnDisk) return make(lasting);
     const Digest key = key_on_disk();
     if (const auto cached = read_cached(folder, key); cached && cached->size() == bytes) return *cached;
-    LINNET_ASSIGN(SharedBytes made, make());
+    LINNET_ASSIGN(SharedBytes made, make(lasting));
     write_cached(folder, key, made.span());
     return made;
   }
@@ -99,6 +120,7 @@ struct WeightCache::Entries {
   std::mutex mutex;
   std::map<std::string, std::weak_ptr<const Packed>> by_key;
   std::vector<std::shared_ptr<const Packed>> lasting;
+  LastingMemory memory;
   // Expired entries are swept out each time that their number may have doubled.
   size_t next_sweep = 0;
 };
@@ -126,7 +148,7 @@ Result<SharedBytes> WeightCache::get(const CommandList& list, std::span<const Vi
     return SharedBytes(found->bytes.span(), found);
 
   const auto packed = std::make_shared<Packed>();
-  LINNET_ASSIGN(packed->bytes, request.read_or_make(folder_));
+  LINNET_ASSIGN(packed->bytes, request.read_or_make(folder_, entries_->memory));
   for (const View& view : sources) {
     if (!view.present()) continue;
     const Buffer& buffer = list.buffer(view);
