@@ -48,7 +48,7 @@ struct Depthwise {
 using DepthwiseKernel = void (*)(const Depthwise&);
 
 struct DepthwiseKernels {
-  // All kernels give the same bits.
+  // All of these kernels give the same bits.
   DepthwiseKernel (*choose)(const DepthwiseAxis& rows, const DepthwiseAxis& columns, int64_t output_columns);
   // Max pooling, which has no weights. Null for all but the usual windows.
   DepthwiseKernel (*choose_maximum)(const DepthwiseAxis& rows, const DepthwiseAxis& columns,
