@@ -3,6 +3,11 @@
 
 export ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1
 
+# Plain NEON; with dot products and fp16; with I8MM too. Linnet uses neither feature that is turned off, and QEMU is
+# slow at them.
+# shellcheck disable=SC2034
+ARM_CPUS=(cortex-a53 cortex-a76 'max,pauth=off,sve=off')
+
 # need_packages PACKAGE...: installs Debian packages. On other systems, providing them is left to the user.
 need_packages() {
   command -v apt-get >/dev/null || return 0
@@ -64,6 +69,14 @@ configure_with_python() {
   need_packages python3-dev
   need_python test
   cmake --preset release -DLINNET_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv-test/bin/python" "$@" >/dev/null
+}
+
+# check_exports NM LIBRARY PART...: the library exports the symbols that are listed for those parts, and no others.
+check_exports() {
+  local nm=$1 library=$2 part
+  diff --unified=0 --label listed --label "$library" \
+    <(for part in "${@:3}"; do cat "test/compatibility/exports/$part.txt"; done | LC_ALL=C sort) \
+    <("$nm" --dynamic --defined-only --demangle --just-symbols "$library" | LC_ALL=C sort --unique)
 }
 
 # check_cases [OPTION...]: real models and corner cases, where a folder of them lies beside the checkout.

@@ -1,7 +1,8 @@
 """Prints how busy the inner loops of the aarch64 kernels keep the multipliers, by llvm-mca.
 
 These figures come from a model of each core's pipelines, in which every load hits the cache. They are not
-measurements. Run ./dev test-arm first, which builds the kernels. Exits with 1 if a loop spills a register.
+measurements. Run ./dev test-arm first, which builds the kernels. Exits with 1 if a loop spills a register, or a GEMM
+misses its goal.
 """
 
 import argparse
@@ -12,7 +13,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-CORES = ("cortex-a55", "neoverse-n1", "neoverse-v2")
+GEMM_GOALS = {"cortex-a55": 0.7, "neoverse-n1": 0.9, "neoverse-v2": 0.9}
+CORES = tuple(GEMM_GOALS)
 MULTIPLY = re.compile(r"(fmla|smlal2?|sdot|smmla)\s+v\d+")
 BRANCH = re.compile(r"(b\.\w+|cbn?z|tbn?z)\s.*?0x([0-9a-f]+) <")
 EXIT = re.compile(r"(b|bl|blr|br|ret)(\s|$)")
@@ -94,16 +96,17 @@ def main() -> int:
     print("Share of multiply-accumulate throughput. A model (llvm-mca), not a measurement.\n")
     print(f"| inner loop | multiplies | instructions | spills | {' | '.join(CORES)} |")
     print("| --- " * (4 + len(CORES)) + "|")
-    spilled = False
+    failed = False
     for kernel in KERNELS:
         loop = main_loop(arguments.build, kernel)
         spills = sum("[sp" in line for line in loop)
-        spilled |= spills > 0
-        shares = [f"{share_of_peak(loop, core):.0%}" if core in kernel.cores else "" for core in CORES]
-        print(f"| {kernel.name} | {len(multiplies(loop))} | {len(loop)} | {spills} | {' | '.join(shares)} |")
+        shares = {core: share_of_peak(loop, core) for core in kernel.cores}
+        failed |= spills > 0 or ("GEMM" in kernel.name and any(shares[core] < GEMM_GOALS[core] for core in shares))
+        cells = [f"{shares[core]:.0%}" if core in shares else "" for core in CORES]
+        print(f"| {kernel.name} | {len(multiplies(loop))} | {len(loop)} | {spills} | {' | '.join(cells)} |")
         if arguments.show:
             print("\n".join(loop))
-    return int(spilled)
+    return int(failed)
 
 
 if __name__ == "__main__":

@@ -40,12 +40,4 @@ for preset in release shared; do
   check_prefix "$scratch/$preset-unpacked"
 done
 
-# Every name in an exported symbol must be one that a public header defines, not one that it only mentions.
-exported=$(nm --dynamic --defined-only --demangle --just-symbols build/shared/lib/liblinnet.so | sed 's/[[(<].*//')
-[[ $exported == *linnet::Session::run* ]]
-for name in $(tr -cs '[:alnum:]_' '\n' <<<"$exported" | sort -u); do
-  if ! grep -rhw "$name" include/linnet | grep -qvE "^ *(friend )?(class|struct) $name;|_ptr<(const )?$name>"; then
-    echo "liblinnet.so exports $name, which is not public" >&2
-    exit 1
-  fi
-done
+check_exports nm build/shared/lib/liblinnet.so runtime convert opencl xnnpack

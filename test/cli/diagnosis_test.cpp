@@ -7,6 +7,7 @@
 
 #include "backend/backend.h"
 #include "backend/reference/reference.h"
+#include "base/cpu.h"
 #include "support/graph_check.h"
 
 namespace linnet::cli {
@@ -99,6 +100,33 @@ TEST(Diagnosis, NamesANodeThatDiverges) {
 
 TEST(Diagnosis, NamesANodeThatOverflows) {
   EXPECT_THAT(diagnose_chain({9, INFINITY}).fault, HasSubstr("\"n9\" (MatMul) overflows"));
+}
+
+TEST(Diagnosis, NamesEachLayerThatOverflowsInHalfPrecisionUntilAllAreKeptInFloat32) {
+  if (!cpu_features().arm_float16) GTEST_SKIP() << "this processor has no half-precision arithmetic";
+  // Each layer multiplies by 100, so the third passes 65,504.
+  static constexpr int64_t kSize = 16;
+  const Result<Model> model = test::build_model([&](GraphBuilder& builder) {
+    const test::Array weights =
+        test::tabulate({kSize, kSize}, [](const test::Index&) { return 100.0 / kSize; });
+    ValueId x = builder.input("x", {}, Shape{kSize, kSize});
+    for (const char* name : {"first", "second", "third", "fourth"}) {
+      builder.set_node_name(name);
+      x = builder.op("MatMul", {x, test::add(builder, weights.fixed())});
+    }
+    builder.output(x);
+  });
+  const std::vector<float> ones(kSize * kSize, 1);
+  const Input inputs[] = {{"x", {std::span(ones), {kSize, kSize}}}};
+  const auto fault_when_keeping = [&](const std::vector<std::string>& nodes) {
+    const SessionOptions options{.threads = 1, .precision = Precision::kFloat16, .float32_nodes = nodes};
+    const Result<Diagnosis> diagnosis = diagnose(*model, options, inputs, 2e-2);
+    return diagnosis ? diagnosis->fault : diagnosis.error().message();
+  };
+  EXPECT_THAT(fault_when_keeping({}), AllOf(HasSubstr("\"third\" (MatMul) overflows in cpu's \"gemm fp16"),
+                                            HasSubstr("--keep-fp32")));
+  EXPECT_THAT(fault_when_keeping({"third"}), HasSubstr("\"fourth\" (MatMul) overflows"));
+  EXPECT_EQ(fault_when_keeping({"third", "fourth"}), "");
 }
 
 TEST(Diagnosis, NamesANodeThatIsWrongOnlyWhenFused) {

@@ -35,11 +35,21 @@ def test_devices_are_listed_and_chosen(negation, run_linnet, error_of):
     assert f"no OpenCL device {count}" in message
 
 
-def test_no_device_is_an_error_or_a_reported_fallback(negation, run_linnet, error_of, monkeypatch, tmp_path):
-    vendors = tmp_path / "no_vendors"
-    vendors.mkdir()
-    monkeypatch.setenv("OCL_ICD_VENDORS", str(vendors))
-    assert "OpenCL finds no device" in error_of("run", *negation, "--backend", "opencl", "--no-fallback")
+@pytest.mark.parametrize(
+    ("variable", "cause"),
+    [("OCL_ICD_VENDORS", "OpenCL finds no device"), ("LD_LIBRARY_PATH", "there is no OpenCL driver")],
+)
+def test_no_platform_or_driver_is_an_error_or_a_reported_fallback(
+    variable, cause, negation, run_linnet, error_of, monkeypatch, tmp_path
+):
+    # As a folder of vendors this names none, and as a folder of libraries it hides the driver behind empty files.
+    folder = tmp_path / "nothing"
+    folder.mkdir()
+    for name in ["libOpenCL.so.1", "libOpenCL.so"]:
+        (folder / name).touch()
+    monkeypatch.setenv(variable, str(folder))
+    assert cause in error_of("run", *negation, "--backend", "opencl", "--no-fallback")
     done = run_linnet("run", *negation, "--backend", "opencl")
     assert done.returncode == 0
+    assert cause in done.stderr
     assert "going on without opencl" in done.stderr

@@ -90,12 +90,15 @@ std::vector<std::string> RandomCase::kernels() const {
   return execution ? execution->kernels : std::vector{std::string(execution.error().message())};
 }
 
-void check_random_cases(uint32_t count, void (*build)(RandomCase& test)) {
+uint32_t seed_count(uint32_t count) {
 #if defined(LINNET_EMULATED)
-  // An emulator takes some twenty times as long over each case.
   count = (count + 7) / 8;
 #endif
-  for (uint32_t seed = 0; seed < count; ++seed) {
+  return count;
+}
+
+void check_random_cases(uint32_t count, void (*build)(RandomCase& test)) {
+  for (uint32_t seed = 0; seed < seed_count(count); ++seed) {
     RandomCase test(seed);
     build(test);
     std::string commands;

@@ -57,7 +57,10 @@ class RandomCase {
   std::mt19937 random_;
 };
 
-// Builds and checks one case for each seed below `count`.
+// How many of `count` seeds to try: all, or an eighth under an emulator, which is some twenty times as slow.
+uint32_t seed_count(uint32_t count);
+
+// Builds and checks one case for each seed below seed_count(count).
 void check_random_cases(uint32_t count, void (*build)(RandomCase& test));
 
 }  // namespace linnet::test

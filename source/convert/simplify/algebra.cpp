@@ -40,9 +40,9 @@ std::optional<Cubic> cubic_within(Rewriter& rewriter, ValueId id, ValueId x, int
   }
   if (node->op == "Add") return sum(operand(node->inputs[0]), operand(node->inputs[1]));
   if (node->op == "Mul") return product(operand(node->inputs[0]), operand(node->inputs[1]));
-  const std::optional<double> power = node->op == "Square" ? 2
-                                      : node->op == "Pow"  ? plain_number(rewriter, node->inputs[1], x)
-                                                           : std::nullopt;
+  const double power = node->op == "Square" ? 2
+                       : node->op == "Pow"  ? plain_number(rewriter, node->inputs[1], x).value_or(0)
+                                            : 0;
   if (power != 2 && power != 3) return std::nullopt;
   const std::optional<Cubic> base = operand(node->inputs[0]);
   return power == 2 ? product(base, base) : product(base, product(base, base));

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "backend/cpu/dense/network.h"
+#include "support/random_case.h"
 
 namespace linnet::test {
 namespace {
@@ -157,7 +158,7 @@ class RandomGraph {
 };
 
 TEST(DenseFusion, RandomGraphsMatchUnfusedReference) {
-  for (uint32_t seed = 0; seed < 250; ++seed) {
+  for (uint32_t seed = 0; seed < seed_count(250); ++seed) {
     ASSERT_TRUE(RandomGraph(seed).net.matches_reference()) << "seed " << seed;
   }
 }

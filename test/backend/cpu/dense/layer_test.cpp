@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backend/cpu/dense/network.h"
+#include "support/random_case.h"
 
 namespace linnet::test {
 namespace {
@@ -40,7 +41,7 @@ View any_bias(Network& net, int64_t channels) {
 }
 
 TEST(DenseMatMul, MatchesReference) {
-  for (uint32_t seed = 0; seed < 200; ++seed) {
+  for (uint32_t seed = 0; seed < seed_count(200); ++seed) {
     Network net(seed);
     const int64_t m = net.one_in(4) ? 1 : net.between(2, 70);
     const int64_t k = net.between(0, 70);
@@ -85,7 +86,7 @@ TEST(DenseMatMul, WidensIntegerWeights) {
 }
 
 TEST(DenseConv, MatchesReference) {
-  for (uint32_t seed = 0; seed < 300; ++seed) {
+  for (uint32_t seed = 0; seed < seed_count(300); ++seed) {
     Network net(seed);
     const int64_t groups = net.one_of({1, 1, 1, 2, 3});
     const int64_t depth = net.one_in(3) ? net.between(1, 4) : net.between(1, 20);
@@ -127,7 +128,7 @@ TEST(DenseConv, WidensIntegerWeights) {
 }
 
 TEST(DenseConv, TransposedMatchesReference) {
-  for (uint32_t seed = 0; seed < 150; ++seed) {
+  for (uint32_t seed = 0; seed < seed_count(150); ++seed) {
     Network net(seed);
     const int64_t groups = net.one_of({1, 1, 2, 9});
     const int64_t depth = groups > 2 ? 1 : net.between(1, 12);
@@ -146,7 +147,7 @@ TEST(DenseConv, TransposedMatchesReference) {
 }
 
 TEST(DenseConv, TransposedWithFewChannelsTakesAStepPerRowPhase) {
-  for (uint32_t seed = 0; seed < 40; ++seed) {
+  for (uint32_t seed = 0; seed < seed_count(40); ++seed) {
     Network net(seed);
     const Window columns{
         .size = net.between(1, 9), .stride = net.between(2, 4), .before = net.between(-3, 5)};
@@ -174,7 +175,7 @@ TEST(DenseConv, ReadsPicturesWithAPlanePerColour) {
 }
 
 TEST(DenseWinograd, MatchesReference) {
-  for (uint32_t seed = 0; seed < 40; ++seed) {
+  for (uint32_t seed = 0; seed < seed_count(40); ++seed) {
     Network net(seed);
     const Shape shape{net.between(1, 2), net.between(3, 23), net.between(3, 23), net.between(16, 37)};
     const auto window = [&] {
@@ -203,7 +204,7 @@ TEST(DenseWinograd, TileFollowsTheImageSize) {
 }
 
 TEST(DenseDepthwise, MatchesReference) {
-  for (uint32_t seed = 0; seed < 300; ++seed) {
+  for (uint32_t seed = 0; seed < seed_count(300); ++seed) {
     Network net(seed);
     const Shape shape{net.between(1, 2), net.between(1, 14), net.between(1, 35), net.between(1, 70)};
     const Window common = same(net.one_of({3, 5, 7}), net.between(1, 2));
