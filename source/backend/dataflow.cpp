@@ -22,6 +22,7 @@ Dataflow::Dataflow(const CommandRun& run)
 
 Dataflow::Uses Dataflow::collect(std::vector<View> Command::* operands) const {
   std::vector<int64_t> keys;
+  keys.reserve(size_t{2} * (last() - first()));
   for (int32_t position = first(); position < last(); ++position) {
     for (const View& view : command(position).*operands) {
       if (view.present()) keys.push_back(int64_t{view.buffer} << 32 | position);
@@ -30,6 +31,8 @@ Dataflow::Uses Dataflow::collect(std::vector<View> Command::* operands) const {
   std::sort(keys.begin(), keys.end());
   keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
   Uses uses;
+  uses.buffers.reserve(keys.size());
+  uses.positions.reserve(keys.size());
   for (const int64_t key : keys) {
     uses.buffers.push_back(static_cast<BufferId>(key >> 32));
     uses.positions.push_back(static_cast<int32_t>(key));

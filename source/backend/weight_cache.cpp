@@ -46,40 +46,42 @@ bool is_known_by_contents(const Buffer& buffer) {
   return buffer.kind == Buffer::Kind::kConstant && buffer.bytes <= kLargestKnownByContents;
 }
 
+template <typename T>
+void append(std::string& key, const T& item) {
+  key.append(reinterpret_cast<const char*>(&item), sizeof(T));
+}
+
 struct Request {
-  // Everything that the result depends on, with each source standing in as `identity` says.
-  std::string describe(FunctionRef<std::string(const Buffer&)> identity) const {
+  // Everything that the result depends on. `identify` appends what stands for a source.
+  std::string describe(FunctionRef<void(const Buffer&, std::string&)> identify) const {
+    constexpr size_t kUsualBytes = 512;
     std::string key;
-    const auto append = [&](const auto& item) {
-      key.append(reinterpret_cast<const char*>(&item), sizeof item);
-    };
-    append(std::array{sources.size(), bytes});
+    key.reserve(kUsualBytes);
+    append(key, std::array{sources.size(), bytes});
     for (const View& view : sources) {
-      append(view.present() ? view.rank() : -1);
+      append(key, view.present() ? view.rank() : -1);
       if (!view.present()) continue;
-      const std::string source = identity(list.buffer(view));
-      append(std::array<int64_t, 4>{std::ssize(source), view.offset, static_cast<int64_t>(view.type.data),
-                                    view.type.zero_point});
-      append(view.type.scale);
-      for (int axis = 0; axis < view.rank(); ++axis) append(std::array{view.shape[axis], view.strides[axis]});
-      key += source;
+      identify(list.buffer(view), key);
+      append(key, std::array<int64_t, 3>{view.offset, static_cast<int64_t>(view.type.data), view.type.zero_point});
+      append(key, view.type.scale);
+      for (int axis = 0; axis < view.rank(); ++axis) append(key, std::array{view.shape[axis], view.strides[axis]});
     }
-    return key += variant;
+    key += variant;
+    return key;
   }
 
   std::string key_in_memory() const {
-    return describe([](const Buffer& buffer) {
-      const auto* start = reinterpret_cast<const char*>(buffer.data.data());
-      if (is_known_by_contents(buffer)) return '=' + std::string(start, buffer.bytes);
-      return '@' + std::string(reinterpret_cast<const char*>(&start), sizeof start);
+    return describe([](const Buffer& buffer, std::string& key) {
+      key += is_known_by_contents(buffer) ? '=' : '@';
+      if (!is_known_by_contents(buffer)) return append(key, buffer.data.data());
+      append(key, buffer.bytes);
+      key.append(reinterpret_cast<const char*>(buffer.data.data()), buffer.bytes);
     });
   }
 
   Digest key_on_disk() const {
-    const std::string key = describe([](const Buffer& buffer) {
-      const Digest digest = digest_of(buffer.data.span());
-      return std::string(reinterpret_cast<const char*>(&digest), sizeof digest);
-    });
+    const std::string key =
+        describe([](const Buffer& buffer, std::string& text) { append(text, digest_of(buffer.data.span())); });
     return digest_of(std::as_bytes(std::span(key)));
   }
 
@@ -137,13 +139,13 @@ Result<SharedBytes> WeightCache::get(const CommandList& list, std::span<const Vi
                                      std::string_view variant, size_t bytes,
                                      FunctionRef<void(std::byte*)> pack) {
   const Request request{list, sources, variant, bytes, pack};
-  std::string key = request.key_in_memory();
+  const std::string key = request.key_in_memory();
   const std::lock_guard lock(entries_->mutex);
   if (entries_->by_key.size() >= entries_->next_sweep) {
     std::erase_if(entries_->by_key, [](const auto& entry) { return entry.second.expired(); });
     entries_->next_sweep = 2 * entries_->by_key.size() + 1;
   }
-  std::weak_ptr<const Packed>& entry = entries_->by_key[std::move(key)];
+  std::weak_ptr<const Packed>& entry = entries_->by_key[key];
   if (const std::shared_ptr<const Packed> found = entry.lock())
     return SharedBytes(found->bytes.span(), found);
 

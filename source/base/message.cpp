@@ -37,7 +37,7 @@ void append_formatted(std::string& text, const char* format, T value) {
   text += buffer;
 }
 
-void append_integer(std::string& text, long long value) { append_formatted(text, "%lld", value); }
+void append_integer(std::string& text, long long value) { text += std::to_string(value); }
 
 }  // namespace
 
@@ -83,7 +83,8 @@ std::string fill_pattern(const char* pattern, std::initializer_list<MessageArgum
     argument.append_to(text);
     rest.remove_prefix(hole + 2);
   }
-  return text += rest;
+  text += rest;
+  return text;
 }
 
 }  // namespace linnet

@@ -140,6 +140,7 @@ View CommandList::apply(Function function, std::initializer_list<View> inputs,
 
   Elementwise elementwise{{{function, result_type, {}}}};
   std::vector<View> views;
+  views.reserve(inputs.size());
   for (const View& input : inputs) {
     elementwise.program[0].operands[views.size()] = static_cast<uint8_t>(views.size());
     views.push_back(input.broadcast_to(shape));

@@ -87,6 +87,7 @@ struct Rules {
 
   bool operator()(const Elementwise& elementwise) const {
     std::vector<DataType> registers;
+    registers.reserve(in.size() + elementwise.program.size());
     for (const View& input : in) {
       if (!input.present() || input.shape != out.shape) return false;
       registers.push_back(compute_type(input));

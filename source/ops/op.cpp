@@ -54,8 +54,10 @@ ElementType element_type(const ValueType& type) {
 }
 
 View OpContext::input(int index) const {
-  const StoredTensor stored = stored_input(index);
-  return stored.scales.present() ? dequantize(stored, commands_) : stored.values;
+  if (!has_input(index)) return {};
+  const ValueId id = node_.inputs[index];
+  if (graph_.values[id].type.quantization.scales.size() <= 1) return views_[id];
+  return dequantize(stored_input(index), commands_);
 }
 
 StoredTensor OpContext::stored_input(int index) const {

@@ -26,12 +26,18 @@ class CopyRemover {
  public:
   explicit CopyRemover(CommandList& list)
       : list_(list), commands_(list.commands()), uses_(list.buffers().size()), removed_(commands_.size()) {
+    std::vector<bool> copied(uses_.size());
+    for (const Command& command : commands_) {
+      if (!command.as<Copy>()) continue;
+      copied[command.inputs.front().buffer] = !list.is_constant(command.inputs.front());
+      copied[command.output().buffer] = true;
+    }
     for (size_t position = 0; position < commands_.size(); ++position) {
       for (View& view : commands_[position].inputs) {
-        if (view.present() && !list.is_constant(view)) uses_[view.buffer].reads.push_back({position, &view});
+        if (view.present() && copied[view.buffer]) uses_[view.buffer].reads.push_back({position, &view});
       }
       for (View& view : commands_[position].outputs) {
-        if (view.present()) uses_[view.buffer].writes.push_back({position, &view});
+        if (view.present() && copied[view.buffer]) uses_[view.buffer].writes.push_back({position, &view});
       }
     }
   }
@@ -114,6 +120,7 @@ class CopyRemover {
 
   CommandList& list_;
   std::vector<Command>& commands_;
+  // Only of the buffers that some Copy reads or writes.
   std::vector<Uses> uses_;
   std::vector<bool> removed_;
 };

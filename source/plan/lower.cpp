@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/tensor_checks.h"
-#include "ops/signature.h"
 #include "plan/fold.h"
 
 namespace linnet {
@@ -14,21 +13,46 @@ void Lowering::add_constant(ValueId id) {
       list_.add_buffer(Buffer::Kind::kWeights, element_type(value.type), *value.shape, *value.constant);
 }
 
-Status Lowering::check_known_inputs(const Node& node, const OpDef& op) const {
-  for (int index = 0; index < std::ssize(node.inputs); ++index) {
-    if (node.inputs[index] == kNoValue) continue;
-    const View& view = views_[node.inputs[index]];
-    const bool usable = view.element_count() == 0 ||
-                        (list_.is_constant(view) && view.element_count() <= OpContext::kMaxKnownElements);
-    if (usable || input_use(op, index) != InputUse::kElements) continue;
+Status Lowering::check_known_inputs(const Stage::Member& member) const {
+  for (const ValueId input : member.known_inputs) {
+    const View& view = views_[input];
+    const int64_t count = view.element_count();
+    if (count == 0 || (list_.is_constant(view) && count <= OpContext::kMaxKnownElements)) continue;
     return fail(ErrorCode::kUnsupported, "{} decides a shape, so it cannot have more than {} elements",
-                Quoted{graph_.values[node.inputs[index]].name}, OpContext::kMaxKnownElements);
+                Quoted{graph_.values[input].name}, OpContext::kMaxKnownElements);
   }
   return {};
 }
 
+// The last run has pushed the graph out of the caches. Asked for together, its parts arrive side by side,
+// where lowering would wait for each in turn.
+void Lowering::prefetch(const Stage& stage) const {
+  const auto fetch = [](const auto& object) {
+    for (size_t offset = 0; offset < sizeof object; offset += kAlignment)
+      __builtin_prefetch(reinterpret_cast<const char*>(&object) + offset);
+  };
+  for (const Stage::Member& member : stage.members) {
+    const Node& node = graph_.nodes[member.node];
+    __builtin_prefetch(node.inputs.data());
+    __builtin_prefetch(node.outputs.data());
+    __builtin_prefetch(member.known_inputs.data());
+    for (const Attribute& attribute : node.attributes) fetch(attribute);
+  }
+  for (const Stage::Member& member : stage.members) {
+    for (const ValueId output : graph_.nodes[member.node].outputs) {
+      if (output == kNoValue) continue;
+      fetch(graph_.values[output]);
+      fetch(views_[output]);
+    }
+  }
+  for (const ValueId constant : stage.constants) {
+    fetch(graph_.values[constant]);
+    fetch(views_[constant]);
+  }
+}
+
 Status Lowering::lower_unnamed(const Node& node, const Stage::Member& member) {
-  LINNET_TRY(check_known_inputs(node, *member.op));
+  LINNET_TRY(check_known_inputs(member));
   for (const ValueId output : node.outputs) {
     if (output != kNoValue) views_[output] = {};
   }
@@ -62,6 +86,7 @@ Status Lowering::lower(const Node& node, const Stage::Member& member) {
 }
 
 Result<std::vector<View>> Lowering::lower(const Stage& stage, std::span<const TensorView> inputs) {
+  prefetch(stage);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto [id, needed_to_plan] = stage.inputs[i];
     const ElementType type = element_type(graph_.values[id].type);

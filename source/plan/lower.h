@@ -27,7 +27,8 @@ class Lowering {
 
  private:
   Status lower_unnamed(const Node& node, const Stage::Member& member);
-  Status check_known_inputs(const Node& node, const OpDef& op) const;
+  Status check_known_inputs(const Stage::Member& member) const;
+  void prefetch(const Stage& stage) const;
 
   const Graph& graph_;
   std::span<View> views_;

@@ -22,6 +22,7 @@ Result<std::unique_ptr<Plan>> Plan::create(const Graph& graph, const Stage& stag
   std::unique_ptr<Plan> plan(new Plan(graph, environment));
   CommandList& list = plan->list_;
   list.commands().reserve(stage.members.size() + stage.outputs.size());
+  list.buffers().reserve(inputs.size() + stage.constants.size() + list.commands().capacity());
   LINNET_ASSIGN(plan->outputs_,
                 Lowering(graph, views, list, environment.options, environment.weights).lower(stage, inputs));
   remove_dead_commands(list);

@@ -42,7 +42,7 @@ class StageCutter {
 
   void add(int32_t position) {
     const Node& node = graph_.nodes[position];
-    const Stage::Member member{position, find_op(node.op)};
+    const Stage::Member member(position, node);
     const bool control = member.op->lower == nullptr;
     bool cut = control || stages_.empty() || stages_.back().is_control();
     bool results_known = !control && node.op != "Custom" && node.op != "Random";
@@ -104,6 +104,13 @@ class StageCutter {
 };
 
 }  // namespace
+
+Stage::Member::Member(int32_t position, const Node& source) : node(position), op(find_op(source.op)) {
+  for (int index = 0; index < std::ssize(source.inputs); ++index) {
+    if (source.inputs[index] != kNoValue && input_use(*op, index) == InputUse::kElements)
+      known_inputs.push_back(source.inputs[index]);
+  }
+}
 
 std::vector<Stage> cut_into_stages(const Graph& graph, std::span<const ValueId> outputs) {
   return StageCutter(graph).cut(outputs);

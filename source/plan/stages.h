@@ -13,8 +13,12 @@ namespace linnet {
 
 struct Stage {
   struct Member {
+    Member(int32_t position, const Node& source);
+
     int32_t node;
     const OpDef* op;
+    // The inputs whose elements the operator reads while it is lowered.
+    std::vector<ValueId> known_inputs;
     // Whether a later node's shape needs its results, so that they must be worked out while planning.
     bool needed_to_plan = false;
   };

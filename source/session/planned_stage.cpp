@@ -58,6 +58,8 @@ class PlannedStage final : public StageRunner {
   }
 
   Status add_plan() {
+    // The oldest goes first, so that the new one gets its memory while that is in cache.
+    if (cache_.size() == capacity_) cache_.pop_back();
     auto entry = std::make_unique<Entry>();
     std::vector<TensorView> tensors;
     for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -70,7 +72,6 @@ class PlannedStage final : public StageRunner {
     }
     LINNET_ASSIGN(entry->plan, Plan::create(runner_.graph(), stage_, tensors, runner_.views(),
                                             runner_.execution().environment));
-    if (cache_.size() == capacity_) cache_.pop_back();
     cache_.insert(cache_.begin(), std::move(entry));
     return {};
   }

@@ -59,7 +59,7 @@ bool fold_constant(Rewriter& rewriter, Node& node) {
     if (input != kNoValue) lowering.add_constant(input);
   }
   // A node that fails may lie in a branch that is never taken, so it is left for a plan to report.
-  if (!lowering.lower(node, {.node = 0, .op = op})) return false;
+  if (!lowering.lower(node, Stage::Member(0, node))) return false;
 
   std::vector<std::pair<ValueId, SharedBytes>> results;
   for (const ValueId output : node.outputs) {

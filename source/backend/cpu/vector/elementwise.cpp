@@ -157,6 +157,7 @@ bool is_convertible(const View& view) { return is_convertible(view.type.data); }
 bool elementwise_accepts(const Command& command) {
   if (command.inputs.size() >= kMaxOperands || !is_convertible(command.output())) return false;
   std::vector<DataType> types;
+  types.reserve(command.inputs.size() + command.as<Elementwise>()->program.size());
   for (const View& input : command.inputs) {
     if (!is_convertible(input)) return false;
     types.push_back(input.type.compute_type());

@@ -12,8 +12,10 @@ constexpr int64_t kAcrossMultiple = 64;
 LineLayout::LineLayout(std::vector<View> views, int axis) : operands(std::move(views)) {
   along = loops_over(operands, axis + 1).back();
   // The input leads the merge, so that the innermost axis left is its own.
-  std::vector<View> merged{operands[1]};
-  for (const View& view : operands) merged.push_back(view.present() ? view : operands[1]);
+  std::vector<View> merged(operands.size() + 1, operands[1]);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i].present()) merged[i + 1] = operands[i];
+  }
   for (View& view : merged) view.shape[axis] = 1;
   merge_axes(merged);
   for (size_t i = 0; i < operands.size(); ++i) merged[i + 1].buffer = operands[i].buffer;

@@ -29,6 +29,8 @@ Loop extract_loop(std::vector<Loop>& loops, int position) {
 
 NestStep::NestStep(std::span<const View> operands, std::vector<Loop> loops, size_t outputs)
     : loops_(std::move(loops)) {
+  origins_.reserve(operands.size());
+  reads.reserve(operands.size() - outputs);
   for (const View& view : operands) {
     (origins_.size() < outputs ? add_writes : add_reads)(*this, {view});
     origins_.push_back({view.buffer, view.offset * element_bytes(view)});
