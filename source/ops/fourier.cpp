@@ -1,7 +1,8 @@
 // The discrete Fourier transform.
 //
-// It is Stockham's form of the FFT, with one pass for each prime factor of the length, in float64. So
-// powers of two and lengths such as 400 are quick, and a large prime is slow but right.
+// It is Stockham's form of the FFT, with one pass for each factor of the length, in float64. So powers of
+// two and lengths such as 400 are quick, and a large prime is slow but right. A real signal of even length
+// is read as a complex one of half that length.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -13,37 +14,75 @@
 namespace linnet::ops {
 namespace {
 
-// std::complex would test each product for NaN.
+// The real and the imaginary part, in one register. std::complex would test each product for NaN.
 struct Complex {
-  Complex operator+(Complex other) const { return {real + other.real, imaginary + other.imaginary}; }
-  Complex operator-(Complex other) const { return {real - other.real, imaginary - other.imaginary}; }
-  Complex operator*(Complex other) const {
-    return {real * other.real - imaginary * other.imaginary, real * other.imaginary + imaginary * other.real};
-  }
+  typedef double Parts __attribute__((vector_size(2 * sizeof(double)), aligned(sizeof(double)), may_alias));
 
-  double real;
-  double imaginary;
+  Complex operator+(Complex other) const { return {parts + other.parts}; }
+  Complex operator-(Complex other) const { return {parts - other.parts}; }
+  Complex operator*(double factor) const { return {parts * factor}; }
+  Complex operator*(Complex other) const { return *this * other.parts[0] + times_i(other.parts[1]); }
+  // The product with `factor` times i.
+  Complex times_i(double factor) const { return {Parts{parts[1], parts[0]} * Parts{-factor, factor}}; }
+  Complex conjugate() const { return {parts * Parts{1, -1}}; }
+
+  Parts parts;
 };
 
-// Splits `stride` interleaved transforms into `radix` times as many, each that much shorter. `roots` holds
-// the roots of unity for the whole length.
-void split(const Complex* from, Complex* to, std::span<const Complex> roots, int64_t stride, int64_t radix) {
-  const int64_t length = std::ssize(roots);
-  const int64_t apart = length / radix;
+// The roots of unity for a length, among those for `step` times that length.
+struct Roots {
+  Complex operator[](int64_t index) const { return table[index * step]; }
+
+  const Complex* table;
+  int64_t length;
+  int64_t step;
+};
+
+// Each of these splits `stride` interleaved transforms into `radix` times as many, each that much shorter.
+void split_in_two(const Complex* from, Complex* to, Roots roots, int64_t stride) {
+  const int64_t apart = roots.length / 2;
+  for (int64_t start = 0; start < apart; start += stride, to += stride) {
+    const Complex root = roots[start];
+    for (const Complex* end = from + stride; from != end; ++from, ++to) {
+      const Complex a = from[0];
+      const Complex b = from[apart];
+      to[0] = a + b;
+      to[stride] = (a - b) * root;
+    }
+  }
+}
+
+void split_in_four(const Complex* from, Complex* to, Roots roots, int64_t stride) {
+  const int64_t apart = roots.length / 4;
+  const double direction = roots[apart].parts[1];
+  for (int64_t start = 0; start < apart; start += stride, to += 3 * stride) {
+    const Complex turns[] = {roots[start], roots[2 * start], roots[3 * start]};
+    for (const Complex* end = from + stride; from != end; ++from, ++to) {
+      const Complex even_sum = from[0] + from[2 * apart];
+      const Complex even_difference = from[0] - from[2 * apart];
+      const Complex odd_sum = from[apart] + from[3 * apart];
+      const Complex odd_difference = (from[apart] - from[3 * apart]).times_i(direction);
+      to[0] = even_sum + odd_sum;
+      to[stride] = (even_difference + odd_difference) * turns[0];
+      to[2 * stride] = (even_sum - odd_sum) * turns[1];
+      to[3 * stride] = (even_difference - odd_difference) * turns[2];
+    }
+  }
+}
+
+void split(const Complex* from, Complex* to, Roots roots, int64_t stride, int64_t radix) {
+  if (radix == 2) return split_in_two(from, to, roots, stride);
+  if (radix == 4) return split_in_four(from, to, roots, stride);
+  const int64_t apart = roots.length / radix;
   for (int64_t start = 0; start < apart; start += stride, to += radix * stride) {
     for (int64_t lane = 0; lane < stride; ++lane) {
       const Complex* terms = from + start + lane;
-      if (radix == 2) {
-        to[lane] = terms[0] + terms[apart];
-        to[lane + stride] = (terms[0] - terms[apart]) * roots[start];
-        continue;
-      }
       for (int64_t part = 0; part < radix; ++part) {
         Complex sum{};
         for (int64_t term = 0, root = 0; term < radix; ++term) {
           sum = sum + terms[term * apart] * roots[root];
           root += part * apart;
-          if (root >= length) root -= length;
+          if (root >= roots.length) root -= roots.length;
         }
         to[lane + part * stride] = sum * roots[start * part];
       }
@@ -51,47 +90,76 @@ void split(const Complex* from, Complex* to, std::span<const Complex> roots, int
   }
 }
 
-// Returns whichever of the two arrays ends up with the result.
-const Complex* transform(Complex* signal, Complex* spare, std::span<const Complex> roots) {
-  for (int64_t stride = 1, rest = std::ssize(roots), radix = 2; rest > 1; stride *= radix, rest /= radix) {
-    while (rest % radix != 0) ++radix;
+// Leaves the result in `signal`, which may have changed places with `spare`.
+void transform(Complex*& signal, Complex*& spare, Roots roots) {
+  for (int64_t stride = 1, rest = roots.length, prime = 2; rest > 1;) {
+    while (rest % prime != 0) ++prime;
+    const int64_t radix = rest % 4 == 0 ? 4 : prime;
     split(signal, spare, roots, stride, radix);
     std::swap(signal, spare);
+    stride *= radix;
+    rest /= radix;
   }
-  return signal;
+}
+
+// The first `bins` of a real signal's spectrum, from that of its pairs of samples as complex numbers.
+void unpair(const Complex* paired, Complex* spectrum, int64_t bins, Roots roots) {
+  const int64_t half = roots.length / 2;
+  for (int64_t bin = 0; bin < half; ++bin) {
+    const Complex mirrored = paired[bin == 0 ? 0 : half - bin].conjugate();
+    const Complex even = (paired[bin] + mirrored) * 0.5;
+    const Complex odd = (paired[bin] - mirrored).times_i(-0.5) * roots[bin];
+    spectrum[bin] = even + odd;
+    if (half + bin < bins) spectrum[half + bin] = even - odd;
+  }
 }
 
 // x [rows, given, parts] and the roots [length, 2] -> y [rows, bins, parts], and scratch [2, length, 2].
 struct Transform {
   Status operator()(std::span<const TensorView> inputs, std::span<const MutableTensorView> outputs) const {
-    const int64_t length = inputs[1].shape()[0];
-    const std::span roots(reinterpret_cast<const Complex*>(inputs[1].bytes().data()), length);
-    auto* signal = reinterpret_cast<Complex*>(outputs[1].bytes().data());
-    const Shape& from = inputs[0].shape();
-    const Shape& to = outputs[0].shape();
-    const double scale = inverse ? 1 / static_cast<double>(length) : 1;
-    // Converting here saves float32 signals two passes through memory.
-    const bool wide = inputs[0].type() == DataType::kFloat64;
-    const double* doubles = inputs[0].as<double>().data();
-    const float* floats = inputs[0].as<float>().data();
-    const auto write = [wide, to_doubles = outputs[0].as<double>().data(),
-                        to_floats = outputs[0].as<float>().data()](int64_t index, double value) {
-      if (wide) to_doubles[index] = value;
-      if (!wide) to_floats[index] = static_cast<float>(value);
-    };
-    for (int64_t row = 0, written = 0; row < from[0]; ++row) {
-      const int64_t first = row * from[1] * from[2];
-      wide ? load(doubles + first, from, {signal, signal + length})
-           : load(floats + first, from, {signal, signal + length});
-      for (const Complex& bin : std::span(transform(signal, signal + length, roots), to[1])) {
-        write(written++, bin.real * scale);
-        if (to[2] == 2) write(written++, bin.imaginary * scale);
-      }
-    }
+    // Converting on the way in and out saves float32 signals two passes through memory.
+    inputs[0].type() == DataType::kFloat64 ? run<double>(inputs, outputs) : run<float>(inputs, outputs);
     return {};
   }
 
-  // Cuts a row to the length or pads it with zeros. Half a spectrum is completed by its mirror image.
+  template <typename Real>
+  void run(std::span<const TensorView> inputs, std::span<const MutableTensorView> outputs) const {
+    const int64_t length = inputs[1].shape()[0];
+    const Roots roots{reinterpret_cast<const Complex*>(inputs[1].bytes().data()), length, 1};
+    auto* signal = reinterpret_cast<Complex*>(outputs[1].bytes().data());
+    Complex* spare = signal + length;
+    const Shape& from = inputs[0].shape();
+    const Shape& to = outputs[0].shape();
+    const double scale = inverse ? 1 / static_cast<double>(length) : 1;
+    const bool in_pairs = from[2] == 1 && length % 2 == 0 && !inverse;
+    const Real* given = inputs[0].as<Real>().data();
+    Real* result = outputs[0].as<Real>().data();
+    for (int64_t row = 0; row < from[0]; ++row, given += from[1] * from[2]) {
+      if (in_pairs) {
+        load_pairs(given, from[1], {signal, signal + length / 2});
+        transform(signal, spare, {roots.table, length / 2, 2});
+        unpair(signal, spare, to[1], roots);
+        std::swap(signal, spare);
+      } else {
+        load(given, from, {signal, signal + length});
+        transform(signal, spare, roots);
+      }
+      for (const Complex& bin : std::span(signal, to[1])) {
+        *result++ = static_cast<Real>(bin.parts[0] * scale);
+        if (to[2] == 2) *result++ = static_cast<Real>(bin.parts[1] * scale);
+      }
+    }
+  }
+
+  // These cut a row to the length or pad it with zeros.
+  template <typename Real>
+  static void load_pairs(const Real* row, int64_t given, std::span<Complex> signal) {
+    const auto sample = [&](int64_t index) { return index < given ? double{row[index]} : 0; };
+    for (int64_t cell = 0; cell < std::ssize(signal); ++cell)
+      signal[cell] = {Complex::Parts{sample(2 * cell), sample(2 * cell + 1)}};
+  }
+
+  // Half a spectrum is completed by its mirror image.
   template <typename Real>
   void load(const Real* row, const Shape& shape, std::span<Complex> signal) const {
     const int64_t length = std::ssize(signal);
@@ -99,8 +167,9 @@ struct Transform {
       const bool mirrored = inverse && one_sided && cell > length / 2;
       const int64_t index = mirrored ? length - cell : cell;
       const bool given = index < shape[1];
+      const double real = given ? row[index * shape[2]] : 0;
       const double imaginary = given && shape[2] == 2 ? row[2 * index + 1] : 0;
-      signal[cell] = {given ? row[index * shape[2]] : 0, mirrored ? -imaginary : imaginary};
+      signal[cell] = {Complex::Parts{real, mirrored ? -imaginary : imaginary}};
     }
   }
 
@@ -113,7 +182,7 @@ Result<View> roots_of_unity(CommandList& commands, int64_t length, bool inverse)
   const double turn = (inverse ? 2 : -2) * std::numbers::pi / static_cast<double>(length);
   for (int64_t index = 0; index < length; ++index) {
     const double angle = turn * static_cast<double>(index);
-    reinterpret_cast<Complex*>(table.data)[index] = {std::cos(angle), std::sin(angle)};
+    reinterpret_cast<Complex*>(table.data)[index] = {Complex::Parts{std::cos(angle), std::sin(angle)}};
   }
   return table.view;
 }

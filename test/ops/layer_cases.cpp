@@ -203,7 +203,7 @@ Array spectrum(const Array& x, int64_t length, int64_t bins) {
 }
 
 void add_transforms(Cases& cases) {
-  for (const int64_t n : {1, 7, 16, 60}) {
+  for (const int64_t n : {1, 2, 7, 16, 60}) {
     const Array complex = noise({n, 2, 2}, 1);
     const Array real = noise({n, 2, 1}, 2);
     const Array half = spectrum(real, n, n / 2 + 1);
@@ -212,6 +212,7 @@ void add_transforms(Cases& cases) {
     cases.push_back({"Dft/of length 12", {complex, list({12}), axis}, {}, {spectrum(complex, 12, 12)}});
     cases.push_back({"Dft/inverse", {spectrum(complex, n, n), kLeftOut, axis}, {{"inverse", 1}}, {complex}});
     cases.push_back({"Dft/one-sided", {real, kLeftOut, axis}, {{"one_sided", 1}}, {half}});
+    cases.push_back({"Dft/real, of length 12", {real, list({12}), axis}, {}, {spectrum(real, 12, 12)}});
     cases.push_back({"Dft/to real",
                      {half, list({static_cast<double>(n)}), axis},
                      {{"inverse", 1}, {"one_sided", 1}},
