@@ -135,6 +135,33 @@ bool fold_quantization(Rewriter& rewriter, Node& node) {
   return become(node, "Clamp", {quantized}, source->attributes);
 }
 
+bool quantize_before_moving(Rewriter& rewriter, Node& node) {
+  constexpr std::string_view kRearranging[] = {"Reshape", "Squeeze", "Transpose", "Unsqueeze"};
+  constexpr size_t kLongestChain = 4;
+  if (node.op != "Cast" || !rewriter.type(node.outputs[0]).quantized()) return false;
+  const auto maker_of = [&](ValueId id) { return is_float32(rewriter, id) ? rewriter.sole_producer(id) : nullptr; };
+  std::vector<const Node*> moves;
+  const Node* source = maker_of(node.inputs[0]);
+  for (; source != nullptr && is_one_of(*source, kRearranging); source = maker_of(source->inputs[0])) {
+    if (moves.size() == kLongestChain) return false;
+    moves.push_back(source);
+  }
+  if (source == nullptr || moves.empty()) return false;
+  std::optional<std::vector<ValueId>> inputs = quantized_inputs(rewriter, *source);
+  if (!inputs) return false;
+
+  const ValueType type = rewriter.type(node.outputs[0]);
+  for (; !moves.empty(); moves.pop_back()) {
+    const ValueId quantized = rewriter.add_node(source->op, *inputs, source->attributes, type);
+    source = moves.back();
+    inputs = source->inputs;
+    inputs->front() = quantized;
+  }
+  take_over(node, *source);
+  node.inputs = *std::move(inputs);
+  return true;
+}
+
 bool drop_implied_clamp(Rewriter& rewriter, Node& node) {
   if (node.op != "Clamp") return false;
   const ValueType& type = rewriter.type(node.outputs[0]);

@@ -11,6 +11,7 @@ Rewriter::Rewriter(Graph& graph, std::span<const Rule> rules, bool (*has_effect)
     : graph_(graph),
       builder_(graph),
       shapes_(graph),
+      fixed_shapes_(graph),
       rules_(rules),
       has_effect_(has_effect),
       facts_(graph.values.size()) {
@@ -24,8 +25,12 @@ Rewriter::Rewriter(Graph& graph, std::span<const Rule> rules, bool (*has_effect)
   }
 }
 
-bool Rewriter::run(Graph& graph, std::span<const Rule> rules, bool (*has_effect)(const Node&)) {
+bool Rewriter::run(Graph& graph, std::span<const Rule> rules, bool (*has_effect)(const Node&),
+                   bool inputs_are_checked) {
   Rewriter rewriter(graph, rules, has_effect);
+  for (const ValueId input : graph.inputs) {
+    if (inputs_are_checked) rewriter.fixed_shapes_.add_input(input);
+  }
   for (Node& node : std::exchange(graph.nodes, {})) {
     for (ValueId& input : node.inputs) {
       if (input != kNoValue && rewriter.facts_[input].replacement != kNoValue)
@@ -47,6 +52,13 @@ bool Rewriter::is_float(ValueId id) const {
 std::optional<int> Rewriter::rank(ValueId id) {
   const std::optional<Shape> shape = shapes_.of(id);
   return shape ? std::optional(shape->rank()) : std::nullopt;
+}
+
+std::optional<Shape> Rewriter::fixed_shape(ValueId id) {
+  for (; nodes_followed_ < nodes_.size(); ++nodes_followed_) {
+    if (!nodes_[nodes_followed_].op.empty()) fixed_shapes_.add(nodes_[nodes_followed_]);
+  }
+  return fixed_shapes_.of(id);
 }
 
 const Node* Rewriter::producer(ValueId id, std::string_view op) const {

@@ -9,7 +9,7 @@
 
 #include "convert/graph_builder.h"
 #include "convert/known_shapes.h"
-#include "geometry/view.h"
+#include "convert/simplify/fixed_shapes.h"
 
 namespace linnet {
 
@@ -21,7 +21,9 @@ using Rule = bool (*)(Rewriter& rewriter, Node& node);
 class Rewriter {
  public:
   // Returns whether anything changed. Nodes for which `has_effect` is false go if nothing reads them.
-  static bool run(Graph& graph, std::span<const Rule> rules, bool (*has_effect)(const Node&));
+  // `inputs_are_checked` says whether every run holds the graph's inputs to their shapes.
+  static bool run(Graph& graph, std::span<const Rule> rules, bool (*has_effect)(const Node&),
+                  bool inputs_are_checked);
 
   const Graph& graph() const { return graph_; }
   // References to values last until one is added; pointers to nodes last for the pass.
@@ -32,6 +34,8 @@ class Rewriter {
   bool is_float(ValueId id) const;
   bool has_one_use(ValueId id) const { return facts_[id].uses == 1; }
   std::optional<int> rank(ValueId id);
+  // Its shape, if that is the same in every run.
+  std::optional<Shape> fixed_shape(ValueId id);
 
   // The node that makes the value; null if there is none, or if `op` is given and is not its operator.
   const Node* producer(ValueId id, std::string_view op = {}) const;
@@ -76,6 +80,9 @@ class Rewriter {
   Graph& graph_;
   GraphBuilder builder_;
   KnownShapes shapes_;
+  // Few rules ask, so it follows `nodes_` only when one does.
+  FixedShapes fixed_shapes_;
+  size_t nodes_followed_ = 0;
   std::span<const Rule> rules_;
   bool (*has_effect_)(const Node&);
   std::vector<Facts> facts_;

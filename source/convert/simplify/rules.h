@@ -26,6 +26,9 @@ bool read_weights_as_stored(Rewriter& rewriter, Node& node);
 bool move_before_widening(Rewriter& rewriter, Node& node);
 // Cast to quantized(operator(Cast to float(x)...)) => operator(x...) with a quantized result.
 bool fold_quantization(Rewriter& rewriter, Node& node);
+// Cast to quantized(Transpose(y)) => Transpose(Cast to quantized(y)), and so for other rearrangements, where
+// that lets the operator that makes y be quantized.
+bool quantize_before_moving(Rewriter& rewriter, Node& node);
 // A Clamp of quantized values that their range implies => nothing.
 bool drop_implied_clamp(Rewriter& rewriter, Node& node);
 bool range_implies(const ValueType& type, const Node& clamp);
@@ -54,5 +57,8 @@ bool fold_norm_affine(Rewriter& rewriter, Node& node);
 bool recognise_softmax(Rewriter& rewriter, Node& node);
 // Softmax(scale * query * key + mask) * value => Attention
 bool recognise_attention(Rewriter& rewriter, Node& node);
+// Layer norm and attention as LiteRT's converter writes them, with Reshapes between their parts. Sizes must be fixed.
+bool recognise_reshaped_layer_norm(Rewriter& rewriter, Node& node);
+bool recognise_reshaped_attention(Rewriter& rewriter, Node& node);
 
 }  // namespace linnet::rules

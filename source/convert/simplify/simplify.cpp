@@ -17,14 +17,17 @@ constexpr Rule kRules[] = {
     rules::move_before_widening,
     rules::recognise_gated_activation,
     rules::recognise_norm,
+    rules::recognise_reshaped_layer_norm,
     rules::fold_norm_affine,
     rules::recognise_softmax,
     rules::recognise_attention,
+    rules::recognise_reshaped_attention,
     rules::fold_pad,
     rules::fold_affine,
     rules::drop_implied_clamp,
     rules::fold_activation,
     rules::fold_quantization,
+    rules::quantize_before_moving,
 };
 
 // One pass finds nearly everything. More are for what a later rewrite frees for an earlier rule.
@@ -71,10 +74,11 @@ void specialise_callees(Module& module, Graph& graph, const std::vector<int>& ca
 }
 
 // How many nodes call each graph. The model's own callers count for more than one.
+constexpr int kOwnCallers = 2;
 std::vector<int> count_callers(const Module& module) {
   std::vector<int> callers(module.graphs.size());
-  callers[0] = 2;
-  for (const EntryPoint& entry : module.entry_points) callers[entry.graph] = 2;
+  callers[0] = kOwnCallers;
+  for (const EntryPoint& entry : module.entry_points) callers[entry.graph] = kOwnCallers;
   for (const Graph& graph : module.graphs) {
     for (const Node& node : graph.nodes) {
       for (const int64_t callee : called_graphs(node)) ++callers[callee];
@@ -85,20 +89,21 @@ std::vector<int> count_callers(const Module& module) {
 
 // Callers come before the graphs that they call, so that constants reach the bottom.
 void simplify_from(Module& module, int64_t position, const std::vector<int>& callers,
-                   std::vector<bool>& done) {
+                   std::vector<bool>& done, bool is_entry) {
   if (done[position]) return;
   done[position] = true;
   Graph& graph = module.graphs[position];
   for (int pass = 0; pass < kMostPasses; ++pass) {
     const bool changed =
-        Rewriter::run(graph, kRules, module.variables.empty() ? has_effect : has_effect_or_calls);
+        Rewriter::run(graph, kRules, module.variables.empty() ? has_effect : has_effect_or_calls,
+                      is_entry && callers[position] == kOwnCallers);
     drop_unused_values(graph);
     if (!changed) break;
   }
   specialise_callees(module, graph, callers);
   drop_unused_values(graph);
   for (const Node& node : graph.nodes) {
-    for (const int64_t callee : called_graphs(node)) simplify_from(module, callee, callers, done);
+    for (const int64_t callee : called_graphs(node)) simplify_from(module, callee, callers, done, false);
   }
 }
 
@@ -129,8 +134,8 @@ void drop_unused_values(Graph& graph) {
 Status simplify(Module& module) {
   const std::vector<int> callers = count_callers(module);
   std::vector<bool> done(module.graphs.size());
-  simplify_from(module, 0, callers, done);
-  for (const EntryPoint& entry : module.entry_points) simplify_from(module, entry.graph, callers, done);
+  simplify_from(module, 0, callers, done, true);
+  for (const EntryPoint& entry : module.entry_points) simplify_from(module, entry.graph, callers, done, true);
   return {};
 }
 

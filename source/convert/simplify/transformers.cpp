@@ -5,6 +5,7 @@
 #include "base/data_types.h"
 #include "convert/simplify/algebra.h"
 #include "convert/simplify/rules.h"
+#include "geometry/shapes.h"
 
 namespace linnet::rules {
 namespace {
@@ -113,6 +114,12 @@ bool recognise_distributed_layer_norm(Rewriter& rewriter, Node& node) {
          become_distributed_layer_norm(rewriter, node, product->inputs[1], product->inputs[0], *offset);
 }
 
+// What `id` is a Reshape of, or else `id` itself.
+ValueId unreshaped(const Rewriter& rewriter, ValueId id) {
+  const Node* reshape = rewriter.producer(id, "Reshape");
+  return reshape != nullptr && rewriter.type(id) == rewriter.type(reshape->inputs[0]) ? reshape->inputs[0] : id;
+}
+
 // A MatMul of matrices with nothing folded into it, of which `id` is the only use.
 const Node* plain_product(Rewriter& rewriter, ValueId id) {
   const Node* node = rewriter.sole_producer(id, "MatMul");
@@ -138,12 +145,16 @@ struct Scores {
   const Node* product;
   ValueId mask;
   double scale;
+  // What is scaled and masked: the product, or a Reshape of it.
+  ValueId input = kNoValue;
 };
 
-std::optional<Scores> scores_of(Rewriter& rewriter, ValueId id) {
+std::optional<Scores> scores_of(Rewriter& rewriter, ValueId id, bool through_reshape = false) {
   const auto masked = [&](ValueId scaled, ValueId mask) {
     Scores scores{nullptr, mask, 1};
-    scores.product = plain_product(rewriter, unscaled(rewriter, scaled, scores.scale));
+    scores.input = unscaled(rewriter, scaled, scores.scale);
+    const bool reshaped = through_reshape && rewriter.has_one_use(scores.input);
+    scores.product = plain_product(rewriter, reshaped ? unreshaped(rewriter, scores.input) : scores.input);
     return scores.product != nullptr ? std::optional(scores) : std::nullopt;
   };
   if (const std::optional<Scores> scores = masked(id, kNoValue)) return scores;
@@ -168,6 +179,82 @@ bool become_guarded(Rewriter& rewriter, Node& node, ValueId attention, ValueId v
   const ValueId blank =
       rewriter.add_node("ReduceSum", {zeros, rewriter.add_integers({-2})}, {{"keep_axes", true}});
   return become(node, "Select", {rewriter.add_node("NotEqual", {attention, attention}), blank, attention});
+}
+
+// The x of which `id` holds the mean of each row, if x has that shape; else kNoValue.
+ValueId under_row_means(Rewriter& rewriter, ValueId id, const Shape& shape) {
+  const ValueId means = unreshaped(rewriter, id);
+  const Node* mean = rewriter.producer(means, "ReduceMean");
+  if (mean == nullptr || !rewriter.is_float(id) || rewriter.fixed_shape(mean->inputs[0]) != shape) return kNoValue;
+  const std::vector<double> axes = rewriter.numbers(input_of(*mean, 1)).value_or(std::vector<double>());
+  const auto is_last = [&](double axis) { return axis == -1 || axis == shape.rank() - 1; };
+  const int64_t rows = shape.element_count() / shape[shape.rank() - 1];
+  const std::optional<Shape> result = rewriter.fixed_shape(means);
+  return std::ranges::any_of(axes, is_last) && result && result->element_count() == rows ? mean->inputs[0] : kNoValue;
+}
+
+// x * Reshape(factor) + Reshape(0 - mean * factor), where the statistics have any shape, the same for both.
+bool become_reshaped_layer_norm(Rewriter& rewriter, Node& node, ValueId x, ValueId reshaped_factor) {
+  const ValueId factor = unreshaped(rewriter, reshaped_factor);
+  const ValueId variance = under_root(rewriter, factor, true);
+  const ValueId offset = unreshaped(rewriter, node.inputs[1]);
+  const Affine negated = peel_affine(rewriter, offset);
+  const ValueId mean = other_operand(rewriter.producer(negated.base, "Mul"), factor);
+  if (variance == kNoValue || mean == kNoValue || negated.factor != -1 || negated.offset != 0) return false;
+
+  const std::optional<Shape> shape = rewriter.fixed_shape(x);
+  if (!shape || shape->rank() == 0 || shape->element_count() == 0) return false;
+  const Affine padded = peel_affine(rewriter, variance);
+  const Node* squares = rewriter.producer(under_row_means(rewriter, padded.base, *shape), "Square");
+  const Node* centred = squares != nullptr ? rewriter.producer(squares->inputs[0], "Sub") : nullptr;
+  if (centred == nullptr || centred->inputs[0] != x || padded.factor != 1 || padded.offset < 0) return false;
+  const auto is_column = [&](ValueId id) {
+    return rewriter.is_float(id) && rewriter.fixed_shape(id) == with_size(*shape, shape->rank() - 1, 1);
+  };
+  const auto is_mean = [&](ValueId id) { return under_row_means(rewriter, id, *shape) == x; };
+  const ValueId subtracted = centred->inputs[1];
+  return is_mean(mean) && (unreshaped(rewriter, subtracted) == mean || is_mean(subtracted)) && is_column(subtracted) &&
+         is_column(reshaped_factor) && is_column(node.inputs[1]) && rewriter.is_float(squares->inputs[0]) &&
+         rewriter.fixed_shape(mean) == rewriter.fixed_shape(factor) &&
+         become(node, "LayerNorm", {x}, {{"axis", -1}, {"epsilon", padded.offset}});
+}
+
+// A fixed shape, as a stack of matrices.
+struct Stack {
+  Shape batch;
+  Shape matrix;
+};
+
+std::optional<Stack> stack_of(Rewriter& rewriter, ValueId id) {
+  const std::optional<Shape> shape = rewriter.fixed_shape(id);
+  if (!shape || shape->rank() < 2 || shape->element_count() == 0) return std::nullopt;
+  return Stack{subshape(*shape, 0, shape->rank() - 2), subshape(*shape, shape->rank() - 2, shape->rank())};
+}
+
+// The same matrices under other batch axes.
+ValueId regrouped(Rewriter& rewriter, ValueId id, const Shape& batch) {
+  const Shape shape = joined(batch, stack_of(rewriter, id)->matrix);
+  if (rewriter.fixed_shape(id) == shape) return id;
+  const ValueId source = unreshaped(rewriter, id);
+  if (rewriter.fixed_shape(source) == shape) return source;
+  return rewriter.add_node("Reshape", {source, rewriter.add_integers({shape.begin(), shape.end()})});
+}
+
+// The Softmax along the last axis that `id` is, or with `shared` one that has other uses too.
+const Node* plain_softmax(Rewriter& rewriter, ValueId id, bool shared) {
+  const Node* softmax = shared ? rewriter.producer(id, "Softmax") : rewriter.sole_producer(id, "Softmax");
+  if (softmax == nullptr || !rewriter.is_float(id) || softmax->attributes.get_float("scale", 1) != 1) return nullptr;
+  const int64_t axis = softmax->attributes.get_int("axis");
+  return axis == -1 || (axis >= 0 && rewriter.rank(softmax->inputs[0]) == axis + 1) ? softmax : nullptr;
+}
+
+bool may_weigh_values(const Rewriter& rewriter, const Node& node) {
+  return node.op == "MatMul" && input_of(node, 2) == kNoValue && !node.attributes.has("activation") &&
+         !node.attributes.get_bool("transpose_a") && rewriter.is_float(node.outputs[0]);
+}
+
+Attributes attention_attributes(const Scores& scores) {
+  return {{"scale", scores.scale}, {"transposed_key", !scores.product->attributes.get_bool("transpose_b")}};
 }
 
 }  // namespace
@@ -228,20 +315,11 @@ bool recognise_softmax(Rewriter& rewriter, Node& node) {
 }
 
 bool recognise_attention(Rewriter& rewriter, Node& node) {
-  if (node.op != "MatMul" || input_of(node, 2) != kNoValue || node.attributes.has("activation") ||
-      node.attributes.get_bool("transpose_a") || !rewriter.is_float(node.outputs[0])) {
-    return false;
-  }
+  if (!may_weigh_values(rewriter, node)) return false;
   const ValueId guarded = under_nan_guard(rewriter, node.inputs[0]);
-  const Node* softmax = guarded != kNoValue ? rewriter.producer(guarded, "Softmax")
-                                            : rewriter.sole_producer(node.inputs[0], "Softmax");
-  if (softmax == nullptr || !rewriter.is_float(softmax->outputs[0]) ||
-      softmax->attributes.get_float("scale", 1) != 1) {
-    return false;
-  }
-  const int64_t axis = softmax->attributes.get_int("axis");
+  const Node* softmax = plain_softmax(rewriter, guarded != kNoValue ? guarded : node.inputs[0], guarded != kNoValue);
   const int rank = rewriter.rank(node.inputs[1]).value_or(0);
-  if (rank < 2 || (axis != -1 && axis != rewriter.rank(softmax->inputs[0]).value_or(0) - 1)) return false;
+  if (softmax == nullptr || rank < 2) return false;
   std::optional<Scores> scores = scores_of(rewriter, softmax->inputs[0]);
   if (!scores) return false;
 
@@ -254,12 +332,52 @@ bool recognise_attention(Rewriter& rewriter, Node& node) {
   const ValueId query = unscaled(rewriter, scores->product->inputs[0], scores->scale);
   const ValueId key = unscaled(rewriter, scores->product->inputs[1], scores->scale);
   const std::vector<ValueId> inputs{query, key, values, scores->mask};
-  const Attributes attributes{{"scale", scores->scale},
-                              {"transposed_key", !scores->product->attributes.get_bool("transpose_b")}};
+  const Attributes attributes = attention_attributes(*scores);
   if (guarded == kNoValue) return become(node, "Attention", inputs, attributes);
   return become_guarded(rewriter, node,
                         rewriter.add_node("Attention", inputs, attributes, rewriter.type(node.outputs[0])),
                         values);
+}
+
+bool recognise_reshaped_layer_norm(Rewriter& rewriter, Node& node) {
+  const Node* product = node.op == "Add" ? rewriter.producer(node.inputs[0], "Mul") : nullptr;
+  return product != nullptr && rewriter.is_float(node.inputs[0]) &&
+         (become_reshaped_layer_norm(rewriter, node, product->inputs[0], product->inputs[1]) ||
+          become_reshaped_layer_norm(rewriter, node, product->inputs[1], product->inputs[0]));
+}
+
+// Every operand takes the batch axes of the Softmax, which are those that the mask broadcasts to.
+bool recognise_reshaped_attention(Rewriter& rewriter, Node& node) {
+  if (!may_weigh_values(rewriter, node) || node.attributes.get_bool("transpose_b") ||
+      rewriter.sole_producer(node.inputs[0], "Reshape") == nullptr) {
+    return false;
+  }
+  const Node* softmax = plain_softmax(rewriter, unreshaped(rewriter, node.inputs[0]), false);
+  std::optional<Scores> scores = softmax ? scores_of(rewriter, softmax->inputs[0], true) : std::nullopt;
+  const std::optional<Stack> whole = scores ? stack_of(rewriter, softmax->outputs[0]) : std::nullopt;
+  if (!whole) return false;
+  const auto has_batch = [&](ValueId id, const Shape& batch) {
+    const std::optional<Stack> stack = stack_of(rewriter, id);
+    return stack && stack->batch == batch;
+  };
+  // Whether a product has the scores' matrices at `id`, and broadcasts neither of its operands.
+  const auto is_matching = [&](const Node& product, ValueId id) {
+    const std::optional<Stack> stack = stack_of(rewriter, id);
+    return stack && stack->matrix == whole->matrix && stack->batch.element_count() == whole->batch.element_count() &&
+           has_batch(product.inputs[0], stack->batch) && has_batch(product.inputs[1], stack->batch);
+  };
+  const Node& product = *scores->product;
+  if (!is_matching(product, product.outputs[0]) || !is_matching(node, node.inputs[0])) return false;
+  const std::optional<Stack> seen = stack_of(rewriter, scores->input);
+  if (!seen || seen->matrix != whole->matrix) return false;
+
+  const Stack values = *stack_of(rewriter, node.inputs[1]);
+  const Shape result = joined(values.batch, {whole->matrix[0], values.matrix[1]});
+  std::vector<ValueId> inputs{product.inputs[0], product.inputs[1], node.inputs[1], scores->mask};
+  for (ValueId& input : std::span(inputs).first(3)) input = regrouped(rewriter, input, whole->batch);
+  const ValueId attention =
+      rewriter.add_node("Attention", inputs, attention_attributes(*scores), rewriter.type(node.outputs[0]));
+  return become(node, "Reshape", {attention, rewriter.add_integers({result.begin(), result.end()})});
 }
 
 }  // namespace linnet::rules

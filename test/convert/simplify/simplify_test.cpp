@@ -39,6 +39,23 @@ struct Writer {
     return b.op("Reshape", {x, b.op("Concat", {first, b.integers({2, -1})}, {{"axis", 0}})});
   }
   ValueId scores() const { return b.op("MatMul", {x, b.op("Abs", {x})}, {{"transpose_b", 1}}); }
+  ValueId reshape(ValueId a, const std::vector<int64_t>& sizes) const { return b.op("Reshape", {a, b.integers(sizes)}); }
+  // Its statistics are lists, over `axes`, and are then given the shape `restored`.
+  ValueId flat_layer_norm(const std::vector<int64_t>& axes, const std::vector<int64_t>& restored) const {
+    const auto flat_mean = [&](ValueId a) { return reshape(b.op("ReduceMean", {a, b.integers(axes)}), {16}); };
+    const ValueId centre = flat_mean(x);
+    const ValueId variance = flat_mean(b.op("Square", {b.op("Sub", {x, reshape(centre, restored)})}));
+    const ValueId factor = b.op("Rsqrt", {with("Add", variance, 1e-3)});
+    const ValueId offset = b.op("Sub", {number(0), b.op("Mul", {factor, centre})});
+    return b.op("Add", {b.op("Mul", {x, reshape(factor, restored)}), reshape(offset, restored)});
+  }
+  // Its products have one batch axis, and its softmax the shape `masked`.
+  ValueId flat_attention(const std::vector<int64_t>& masked) const {
+    const ValueId rows = reshape(x, {4, 4, 4});
+    const ValueId product = b.op("MatMul", {rows, b.op("Abs", {rows})});
+    const ValueId sum = b.op("Add", {reshape(product, masked), weights({masked[0], 1, 1, masked[3]})});
+    return b.op("MatMul", {reshape(b.op("Softmax", {sum}, {{"axis", -1}}), {4, 4, 4}), rows});
+  }
 
   GraphBuilder& b;
   // The input, which is [1,4,4,4] so that a fold along the wrong axis would still run.
@@ -50,6 +67,9 @@ struct Case {
   const char* remaining;
   ValueId (*write)(const Writer& w);
 };
+
+constexpr const char* kFlatNorm =
+    "ReduceMean Reshape Reshape Sub Square ReduceMean Reshape Add Rsqrt Mul Sub Reshape Mul Reshape Add";
 
 constexpr Case kCases[] = {
     {"BatchNormAndRelu", "Conv",
@@ -117,6 +137,9 @@ constexpr Case kCases[] = {
        const ValueId factor = w("Mul", {w("Rsqrt", {w.with("Add", variance, 1e-3)}), w.weights({4})});
        return w("Add", {w("Mul", {w.x, factor}), w("Sub", {w.weights({4}), w("Mul", {mean, factor})})});
      }},
+    {"LayerNormWithFlatStatistics", "LayerNorm", [](const Writer& w) { return w.flat_layer_norm({0, 3}, {1, 4, 4, 1}); }},
+    {"FlatStatisticsOfColumns", kFlatNorm, [](const Writer& w) { return w.flat_layer_norm({0, 2}, {1, 4, 4, 1}); }},
+    {"FlatStatisticsPutBackAcross", kFlatNorm, [](const Writer& w) { return w.flat_layer_norm({0, 3}, {1, 4, 1, 4}); }},
     {"RmsNorm", "RmsNorm",
      [](const Writer& w) {
        return w("Mul", {w.x, w("Rsqrt", {w.with("Add", w.mean(w("Mul", {w.x, w.x})), 1e-3)})});
@@ -148,6 +171,16 @@ constexpr Case kCases[] = {
        const ValueId mask = add(w.b, floats({4, 1}, {0, -INFINITY, 0, 0}).fixed());
        const ValueId p = w("Softmax", {w("Add", {w.scores(), mask})}, {{"axis", -1}});
        return w("MatMul", {w("Select", {w("NotEqual", {p, p}), w.number(0), p}), w.x});
+     }},
+    {"AttentionWithMergedBatchAxes", "Reshape Abs Reshape Reshape Reshape Attention Reshape",
+     [](const Writer& w) { return w.flat_attention({2, 2, 4, 4}); }},
+    {"SoftmaxOverMergedRows", "Reshape Abs MatMul Reshape Add Softmax Reshape MatMul",
+     [](const Writer& w) { return w.flat_attention({2, 2, 2, 8}); }},
+    {"QuantizedShuffle", "Cast Cast Concat Reshape Transpose Cast",
+     [](const Writer& w) {
+       const ValueId first = w.rounded(w.x);
+       const ValueId both = w("Concat", {first, w.rounded(w.x, -7)}, {{"axis", 1}});
+       return w.rounded(w("Transpose", {w.reshape(both, {2, 4, 16})}), 5);
      }},
     {"SoftmaxOverQueries", "Abs MatMul Softmax MatMul",
      [](const Writer& w) { return w("MatMul", {w("Softmax", {w.scores()}, {{"axis", 2}}), w.x}); }},
