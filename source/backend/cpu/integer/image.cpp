@@ -43,32 +43,23 @@ class PoolStep final : public ImageStep {
       : ImageStep(lowering, std::array{output, input}),
         windows_(std::move(windows)),
         function_(kind == Pool::Kind::kMax ? kernels_.max_pool : kernels_.average_pool),
-        row_{.columns = windows_.columns,
-             .width = output.size(kColumns),
-             .channels = output.size(kChannels),
-             .row_step = windows_.row_step,
-             .column_step = windows_.column_step,
-             .output_stride = output.stride(kColumns),
-             .origin = origin_of(input.type),
-             .ratio = scale_ratio(input.type, output.type),
-             .range = range_of(output.type)} {
+        origin_(origin_of(input.type)),
+        ratio_(scale_ratio(input.type, output.type)),
+        range_(range_of(output.type)) {
     kernel = kind == Pool::Kind::kMax ? "int8 max pool" : "int8 average";
     split(lowering.threads(), windows_.row_cycles);
   }
 
  private:
   void run_at(Cursor& cursor, std::byte* /*scratch*/) override {
-    BytePoolRow row = row_;
-    row.input = cursor.data[image::kInput];
-    row.end = end_;
-    row.output = cursor.data[kOutput];
-    row.rows = windows_.rows[cursor.index[kRows]];
-    function_(row);
+    function_({windows_.row(cursor.index[kRows]), cursor.data[image::kInput], end_, cursor.data[kOutput], origin_, ratio_, range_});
   }
 
   PoolWindows windows_;
   void (*function_)(const BytePoolRow&);
-  BytePoolRow row_;
+  ByteOrigin origin_;
+  float ratio_;
+  ByteRange range_;
 };
 
 class ResizeStep final : public ImageStep {

@@ -33,12 +33,6 @@ class PoolStep final : public NestStep {
            PoolWindows windows)
       : NestStep(std::array{output, input}, row_loops(std::array{output, input})),
         windows_(std::move(windows)) {
-    row_ = {.columns = windows_.columns,
-            .width = output.size(kColumns),
-            .channels = output.size(kChannels),
-            .row_step = windows_.row_step,
-            .column_step = windows_.column_step,
-            .output_stride = output.stride(kColumns)};
     const ImageKernels& table = kernels<ImageKernels>(lowering.isa());
     function_ = pool.kind == Pool::Kind::kMax ? table.max_pool : table.average_pool;
     kernel = pool.kind == Pool::Kind::kMax ? "max pool" : "average pool";
@@ -47,15 +41,10 @@ class PoolStep final : public NestStep {
 
  private:
   void run_at(Cursor& cursor, std::byte* /*scratch*/) override {
-    PoolRow row = row_;
-    row.input = cursor.at<float>(kInput);
-    row.output = cursor.at<float>(kOutput);
-    row.rows = windows_.rows[cursor.index[kRows]];
-    function_(row);
+    function_({windows_.row(cursor.index[kRows]), cursor.at<float>(kInput), cursor.at<float>(kOutput)});
   }
 
   PoolWindows windows_;
-  PoolRow row_;
   void (*function_)(const PoolRow&);
 };
 
@@ -129,10 +118,13 @@ Result<PoolWindows> PoolWindows::create(const Pool& pool, const View& input, con
     return std::min(window.dilation, input.size(axis)) * input.stride(axis);
   };
   const int64_t vectors = output.size(kColumns) * divide_up(output.size(kChannels), 8);
-  return PoolWindows{.rows = rows.data(),
-                     .columns = columns.data(),
-                     .row_step = step(pool.rows, kRows),
-                     .column_step = step(pool.columns, kColumns),
+  return PoolWindows{.shared = {.columns = columns.data(),
+                                .width = output.size(kColumns),
+                                .channels = output.size(kChannels),
+                                .row_step = step(pool.rows, kRows),
+                                .column_step = step(pool.columns, kColumns),
+                                .output_stride = output.stride(kColumns)},
+                     .rows = rows.data(),
                      .row_cycles = size_product(vectors, size_product(pool.rows.size, pool.columns.size)),
                      .memory = std::move(memory)};
 }

@@ -20,12 +20,15 @@ struct PoolWindows {
   static Result<PoolWindows> create(const Pool& pool, const View& input, const View& output,
                                     MemoryBudget* budget);
 
-  // One for each row, and one for each column, of the output.
+  PoolGeometry row(int64_t index) const {
+    PoolGeometry geometry = shared;
+    geometry.rows = rows[index];
+    return geometry;
+  }
+
+  // All but its rows, of which there is one for each row of the output.
+  PoolGeometry shared;
   const PoolSpan* rows;
-  const PoolSpan* columns;
-  // From one cell of a window to the next.
-  int64_t row_step;
-  int64_t column_step;
   // A rough cost of one output row.
   int64_t row_cycles;
   Allocation memory;

@@ -14,9 +14,8 @@ struct PoolSpan {
   float counted;
 };
 
-struct PoolRow {
-  const float* input;
-  float* output;
+// The windows of one row of outputs. Steps and strides count elements.
+struct PoolGeometry {
   PoolSpan rows;
   // One for each output pixel.
   const PoolSpan* columns;
@@ -26,6 +25,11 @@ struct PoolRow {
   int64_t row_step;
   int64_t column_step;
   int64_t output_stride;
+};
+
+struct PoolRow : PoolGeometry {
+  const float* input;
+  float* output;
 };
 
 // Output line i is the sum over t of weights[i][t] times input line indices[i][t].

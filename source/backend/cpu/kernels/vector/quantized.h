@@ -24,19 +24,11 @@ struct ByteArithmetic {
   bool repeats;
 };
 
-// As PoolRow, with strides in bytes.
-struct BytePoolRow {
+struct BytePoolRow : PoolGeometry {
   const uint8_t* input;
   // One past the last byte that may be read.
   const uint8_t* end;
   uint8_t* output;
-  PoolSpan rows;
-  const PoolSpan* columns;
-  int64_t width;
-  int64_t channels;
-  int64_t row_step;
-  int64_t column_step;
-  int64_t output_stride;
   ByteOrigin origin;
   // For averages: the input's scale over the output's.
   float ratio;
