@@ -62,9 +62,11 @@ struct Request {
       append(key, view.present() ? view.rank() : -1);
       if (!view.present()) continue;
       identify(list.buffer(view), key);
-      append(key, std::array<int64_t, 3>{view.offset, static_cast<int64_t>(view.type.data), view.type.zero_point});
+      append(key,
+             std::array<int64_t, 3>{view.offset, static_cast<int64_t>(view.type.data), view.type.zero_point});
       append(key, view.type.scale);
-      for (int axis = 0; axis < view.rank(); ++axis) append(key, std::array{view.shape[axis], view.strides[axis]});
+      for (int axis = 0; axis < view.rank(); ++axis)
+        append(key, std::array{view.shape[axis], view.strides[axis]});
     }
     key += variant;
     return key;
@@ -80,8 +82,8 @@ struct Request {
   }
 
   Digest key_on_disk() const {
-    const std::string key =
-        describe([](const Buffer& buffer, std::string& text) { append(text, digest_of(buffer.data.span())); });
+    const std::string key = describe(
+        [](const Buffer& buffer, std::string& text) { append(text, digest_of(buffer.data.span())); });
     return digest_of(std::as_bytes(std::span(key)));
   }
 

@@ -139,7 +139,9 @@ bool quantize_before_moving(Rewriter& rewriter, Node& node) {
   constexpr std::string_view kRearranging[] = {"Reshape", "Squeeze", "Transpose", "Unsqueeze"};
   constexpr size_t kLongestChain = 4;
   if (node.op != "Cast" || !rewriter.type(node.outputs[0]).quantized()) return false;
-  const auto maker_of = [&](ValueId id) { return is_float32(rewriter, id) ? rewriter.sole_producer(id) : nullptr; };
+  const auto maker_of = [&](ValueId id) {
+    return is_float32(rewriter, id) ? rewriter.sole_producer(id) : nullptr;
+  };
   std::vector<const Node*> moves;
   const Node* source = maker_of(node.inputs[0]);
   for (; source != nullptr && is_one_of(*source, kRearranging); source = maker_of(source->inputs[0])) {

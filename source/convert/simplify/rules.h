@@ -57,7 +57,8 @@ bool fold_norm_affine(Rewriter& rewriter, Node& node);
 bool recognise_softmax(Rewriter& rewriter, Node& node);
 // Softmax(scale * query * key + mask) * value => Attention
 bool recognise_attention(Rewriter& rewriter, Node& node);
-// Layer norm and attention as LiteRT's converter writes them, with Reshapes between their parts. Sizes must be fixed.
+// Layer norm and attention as LiteRT's converter writes them, with Reshapes between their parts. Sizes must
+// be fixed.
 bool recognise_reshaped_layer_norm(Rewriter& rewriter, Node& node);
 bool recognise_reshaped_attention(Rewriter& rewriter, Node& node);
 

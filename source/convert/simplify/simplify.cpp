@@ -88,8 +88,8 @@ std::vector<int> count_callers(const Module& module) {
 }
 
 // Callers come before the graphs that they call, so that constants reach the bottom.
-void simplify_from(Module& module, int64_t position, const std::vector<int>& callers,
-                   std::vector<bool>& done, bool is_entry) {
+void simplify_from(Module& module, int64_t position, const std::vector<int>& callers, std::vector<bool>& done,
+                   bool is_entry) {
   if (done[position]) return;
   done[position] = true;
   Graph& graph = module.graphs[position];

@@ -117,7 +117,8 @@ bool recognise_distributed_layer_norm(Rewriter& rewriter, Node& node) {
 // What `id` is a Reshape of, or else `id` itself.
 ValueId unreshaped(const Rewriter& rewriter, ValueId id) {
   const Node* reshape = rewriter.producer(id, "Reshape");
-  return reshape != nullptr && rewriter.type(id) == rewriter.type(reshape->inputs[0]) ? reshape->inputs[0] : id;
+  return reshape != nullptr && rewriter.type(id) == rewriter.type(reshape->inputs[0]) ? reshape->inputs[0]
+                                                                                      : id;
 }
 
 // A MatMul of matrices with nothing folded into it, of which `id` is the only use.
@@ -185,12 +186,14 @@ bool become_guarded(Rewriter& rewriter, Node& node, ValueId attention, ValueId v
 ValueId under_row_means(Rewriter& rewriter, ValueId id, const Shape& shape) {
   const ValueId means = unreshaped(rewriter, id);
   const Node* mean = rewriter.producer(means, "ReduceMean");
-  if (mean == nullptr || !rewriter.is_float(id) || rewriter.fixed_shape(mean->inputs[0]) != shape) return kNoValue;
+  if (mean == nullptr || !rewriter.is_float(id) || rewriter.fixed_shape(mean->inputs[0]) != shape)
+    return kNoValue;
   const std::vector<double> axes = rewriter.numbers(input_of(*mean, 1)).value_or(std::vector<double>());
   const auto is_last = [&](double axis) { return axis == -1 || axis == shape.rank() - 1; };
   const int64_t rows = shape.element_count() / shape[shape.rank() - 1];
   const std::optional<Shape> result = rewriter.fixed_shape(means);
-  return std::ranges::any_of(axes, is_last) && result && result->element_count() == rows ? mean->inputs[0] : kNoValue;
+  return std::ranges::any_of(axes, is_last) && result && result->element_count() == rows ? mean->inputs[0]
+                                                                                         : kNoValue;
 }
 
 // x * Reshape(factor) + Reshape(0 - mean * factor), where the statistics have any shape, the same for both.
@@ -213,8 +216,9 @@ bool become_reshaped_layer_norm(Rewriter& rewriter, Node& node, ValueId x, Value
   };
   const auto is_mean = [&](ValueId id) { return under_row_means(rewriter, id, *shape) == x; };
   const ValueId subtracted = centred->inputs[1];
-  return is_mean(mean) && (unreshaped(rewriter, subtracted) == mean || is_mean(subtracted)) && is_column(subtracted) &&
-         is_column(reshaped_factor) && is_column(node.inputs[1]) && rewriter.is_float(squares->inputs[0]) &&
+  return is_mean(mean) && (unreshaped(rewriter, subtracted) == mean || is_mean(subtracted)) &&
+         is_column(subtracted) && is_column(reshaped_factor) && is_column(node.inputs[1]) &&
+         rewriter.is_float(squares->inputs[0]) &&
          rewriter.fixed_shape(mean) == rewriter.fixed_shape(factor) &&
          become(node, "LayerNorm", {x}, {{"axis", -1}, {"epsilon", padded.offset}});
 }
@@ -243,7 +247,8 @@ ValueId regrouped(Rewriter& rewriter, ValueId id, const Shape& batch) {
 // The Softmax along the last axis that `id` is, or with `shared` one that has other uses too.
 const Node* plain_softmax(Rewriter& rewriter, ValueId id, bool shared) {
   const Node* softmax = shared ? rewriter.producer(id, "Softmax") : rewriter.sole_producer(id, "Softmax");
-  if (softmax == nullptr || !rewriter.is_float(id) || softmax->attributes.get_float("scale", 1) != 1) return nullptr;
+  if (softmax == nullptr || !rewriter.is_float(id) || softmax->attributes.get_float("scale", 1) != 1)
+    return nullptr;
   const int64_t axis = softmax->attributes.get_int("axis");
   return axis == -1 || (axis >= 0 && rewriter.rank(softmax->inputs[0]) == axis + 1) ? softmax : nullptr;
 }
@@ -317,7 +322,8 @@ bool recognise_softmax(Rewriter& rewriter, Node& node) {
 bool recognise_attention(Rewriter& rewriter, Node& node) {
   if (!may_weigh_values(rewriter, node)) return false;
   const ValueId guarded = under_nan_guard(rewriter, node.inputs[0]);
-  const Node* softmax = plain_softmax(rewriter, guarded != kNoValue ? guarded : node.inputs[0], guarded != kNoValue);
+  const Node* softmax =
+      plain_softmax(rewriter, guarded != kNoValue ? guarded : node.inputs[0], guarded != kNoValue);
   const int rank = rewriter.rank(node.inputs[1]).value_or(0);
   if (softmax == nullptr || rank < 2) return false;
   std::optional<Scores> scores = scores_of(rewriter, softmax->inputs[0]);
@@ -363,7 +369,8 @@ bool recognise_reshaped_attention(Rewriter& rewriter, Node& node) {
   // Whether a product has the scores' matrices at `id`, and broadcasts neither of its operands.
   const auto is_matching = [&](const Node& product, ValueId id) {
     const std::optional<Stack> stack = stack_of(rewriter, id);
-    return stack && stack->matrix == whole->matrix && stack->batch.element_count() == whole->batch.element_count() &&
+    return stack && stack->matrix == whole->matrix &&
+           stack->batch.element_count() == whole->batch.element_count() &&
            has_batch(product.inputs[0], stack->batch) && has_batch(product.inputs[1], stack->batch);
   };
   const Node& product = *scores->product;

@@ -39,10 +39,14 @@ struct Writer {
     return b.op("Reshape", {x, b.op("Concat", {first, b.integers({2, -1})}, {{"axis", 0}})});
   }
   ValueId scores() const { return b.op("MatMul", {x, b.op("Abs", {x})}, {{"transpose_b", 1}}); }
-  ValueId reshape(ValueId a, const std::vector<int64_t>& sizes) const { return b.op("Reshape", {a, b.integers(sizes)}); }
+  ValueId reshape(ValueId a, const std::vector<int64_t>& sizes) const {
+    return b.op("Reshape", {a, b.integers(sizes)});
+  }
   // Its statistics are lists, over `axes`, and are then given the shape `restored`.
   ValueId flat_layer_norm(const std::vector<int64_t>& axes, const std::vector<int64_t>& restored) const {
-    const auto flat_mean = [&](ValueId a) { return reshape(b.op("ReduceMean", {a, b.integers(axes)}), {16}); };
+    const auto flat_mean = [&](ValueId a) {
+      return reshape(b.op("ReduceMean", {a, b.integers(axes)}), {16});
+    };
     const ValueId centre = flat_mean(x);
     const ValueId variance = flat_mean(b.op("Square", {b.op("Sub", {x, reshape(centre, restored)})}));
     const ValueId factor = b.op("Rsqrt", {with("Add", variance, 1e-3)});
@@ -137,9 +141,12 @@ constexpr Case kCases[] = {
        const ValueId factor = w("Mul", {w("Rsqrt", {w.with("Add", variance, 1e-3)}), w.weights({4})});
        return w("Add", {w("Mul", {w.x, factor}), w("Sub", {w.weights({4}), w("Mul", {mean, factor})})});
      }},
-    {"LayerNormWithFlatStatistics", "LayerNorm", [](const Writer& w) { return w.flat_layer_norm({0, 3}, {1, 4, 4, 1}); }},
-    {"FlatStatisticsOfColumns", kFlatNorm, [](const Writer& w) { return w.flat_layer_norm({0, 2}, {1, 4, 4, 1}); }},
-    {"FlatStatisticsPutBackAcross", kFlatNorm, [](const Writer& w) { return w.flat_layer_norm({0, 3}, {1, 4, 1, 4}); }},
+    {"LayerNormWithFlatStatistics", "LayerNorm",
+     [](const Writer& w) { return w.flat_layer_norm({0, 3}, {1, 4, 4, 1}); }},
+    {"FlatStatisticsOfColumns", kFlatNorm,
+     [](const Writer& w) { return w.flat_layer_norm({0, 2}, {1, 4, 4, 1}); }},
+    {"FlatStatisticsPutBackAcross", kFlatNorm,
+     [](const Writer& w) { return w.flat_layer_norm({0, 3}, {1, 4, 1, 4}); }},
     {"RmsNorm", "RmsNorm",
      [](const Writer& w) {
        return w("Mul", {w.x, w("Rsqrt", {w.with("Add", w.mean(w("Mul", {w.x, w.x})), 1e-3)})});

@@ -6,6 +6,7 @@
 
 #include "backend/cpu/integer/byte_types.h"
 #include "backend/cpu/kernels/dense/pixels.h"
+#include "backend/cpu/kernels/integer/product.h"
 
 namespace linnet::cpu::integer {
 namespace {
@@ -195,7 +196,7 @@ bool product_accepts(const Command& command, const CommandList& list) {
   if (zero_points.present() && !list.is_constant(zero_points)) return false;
   if (matmul != nullptr && scales.present() && scales.size(0) != 1) return false;
   const int64_t depth = matmul != nullptr ? weights.size(-2) : weights.element_count() / weights.size(0);
-  return depth <= INT32_MAX / kLargestProduct;
+  return depth <= kMostProductDepth;
 }
 
 }  // namespace linnet::cpu::integer

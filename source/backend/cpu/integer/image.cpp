@@ -52,7 +52,8 @@ class PoolStep final : public ImageStep {
 
  private:
   void run_at(Cursor& cursor, std::byte* /*scratch*/) override {
-    function_({windows_.row(cursor.index[kRows]), cursor.data[image::kInput], end_, cursor.data[kOutput], origin_, ratio_, range_});
+    function_({windows_.row(cursor.index[kRows]), cursor.data[image::kInput], end_, cursor.data[kOutput],
+               origin_, ratio_, range_});
   }
 
   PoolWindows windows_;

@@ -96,22 +96,20 @@ class Panels {
         count(per_group * filters.weights().size(Filters::kGroup)),
         kernels_(kernels) {}
 
-  size_t spare_bytes() const { return pitch * kernels_.tile_columns; }
+  // For each thread.
+  size_t spare_bytes() const {
+    return round_up<size_t>(pitch * kernels_.tile_columns + kRowSlack, kAlignment);
+  }
 
-  void pack(const Filters& filters, uint8_t zero, std::byte* panel, std::byte* spare) const {
-    const int64_t width = kernels_.tile_columns;
-    auto* rows = reinterpret_cast<int8_t*>(spare);
-    for (int64_t index = 0; index < count; ++index, panel += bytes) {
-      const int64_t group = index / per_group;
-      const int64_t first = index % per_group * width;
+  void pack(ThreadPool& pool, const Filters& filters, uint8_t zero, std::byte* panels,
+            std::byte* spare) const {
+    WorkSplit(pool.threads(), count, bytes).run(pool, [&](int64_t begin, int64_t end, int thread) {
+      auto* rows = reinterpret_cast<int8_t*>(spare + thread * spare_bytes());
+      // Each panel's filters overwrite the last one's, and leave the padding alone.
       std::memset(rows, 0, spare_bytes());
-      std::memset(panel, 0, kChannelTermCount * width * sizeof(int32_t));
-      for (int64_t i = 0; i < std::min(width, filters.weights().size(Filters::kFilter) - first); ++i) {
-        filters.read(group, first + i, rows + i * pitch);
-        filters.write_terms(group, first + i, panel, i, width);
-      }
-      kernels_.pack(rows, pitch, zero, reinterpret_cast<uint8_t*>(panel));
-    }
+      for (int64_t index = begin; index < end; ++index)
+        pack_one(filters, zero, index, rows, panels + index * bytes);
+    });
   }
 
   const int64_t pitch;
@@ -120,6 +118,20 @@ class Panels {
   const int64_t count;
 
  private:
+  void pack_one(const Filters& filters, uint8_t zero, int64_t index, int8_t* rows, std::byte* panel) const {
+    const int64_t width = kernels_.tile_columns;
+    const int64_t group = index / per_group;
+    const int64_t first = index % per_group * width;
+    const int64_t present = std::min(width, filters.weights().size(Filters::kFilter) - first);
+    std::memset(rows + present * pitch, 0, (width - present) * pitch);
+    std::memset(panel, 0, kChannelTermCount * width * sizeof(int32_t));
+    for (int64_t i = 0; i < present; ++i) {
+      filters.read(group, first + i, rows + i * pitch);
+      filters.write_terms(group, first + i, panel, i, width);
+    }
+    kernels_.pack(rows, pitch, zero, reinterpret_cast<uint8_t*>(panel));
+  }
+
   const ProductKernels& kernels_;
 };
 
@@ -147,16 +159,17 @@ class ProductStep final : public Step {
 
   Status prepare(const Lowering& lowering, const Filters& filters) {
     const size_t bytes = std::min(size_product(panels_.count, panels_.bytes), kMaxElements);
+    const size_t spare_bytes = panels_.spare_bytes() * lowering.threads();
     if (!filters.constant()) {
       changing_filters_ = std::make_unique<Filters>(filters);
       add_reads(*this, {filters.weights(), filters.bias()});
       packed_offset_ = scratch_bytes;
-      scratch_bytes += bytes + panels_.spare_bytes();
+      scratch_bytes += bytes + spare_bytes;
       return {};
     }
-    LINNET_ASSIGN(const Allocation spare, Allocation::create(panels_.spare_bytes()));
+    LINNET_ASSIGN(const Allocation spare, Allocation::create(spare_bytes));
     LINNET_ASSIGN(packed_, filters.pack(lowering, kernel, bytes, [&](std::byte* packed) {
-      panels_.pack(filters, zero(), packed, spare.data());
+      panels_.pack(lowering.schedule.environment().pool, filters, zero(), packed, spare.data());
     }));
     return {};
   }
@@ -166,7 +179,7 @@ class ProductStep final : public Step {
     if (changing_filters_) {
       std::byte* fresh = context.scratch + packed_offset_;
       changing_filters_->follow(context);
-      panels_.pack(*changing_filters_, zero(), fresh, fresh + panels_.count * panels_.bytes);
+      panels_.pack(context.pool, *changing_filters_, zero(), fresh, fresh + panels_.count * panels_.bytes);
       packed = fresh;
     }
     split_.run(context.pool, [&](int64_t begin, int64_t end, int thread) {

@@ -24,11 +24,16 @@ Filters filters_of(const Lowering& lowering) {
 }
 
 bool sums_fit(const Filters& filters) {
-  std::vector<int8_t> weights(filters.depth());
+  if (filters.depth() * -INT8_MIN * UINT8_MAX <= kLargestWinogradSum) return true;
+  // Loops of a fixed length are vectorised whatever the compiler's settings.
+  constexpr int64_t kChunk = 64;
+  std::vector<int8_t> weights(round_up(filters.depth(), kChunk));
   for (int64_t filter = 0; filter < filters.weights().size(Filters::kFilter); ++filter) {
     filters.read(0, filter, weights.data());
-    int64_t total = 0;
-    for (const int8_t weight : weights) total += std::abs(weight);
+    int32_t total = 0;
+    for (int64_t first = 0; first < filters.depth(); first += kChunk) {
+      for (int64_t i = 0; i < kChunk; ++i) total += std::abs(weights[first + i]);
+    }
     if (total * UINT8_MAX > kLargestWinogradSum) return false;
   }
   return true;

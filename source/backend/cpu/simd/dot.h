@@ -9,11 +9,11 @@
 //   multiply_step<kVectors>(sums, rows, offset, weights)
 //                                               adds one step's products to the first kVectors vectors,
 //                                               which are kTileVectors or kNarrowVectors
-//   needs_guard(weights)                        if LINNET_GUARDS_STEPS, whether multiply_step could saturate
-//   multiply_guarded_step(...)                  for such weights; adds the products and a constant
+//   choose_step(weights, mirrors)               if LINNET_GUARDS_STEPS, a step that cannot saturate
+//   multiply_mirrored_step(..., mirrors)        two more such steps; they add the products and a constant
+//   multiply_guarded_step(...)
 //   exchange_halves(a, b)                       if LINNET_PAIRS_ROWS, turns two rows of inputs or sums into
-//   the
-//                                               form that multiply_step works on, and back
+//                                               the form that multiply_step works on, and back
 //   sum_inputs(bytes)                           lanes that add up to the sum of a register of inputs
 //
 // For depthwise convolutions, a lane holds kTapDepth neighbouring pixels of one channel, as TapWeight

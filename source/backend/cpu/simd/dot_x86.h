@@ -2,9 +2,13 @@
 //
 // VNNI multiplies four unsigned by four signed bytes into a 32-bit lane. AVX2 comes close with VPMADDUBSW,
 // but that sums pairs of products in 16 bits, with saturation, which silently spoils results. Widening to 16
-// bits first is exact and a third slower. So the weights decide: where no pair of them sums past 128 in
-// size, nothing can saturate. The other steps are guarded, by trading the operands' roles: the weights'
-// magnitudes, at most 128, are the unsigned bytes, and the inputs are centred and take the weights' signs.
+// bits first is exact and a third slower. So the weights decide, step by step:
+//
+//   plain     No pair of weights sums past 128 in size, so nothing can saturate.
+//   mirrored  In each pair that does, one weight is negated and its input x becomes 255 - x. The vectors of
+//             a tile share their inputs, so this must leave the same lane of the other vector safe.
+//   guarded   The operands trade roles: the weights' magnitudes, at most 128, are the unsigned bytes, and
+//             the inputs are centred and take the weights' signs.
 #pragma once
 
 namespace linnet::cpu {
@@ -94,14 +98,54 @@ LINNET_INLINE void multiply_step(IntVec (&sums)[kRows][kTileVectors], const uint
 #if defined(__AVX2__) && !defined(LINNET_HAS_VNNI)
 #define LINNET_GUARDS_STEPS 1
 
-LINNET_INLINE bool needs_guard(const int8_t* weights) {
+enum StepKind { kPlainStep, kMirroredStep, kGuardedStep };
+
+// All ones for each pair of weights whose products could saturate.
+LINNET_INLINE Words unsafe_pairs(Bytes weights) {
   constexpr int16_t kLargestSafeSum = INT16_MAX / UINT8_MAX;
-  const auto unsafe = [](Bytes v) {
-    const Register pairs = LINNET_X86(maddubs_epi16)(raw(splat_byte(1)), raw(v));
-    return as<Words>(LINNET_X86(abs_epi16)(pairs)) > kLargestSafeSum;
-  };
-  return any(as<IntVec>(unsafe(load_byte_lanes(weights)) | unsafe(load_byte_lanes(weights + kByteLanes))) !=
-             0);
+  const Register sums = LINNET_X86(maddubs_epi16)(raw(splat_byte(1)), raw(weights));
+  return as<Words>(LINNET_X86(abs_epi16)(sums)) > kLargestSafeSum;
+}
+
+// A step's mirrors have a bit for each lane's first pair, and from this bit on, one for each second pair.
+constexpr int kSecondPairs = 16;
+constexpr uint16_t kSecondByte = 0xff00;
+
+// Which of the steps suits these weights. If that is the mirrored one, it changes them to suit.
+LINNET_INLINE StepKind choose_step(Bytes (&weights)[kTileVectors], uint32_t& mirrors) {
+  const Words unsafe = unsafe_pairs(weights[0]) | unsafe_pairs(weights[1]);
+  if (!any(as<IntVec>(unsafe) != 0)) return kPlainStep;
+  const auto chosen = as<Bytes>(as<UnsignedWords>(unsafe) & kSecondByte);
+  const Bytes mirrored[] = {(weights[0] ^ chosen) - chosen, (weights[1] ^ chosen) - chosen};
+  const Bytes lacks_negative = as<Bytes>((weights[0] == kSignBit) | (weights[1] == kSignBit)) & chosen;
+  const Words spoilt = unsafe_pairs(mirrored[0]) | unsafe_pairs(mirrored[1]) | as<Words>(lacks_negative);
+  if (any(as<IntVec>(spoilt) != 0)) return kGuardedStep;
+  weights[0] = mirrored[0];
+  weights[1] = mirrored[1];
+  const UintVec bits = (as<UintVec>(unsafe) & (1U | 1U << kSecondPairs)) << as<UintVec>(lane_numbers());
+  mirrors = 0;
+  for (int lane = 0; lane < kLanes; ++lane) mirrors |= bits[lane];
+  return kMirroredStep;
+}
+
+template <int kVectors, int kRows>
+LINNET_INLINE void multiply_mirrored_step(IntVec (&sums)[kRows][kTileVectors],
+                                          const uint8_t* const (&rows)[kRows], int64_t offset,
+                                          const int8_t* weights, const void* mirrors) {
+  // Each lane's two bits become the signs of its pairs' second bytes.
+  const UintVec signs = as<UintVec>(repeat_four(mirrors)) << as<UintVec>(kSecondPairs - 1 - lane_numbers());
+  auto flips = as<Bytes>(as<SignedBytes>(signs) < 0);
+  if constexpr (kLanes > kSecondPairs / 2) flips = as<Bytes>(as<UnsignedWords>(flips) & kSecondByte);
+  asm("" : "+v"(flips));
+  Bytes columns[kVectors];
+  LINNET_UNROLL
+  for (int v = 0; v < kVectors; ++v) columns[v] = load_once(weights + v * kByteLanes);
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    const Bytes inputs = repeat_four(rows[row] + offset) ^ flips;
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v) dot_bytes(sums[row][v], inputs, columns[v]);
+  }
 }
 
 // As signed bytes, x ^ 0x80 is x - 128 and x ^ 0x7f is 127 - x.

@@ -162,6 +162,45 @@ TEST(IntegerProduct, NoIntermediateSumSaturates) {
   }
 }
 
+// Two filters take every pair of extreme weights, in columns that share a lane with AVX2 and with AVX-512.
+TEST(IntegerProduct, NoPairOfWeightsSaturatesWhateverSharesItsLane) {
+  constexpr int8_t kExtremes[] = {-128, -127, -2, 2, 127};
+  constexpr int kCount = std::size(kExtremes);
+  constexpr int kCombinations = kCount * kCount * kCount * kCount;
+  constexpr int kDepth = 4 * kCombinations;
+  constexpr int kColumns = 32;
+  constexpr int kRows = 4;
+  std::vector<int8_t> weights(size_t{kDepth} * kColumns);
+  std::vector<uint8_t> inputs(size_t{kDepth} * kRows);
+  for (int step = 0; step < kCombinations; ++step) {
+    const int k = 4 * step + step % 2 * 2;
+    const int lane = step % 16;
+    for (int i = 0, digits = step; i < 4; ++i, digits /= kCount) {
+      const int8_t weight = kExtremes[digits % kCount];
+      weights[(k + i % 2) * kColumns + (i < 2 ? lane : lane ^ 8)] = weight;
+      if (i >= 2) weights[(k + i % 2) * kColumns + lane + 16] = weight;
+    }
+    for (int row = 0; row < kRows; ++row) {
+      for (int i = 0; i < 2; ++i) inputs[row * kDepth + k + i] = (row >> i & 1) * UINT8_MAX;
+    }
+  }
+  std::vector<float> expected(size_t{kRows} * kColumns);
+  for (int i = 0; i < kRows * kColumns; ++i) {
+    for (int k = 0; k < kDepth; ++k)
+      expected[i] +=
+          static_cast<float>(inputs[i / kColumns * kDepth + k] * weights[k * kColumns + i % kColumns]);
+  }
+  for (const std::string_view isa : cpu::available_isas()) {
+    CommandList list;
+    const View x = add_weights(list, {kUInt8, 1, 0}, {kRows, kDepth}, bytes_of(inputs));
+    const View w = add_weights(list, {kInt8, 1, 0}, {kDepth, kColumns}, bytes_of(weights));
+    const View y = list.add_buffer(Buffer::Kind::kOutput, kFloat32, {kRows, kColumns});
+    list.add(MatMul{}, {x, w, {}, {}, {}}, {y});
+    EXPECT_EQ(elements_of<float>(execute(list, {}, {Backend::cpu(), isa})->outputs.at(y.buffer)), expected)
+        << isa;
+  }
+}
+
 TEST(IntegerProduct, ExtremeScalesAndBiasesSaturateAndTiesGoToEven) {
   struct Case {
     int8_t weight;

@@ -8,11 +8,25 @@ namespace {
 
 // A panel is its channels' terms, an index, and the weights of each step.
 //
-// The index is empty unless some steps need guarding. Then the plain steps come first, and the index has
-// their count, followed by where in a row each step's inputs are. Two tight loops beat a branch per step.
+// The index is empty unless there are several kinds of step. Then they are sorted by kind, because three
+// tight loops beat a branch per step, and the index is an IndexHead and an IndexEntry for each step.
+struct IndexHead {
+  // In bytes of weights.
+  uint32_t plain_end;
+  uint32_t mirrored_end;
+};
+
+struct [[gnu::packed]] IndexEntry {
+  uint32_t mirrors;
+  // Where the step's inputs are in a row.
+  uint16_t offset;
+};
+
 LINNET_INLINE int64_t index_bytes([[maybe_unused]] int64_t pitch) {
 #if defined(LINNET_GUARDS_STEPS)
-  return ((pitch / kStepDepth + 1) * sizeof(uint32_t) + kStepBytes - 1) / kStepBytes * kStepBytes;
+  static_assert(kMostProductDepth <= UINT16_MAX);
+  const int64_t bytes = sizeof(IndexHead) + pitch / kStepDepth * sizeof(IndexEntry);
+  return (bytes + kStepBytes - 1) / kStepBytes * kStepBytes;
 #else
   return 0;
 #endif
@@ -25,29 +39,58 @@ struct Steps {
   Steps(const uint8_t* panel, int64_t pitch)
       : weights(reinterpret_cast<const int8_t*>(panel + kTermsBytes + index_bytes(pitch))),
         end(weights + pitch * kTileColumns),
-        index(reinterpret_cast<const uint32_t*>(panel + kTermsBytes)) {}
+        head(reinterpret_cast<const IndexHead*>(panel + kTermsBytes)) {}
 
   const int8_t* weights;
   const int8_t* end;
-  const uint32_t* index;
+  const IndexHead* head;
+};
+
+// Fetches the next panel a little at each step, so that it has all arrived when this one is done.
+class Lookahead {
+ public:
+  Lookahead(const Steps& steps, const ByteRows& rows, int64_t first_row, int tile_rows) {
+    const auto count = static_cast<uint32_t>(rows.count);
+    per_step_ = (kStepBytes * tile_rows + count - 1) / count;
+    next_ = steps.end + static_cast<uint32_t>(first_row) * kStepBytes / count * (rows.pitch / kStepDepth);
+  }
+
+  LINNET_INLINE void operator()() {
+    __builtin_prefetch(next_, 0, 2);
+    next_ += per_step_;
+  }
+
+ private:
+  const int8_t* next_;
+  int64_t per_step_;
 };
 
 template <int kVectors, int kRows>
 LINNET_INLINE void multiply_steps(IntVec (&sums)[kRows][kTileVectors], const uint8_t* first_row,
-                                  int64_t pitch, const Steps& steps) {
+                                  int64_t pitch, const Steps& steps, Lookahead& look_ahead) {
   const uint8_t* rows[kRows];
   LINNET_UNROLL
   for (int row = 0; row < kRows; ++row) rows[row] = kept_apart(first_row + row * pitch);
   const int8_t* weights = steps.weights;
 #if defined(LINNET_GUARDS_STEPS)
-  const int8_t* guarded = weights + int64_t{steps.index[0]} * kStepBytes;
-  const uint32_t* offset = steps.index + 1;
-  for (; weights != guarded; weights += kStepBytes) multiply_step<kVectors>(sums, rows, *offset++, weights);
-  for (; weights != steps.end; weights += kStepBytes)
-    multiply_guarded_step<kVectors>(sums, rows, *offset++, weights);
+  const auto* entry = reinterpret_cast<const IndexEntry*>(steps.head + 1);
+  for (const int8_t* end = steps.weights + steps.head->plain_end; weights != end; weights += kStepBytes) {
+    look_ahead();
+    multiply_step<kVectors>(sums, rows, entry++->offset, weights);
+  }
+  for (const int8_t* end = steps.weights + steps.head->mirrored_end; weights != end; weights += kStepBytes) {
+    look_ahead();
+    multiply_mirrored_step<kVectors>(sums, rows, entry->offset, weights, entry);
+    ++entry;
+  }
+  for (; weights != steps.end; weights += kStepBytes) {
+    look_ahead();
+    multiply_guarded_step<kVectors>(sums, rows, entry++->offset, weights);
+  }
 #else
   int64_t offset = 0;
   do {
+    look_ahead();
     multiply_step<kVectors>(sums, rows, offset, weights);
     offset += kStepDepth;
     weights += kStepBytes;
@@ -88,6 +131,7 @@ template <int kRows, int kVectors = kTileVectors>
   constexpr int kHeld = (kRows + kRowGroup - 1) / kRowGroup * kRowGroup;
   const int64_t pitch = rows.pitch;
   const Steps steps(panel, pitch);
+  Lookahead look_ahead(steps, rows, first, kRows);
   const uint8_t* inputs = rows.data + first * pitch;
   output += first * sink.pixel_stride;
   for (int64_t row = first; row < last; row += kRows) {
@@ -95,7 +139,7 @@ template <int kRows, int kVectors = kTileVectors>
     start_tile(sums, panel);
     if (rows.sums != nullptr) subtract_weight_zero_points<kRows>(sums, panel, rows.sums + row);
     exchange_rows(sums);
-    multiply_steps<kVectors>(sums, inputs, pitch, steps);
+    multiply_steps<kVectors>(sums, inputs, pitch, steps, look_ahead);
     exchange_rows(sums);
     finish_tile<kRows>(sums, columns, panel, sink, output);
     inputs += kRows * pitch;
@@ -126,43 +170,96 @@ void multiply(const ByteRows& rows, const uint8_t* panels, const Sink& sink) {
   }
 }
 
-LINNET_INLINE void pack_step(const int8_t* filters, int64_t pitch, int8_t* weights) {
-  for (int k = 0; k < kStepDepth; k += kGroupDepth) {
-    for (int column = 0; column < kTileColumns; ++column, weights += kGroupDepth) {
-      __builtin_memcpy(weights, filters + column * pitch + k, kGroupDepth);
+// Lays out kByteLanes weights of each filter as steps.
+LINNET_INLINE void interleave(const int8_t* filters, int64_t pitch, int8_t* steps) {
+  if constexpr (kGroupDepth == sizeof(float)) {
+    for (int v = 0; v < kTileVectors; ++v) {
+      Vec groups[kLanes];
+      LINNET_UNROLL
+      for (int i = 0; i < kLanes; ++i)
+        groups[i] = as<Vec>(load_byte_lanes(filters + (v * kLanes + i) * pitch));
+      transpose(groups);
+      LINNET_UNROLL
+      for (int i = 0; i < kLanes; ++i)
+        store_byte_lanes(steps + (i * kTileVectors + v) * kByteLanes, as<Bytes>(groups[i]));
+    }
+  } else {
+    for (int k = 0; k < kByteLanes; k += kGroupDepth) {
+      for (int column = 0; column < kTileColumns; ++column, steps += kGroupDepth)
+        __builtin_memcpy(steps, filters + column * pitch + k, kGroupDepth);
     }
   }
 }
 
-// The initial sums cancel whatever the steps make of a row of zero points, guards' constants included.
-void pack(const int8_t* filters, int64_t pitch, uint8_t zero, uint8_t* panel) {
-  uint8_t zeros[kByteLanes];
-  store_byte_lanes(zeros, splat_byte(zero));
-  const uint8_t* rows[kRowGroup];
-  for (const uint8_t*& row : rows) row = zeros;
-  IntVec sums[kRowGroup][kTileVectors]{};
-  auto* weights = reinterpret_cast<int8_t*>(panel + kTermsBytes + index_bytes(pitch));
+// Puts steps in their places in a panel, and adds up what they make of a row of zero points.
+class StepWriter {
+ public:
+  StepWriter(uint8_t* panel, int64_t pitch, uint8_t zero)
+      : weights_(reinterpret_cast<int8_t*>(panel + kTermsBytes + index_bytes(pitch))),
+        head_(reinterpret_cast<IndexHead*>(panel + kTermsBytes)),
+        first_guarded_(pitch / kStepDepth) {
+    store_byte_lanes(zeros_, splat_byte(zero));
 #if defined(LINNET_GUARDS_STEPS)
-  auto* index = reinterpret_cast<uint32_t*>(panel + kTermsBytes);
-  int64_t plain = 0;
-  int64_t guarded = pitch / kStepDepth;
-  for (int64_t k = 0; k < pitch; k += kStepDepth) {
-    int8_t step[kStepBytes];
-    pack_step(filters + k, pitch, step);
-    const bool guard = needs_guard(step);
-    const int64_t place = guard ? --guarded : plain++;
-    index[1 + place] = static_cast<uint32_t>(k);
-    __builtin_memcpy(weights + place * kStepBytes, step, kStepBytes);
-    guard ? multiply_guarded_step<kTileVectors>(sums, rows, 0, step)
-          : multiply_step<kTileVectors>(sums, rows, 0, step);
+    *head_ = {};
+#endif
   }
-  index[0] = static_cast<uint32_t>(plain);
+
+  // `offset` is where the step's inputs are in a row.
+  LINNET_INLINE void add(const int8_t* step, int64_t offset, IntVec (&sums)[kRowGroup][kTileVectors]) {
+    const uint8_t* rows[kRowGroup];
+    for (const uint8_t*& row : rows) row = zeros_;
+#if defined(LINNET_GUARDS_STEPS)
+    Bytes columns[] = {load_byte_lanes(step), load_byte_lanes(step + kByteLanes)};
+    uint32_t mirrors = 0;
+    const StepKind kind = choose_step(columns, mirrors);
+    const int64_t place = make_room(kind);
+    entries()[place] = {mirrors, static_cast<uint16_t>(offset)};
+    int8_t* stored = weights_ + place * kStepBytes;
+    for (int v = 0; v < kTileVectors; ++v) store_byte_lanes(stored + v * kByteLanes, columns[v]);
+    if (kind == kGuardedStep) return multiply_guarded_step<kTileVectors>(sums, rows, 0, stored);
+    multiply_mirrored_step<kTileVectors>(sums, rows, 0, stored, &mirrors);
 #else
-  for (int64_t k = 0; k < pitch; k += kStepDepth, weights += kStepBytes) {
-    pack_step(filters + k, pitch, weights);
-    multiply_step<kTileVectors>(sums, rows, 0, weights);
+    __builtin_memcpy(weights_ + offset * kTileColumns, step, kStepBytes);
+    multiply_step<kTileVectors>(sums, rows, 0, step);
+#endif
+  }
+
+ private:
+#if defined(LINNET_GUARDS_STEPS)
+  IndexEntry* entries() const { return reinterpret_cast<IndexEntry*>(head_ + 1); }
+
+  // Guarded steps fill the panel from its end. A plain one sends the first mirrored one to the back.
+  LINNET_INLINE int64_t make_room(StepKind kind) {
+    if (kind == kGuardedStep) return --first_guarded_;
+    const int64_t back = head_->mirrored_end / kStepBytes;
+    head_->mirrored_end += kStepBytes;
+    if (kind == kMirroredStep) return back;
+    const int64_t place = head_->plain_end / kStepBytes;
+    head_->plain_end += kStepBytes;
+    entries()[back] = entries()[place];
+    for (int at = 0; at < kStepBytes; at += kByteLanes)
+      store_byte_lanes(weights_ + back * kStepBytes + at,
+                       load_byte_lanes(weights_ + place * kStepBytes + at));
+    return place;
   }
 #endif
+
+  int8_t* weights_;
+  [[maybe_unused]] IndexHead* head_;
+  [[maybe_unused]] int64_t first_guarded_;
+  uint8_t zeros_[kByteLanes];
+};
+
+// The initial sums cancel whatever the steps make of a row of zero points, their constants included.
+void pack(const int8_t* filters, int64_t pitch, uint8_t zero, uint8_t* panel) {
+  StepWriter writer(panel, pitch, zero);
+  IntVec sums[kRowGroup][kTileVectors]{};
+  for (int64_t first = 0; first < pitch; first += kByteLanes) {
+    alignas(kByteLanes) int8_t steps[kByteLanes * kTileColumns];
+    interleave(filters + first, pitch, steps);
+    for (int64_t k = 0; k < smaller<int64_t>(kByteLanes, pitch - first); k += kStepDepth)
+      writer.add(steps + k * kTileColumns, first + k, sums);
+  }
   exchange_rows(sums);
   for (int v = 0; v < kTileVectors; ++v) {
     store_byte_lanes(panel + (kInitialSum * kTileVectors + v) * kByteLanes,

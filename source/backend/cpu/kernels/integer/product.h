@@ -39,6 +39,8 @@ struct ByteRows {
 };
 
 inline constexpr int64_t kRowSlack = 64;
+// A longer sum of products of bytes could overflow.
+inline constexpr int64_t kMostProductDepth = INT32_MAX / (UINT8_MAX * UINT8_MAX);
 
 struct ProductKernels {
   bool signed_inputs;
@@ -47,8 +49,8 @@ struct ProductKernels {
   int step_depth;
 
   int64_t (*panel_bytes)(int64_t pitch);
-  // Fills a panel's weights and initial sums from `tile_columns` rows of signed weights, padded with zeros.
-  // `zero` is the inputs' zero point in the kernels' signedness.
+  // Fills a panel's weights and initial sums from `tile_columns` rows of signed weights, padded with zeros
+  // and followed by kRowSlack bytes. `zero` is the inputs' zero point in the kernels' signedness.
   void (*pack)(const int8_t* filters, int64_t pitch, uint8_t zero, uint8_t* panel);
   // Fills `rows` with the inputs of the output pixels from `first` on.
   void (*unfold)(const Unfolding& unfolding, int64_t first, const ByteRows& rows);
