@@ -1,6 +1,6 @@
 """Times Linnet and OpenCV, one thread each, at turning a 1080p NV21 frame into a normalised 224x224 input.
 
-Each figure is the best of several rounds.
+They take turns, and each figure is the best of many short rounds, since a shared machine's speed drifts.
 Needs the release preset's linnet_benchmarks, and opencv-python-headless from PyPI.
 """
 
@@ -15,7 +15,7 @@ import numpy as np
 
 BENCHMARKS = Path(__file__).parents[1] / "build/release/bin/linnet_benchmarks"
 WIDTH, HEIGHT, SIZE = 1920, 1080, 224
-ROUNDS, CALLS = 25, 50
+TURNS, ROUNDS, CALLS = 10, 20, 5
 
 FRAME = np.random.default_rng(0).integers(0, 256, (HEIGHT * 3 // 2, WIDTH), dtype=np.uint8)
 LUMA, CHROMA = FRAME[:HEIGHT], FRAME[HEIGHT:].reshape(HEIGHT // 2, WIDTH // 2, 2)
@@ -45,13 +45,15 @@ def opencv_microseconds(function: Callable[[], None]) -> float:
 
 
 def linnet_microseconds() -> float:
-    options = ["filter=image/nv21", "format=json", f"repetitions={ROUNDS}", "min_time=0.02"]
+    options = ["filter=image/nv21", "format=json", f"repetitions={ROUNDS}", "min_time=0.001"]
     report = subprocess.check_output([BENCHMARKS, *(f"--benchmark_{option}" for option in options)])
     return min(float(run["real_time"]) for run in json.loads(report)["benchmarks"] if run["run_type"] == "iteration")
 
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    print(f"Linnet: {linnet_microseconds():.0f} µs")
-    for way in [convert_then_resize, resize_then_convert]:
-        print(f"OpenCV {cv2.__version__}, {way.__name__}: {opencv_microseconds(way):.0f} µs")
+    ways = [convert_then_resize, resize_then_convert]
+    names = ["Linnet", *(f"OpenCV {cv2.__version__}, {way.__name__}" for way in ways)]
+    turns = [[linnet_microseconds(), *map(opencv_microseconds, ways)] for _ in range(TURNS)]
+    for name, best in zip(names, np.min(turns, axis=0), strict=True):
+        print(f"{name}: {best:.0f} µs")

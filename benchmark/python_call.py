@@ -12,8 +12,9 @@ import onnx.parser
 
 import linnet
 
-CALLS = 20_000
-ROUNDS = 20
+# Rounds are short, so that some of them escape a shared machine's other work.
+CALLS = 200
+ROUNDS = 4000
 MODEL = '<ir_version: 8, opset_import: ["" : 17]> negate (float[4] x) => (float[4] y) { y = Neg(x) }'
 
 

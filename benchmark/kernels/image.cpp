@@ -16,9 +16,11 @@ void image(benchmark::State& state, PixelFormat format) {
   std::ranges::generate(frame, std::minstd_rand());
   const ImageOptions options{.mean = {128, 128, 128}, .scale = {1 / 128.0F, 1 / 128.0F, 1 / 128.0F}};
   Tensor tensor = *Tensor::zeros(DataType::kFloat32, {1, 224, 224, 3});
-  while (state.KeepRunning()) {
+  const auto convert = [&] {
     if (!image_to_tensor({frame, format, kWidth, kHeight}, options, tensor)) state.SkipWithError("refused");
-  }
+  };
+  convert();  // The first call pays for the tensor's pages.
+  while (state.KeepRunning()) convert();
 }
 
 BENCHMARK_CAPTURE(image, nv21, PixelFormat::kNv21)->Unit(benchmark::kMicrosecond);

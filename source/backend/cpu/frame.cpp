@@ -1,16 +1,18 @@
-// Samples an image into a tensor, a strip of one row at a time.
+// linnet/image.h: samples an image into a tensor, a strip of one row at a time.
 //
 // Strips always run along the image's rows, so the two pixels on either side of a sample lie together and
 // load at once. Cropping and resizing change a table of columns, rotating changes the steps through the
 // tensor, and every change of colours is one matrix. So only the loads differ by pixel format, and all the
 // arithmetic is SIMD.
+#include "backend/cpu/kernels/vector/frame.h"
+
 #include <linnet/image.h>
 
 #include <algorithm>
 #include <cstring>
-#include <type_traits>
 #include <utility>
 
+#include "backend/cpu/isa.h"
 #include "base/arithmetic.h"
 #include "base/data_types.h"
 #include "base/status.h"
@@ -19,18 +21,13 @@
 namespace linnet {
 namespace {
 
-constexpr int kChannels = 3;
-constexpr int kLanes = 4;
-constexpr int kStrip = 256;
-constexpr int kStripVectors = kStrip / kLanes;
-constexpr int kMostPixelBytes = 4;
+using cpu::kMostPixelBytes;
+
+constexpr int kChannels = cpu::kColours;
 constexpr int kChromaBytes = 2;
 constexpr float kWhite = 255;
 // Adding this rounds a small float to an integer, which is left in the sum's low bits.
 constexpr float kRounder = 0x1.8p23F;
-
-using Floats = float __attribute__((vector_size(kLanes * sizeof(float))));
-using Words = int32_t __attribute__((vector_size(kLanes * sizeof(int32_t))));
 
 // Weights for a pixel's three bytes, then a constant.
 using ColourRow = std::array<float, kChannels + 1>;
@@ -123,15 +120,6 @@ struct Source {
   Axis columns;
 };
 
-// An element is (colour - mean) * gain, kept within [lowest, highest], plus an offset.
-struct Normalisation {
-  float mean;
-  float gain;
-  float lowest;
-  float highest;
-  float offset;
-};
-
 // The tensor as it would lie before rotation. Positions and steps count elements.
 struct Destination {
   std::byte* data;
@@ -143,45 +131,25 @@ struct Destination {
   int64_t row_step;
   int64_t pixel_step;
   int64_t channel_step;
-  std::array<Normalisation, kChannels> normalisations;
 };
 
-// Where a strip's samples lie in any row of one plane.
-struct Columns {
-  void set(int index, const Tap& tap, const Plane& plane) {
-    offsets[index] = tap.first * plane.pixel_bytes;
-    fractions[index / kLanes][index % kLanes] = tap.fraction;
-  }
+void place_column(cpu::StripColumns& columns, int index, const Tap& tap, const Plane& plane) {
+  columns.offsets[index] = tap.first * plane.pixel_bytes;
+  columns.fractions.values[index] = tap.fraction;
+}
 
-  size_t offsets[kStrip];
-  Floats fractions[kStripVectors];
-};
-
-// The rows of one plane above and below a strip.
-class Rows {
- public:
-  Rows(const Plane& plane, const Tap& tap) : fraction_(tap.fraction) {
-    for (int row = 0; row < 2; ++row) {
-      rows_[row] = plane.data + (tap.first + (plane.height > 1 ? row : 0)) * plane.stride;
-      if (plane.width > 1) continue;
-      std::memcpy(padded_[row], rows_[row], plane.pixel_bytes);
-      rows_[row] = padded_[row];
-    }
-  }
-  Rows(const Rows&) = delete;
-
-  const uint8_t* operator[](int row) const { return rows_[row]; }
-  float fraction() const { return fraction_; }
-
- private:
-  const uint8_t* rows_[2];
-  float fraction_;
+void sample_plane(const cpu::FrameKernels& kernels, const Plane& plane, const Tap& tap,
+                  const cpu::StripColumns& columns, int count, cpu::StripValues* bytes) {
+  const uint8_t* upper = plane.data + tap.first * plane.stride;
+  cpu::StripRows rows{{upper, plane.height > 1 ? upper + plane.stride : upper}, tap.fraction};
   // Pixels load in twos, so a row of one needs a neighbour.
-  uint8_t padded_[2][2 * kMostPixelBytes] = {};
-};
-
-// The first three bytes of each sample's pixel. They come from one plane, or from two.
-using Samples = Floats[kChannels][kStripVectors];
+  uint8_t padded[2][2 * kMostPixelBytes] = {};
+  for (int row = 0; row < 2 && plane.width == 1; ++row) {
+    std::memcpy(padded[row], rows.starts[row], plane.pixel_bytes);
+    rows.starts[row] = padded[row];
+  }
+  kernels.sample[plane.pixel_bytes - 1](rows, columns, count, bytes);
+}
 
 // Whether `rows` rows of `row_bytes`, `stride` apart, fit in `available` bytes.
 bool rows_fit(size_t available, size_t rows, size_t row_bytes, size_t stride) {
@@ -226,7 +194,8 @@ Result<Source> describe_source(const Image& image, const ImageOptions& options) 
 }
 
 // One clamp serves both to keep colours between black and white, and to saturate an 8-bit type.
-Result<Normalisation> normalisation(DataType type, const ImageOptions& options, int channel) {
+Result<cpu::ChannelFormula> channel_formula(DataType type, const ImageOptions& options,
+                                            const ColourRow& colour, int channel) {
   const Quantization& quantization = options.quantization;
   const bool has_scale = type != DataType::kFloat32 && !quantization.scales.empty();
   if (has_scale && (quantization.scales.size() != 1 || quantization.zero_points.size() != 1 ||
@@ -236,15 +205,19 @@ Result<Normalisation> normalisation(DataType type, const ImageOptions& options, 
   const float mean = options.mean[channel];
   const float gain = options.scale[channel] / (has_scale ? quantization.scales[0] : 1);
   const auto [lowest, highest] = std::minmax({-mean * gain, (kWhite - mean) * gain});
-  if (type == DataType::kFloat32) return Normalisation{mean, gain, lowest, highest, 0};
+  cpu::ChannelFormula formula{
+      {colour[0], colour[1], colour[2]}, colour[kChannels] - mean, gain, lowest, highest, 0};
+  if (type == DataType::kFloat32) return formula;
 
   const int32_t zero_point = has_scale ? quantization.zero_points[0] : 0;
   const auto saturated = [&](float steps) {
     return std::clamp(steps, static_cast<float>(lowest_value(type) - zero_point),
                       static_cast<float>(highest_value(type) - zero_point));
   };
-  return Normalisation{mean, gain, saturated(lowest), saturated(highest),
-                       static_cast<float>(zero_point) + kRounder};
+  formula.lowest = saturated(lowest);
+  formula.highest = saturated(highest);
+  formula.offset = static_cast<float>(zero_point) + kRounder;
+  return formula;
 }
 
 // Before a clockwise quarter turn, the last column was the first row.
@@ -283,127 +256,11 @@ Result<Destination> describe_destination(const MutableTensorView& tensor, const 
                           .width = width,
                           .row_step = width * pixel_step,
                           .pixel_step = pixel_step,
-                          .channel_step = planar ? height * width : 1};
+                          .channel_step = channels == 1 ? 0
+                                          : planar      ? height * width
+                                                        : 1};
   for (int turns = options.quarter_turns & 3; turns > 0; --turns) turn_back(destination);
-  for (int channel = 0; channel < kChannels; ++channel) {
-    LINNET_ASSIGN(destination.normalisations[channel], normalisation(type, options, channel));
-  }
   return destination;
-}
-
-// The bytes at each of four offsets from `row`.
-template <typename Word>
-[[gnu::always_inline]] inline Words gather(const uint8_t* row, const size_t* offsets) {
-  Word lanes[kLanes];
-#pragma GCC unroll 4
-  for (int lane = 0; lane < kLanes; ++lane) std::memcpy(&lanes[lane], row + offsets[lane], sizeof(Word));
-  using Unsigned = uint32_t __attribute__((vector_size(sizeof(Words))));
-  return reinterpret_cast<Words>(Unsigned{lanes[0], lanes[1], lanes[2], lanes[3]});
-}
-
-// Interpolates the first three bytes of a pixel, or all that it has, into as many rows of `samples`.
-template <int kPixelBytes>
-void sample_plane(const Rows& rows, const Columns& columns, int vectors, Floats (*samples)[kStripVectors]) {
-  // The pixels to the left and right of a sample fill one word, or two that may overlap.
-  using Word = std::conditional_t<kPixelBytes == 1, uint16_t, uint32_t>;
-  constexpr int kSecondWordAt = 2 * kPixelBytes - sizeof(Word);
-  constexpr int kBytes = std::min(kPixelBytes, kChannels);
-  const uint8_t* const starts[] = {rows[0], rows[1]};
-  const float down = rows.fraction();
-  for (int vector = 0; vector < vectors; ++vector) {
-    Floats across[2][kBytes];
-#pragma GCC unroll 2
-    for (int row = 0; row < 2; ++row) {
-      const size_t* offsets = columns.offsets + vector * kLanes;
-      const Words first = gather<Word>(starts[row], offsets);
-      const Words second = gather<Word>(starts[row] + kSecondWordAt, offsets);
-#pragma GCC unroll 3
-      for (int byte = 0; byte < kBytes; ++byte) {
-        const Words left = (first >> 8 * byte) & 0xff;
-        const Words right = (second >> 8 * (kPixelBytes - kSecondWordAt + byte)) & 0xff;
-        across[row][byte] = __builtin_convertvector(left, Floats) +
-                            __builtin_convertvector(right - left, Floats) * columns.fractions[vector];
-      }
-    }
-#pragma GCC unroll 3
-    for (int byte = 0; byte < kBytes; ++byte) {
-      samples[byte][vector] = across[0][byte] + (across[1][byte] - across[0][byte]) * down;
-    }
-  }
-}
-
-// Makes one channel's elements from a vector of samples.
-class Formula {
- public:
-  Formula(const ColourRow& weights, const Normalisation& normalisation)
-      : weights_{splat(weights[0]), splat(weights[1]), splat(weights[2])},
-        constant_(splat(weights[kChannels] - normalisation.mean)),
-        gain_(splat(normalisation.gain)),
-        lowest_(splat(normalisation.lowest)),
-        highest_(splat(normalisation.highest)),
-        offset_(splat(normalisation.offset)) {}
-
-  [[gnu::always_inline]] Floats operator()(const Samples& samples, int vector) const {
-    Floats value = samples[0][vector] * weights_[0] + samples[1][vector] * weights_[1];
-    value = (value + (samples[2][vector] * weights_[2] + constant_)) * gain_;
-    value = value > lowest_ ? value : lowest_;
-    return (value < highest_ ? value : highest_) + offset_;
-  }
-
- private:
-  static Floats splat(float value) { return Floats{} + value; }
-
-  Floats weights_[kChannels];
-  Floats constant_;
-  Floats gain_;
-  Floats lowest_;
-  Floats highest_;
-  Floats offset_;
-};
-
-// Stores whole vectors of float pixels whose three channels lie together.
-void store_interleaved(const Samples& samples, int vectors, const Formula (&formulas)[kChannels],
-                       float* start, int64_t step) {
-  for (int vector = 0; vector < vectors; ++vector) {
-    float* pixel = start + vector * kLanes * step;
-    const Floats first = formulas[0](samples, vector);
-    const Floats second = formulas[1](samples, vector);
-    const Floats third = formulas[2](samples, vector);
-    const Floats pairs[] = {__builtin_shufflevector(first, second, 0, 4, 1, 5),
-                            __builtin_shufflevector(first, second, 2, 6, 3, 7)};
-#pragma GCC unroll 4
-    for (int lane = 0; lane < kLanes; ++lane) {
-      std::memcpy(pixel + lane * step, reinterpret_cast<const float*>(pairs) + 2 * lane, 2 * sizeof(float));
-      pixel[lane * step + 2] = third[lane];
-    }
-  }
-}
-
-// Copies the low bytes of each word to every `step`th element.
-template <typename T>
-void scatter(const Floats* values, int first, int end, T* elements, int64_t step) {
-  const auto* lanes = reinterpret_cast<const float*>(values);
-#pragma GCC unroll 4
-  for (int i = first; i < end; ++i) std::memcpy(elements + i * step, lanes + i, sizeof(T));
-}
-
-void store_strip(const Samples& samples, int count, const Formula (&formulas)[kChannels],
-                 const Destination& to, int64_t first_element) {
-  auto* floats = reinterpret_cast<float*>(to.data);
-  const bool interleaved = !to.quantized && to.channels == kChannels && to.channel_step == 1;
-  const int done = interleaved ? count / kLanes : 0;
-  if (interleaved) store_interleaved(samples, done, formulas, floats + first_element, to.pixel_step);
-  for (int channel = 0; channel < to.channels; ++channel) {
-    Floats values[kStripVectors];
-    for (int vector = done; vector * kLanes < count; ++vector)
-      values[vector] = formulas[channel](samples, vector);
-    const int64_t start = first_element + channel * to.channel_step;
-    if (to.quantized) {
-      scatter(values, 0, count, to.data + start, to.pixel_step);
-    } else {
-      scatter(values, done * kLanes, count, floats + start, to.pixel_step);
-    }
-  }
 }
 
 }  // namespace
@@ -412,33 +269,35 @@ Status image_to_tensor(const Image& image, const ImageOptions& options, const Mu
   LINNET_ASSIGN(const Source source, describe_source(image, options));
   LINNET_ASSIGN(const Destination destination, describe_destination(tensor, options));
   const ColourMatrix colours = colour_matrix(image.format, options.bgr, destination.channels);
-  const Formula formulas[] = {{colours[0], destination.normalisations[0]},
-                              {colours[1], destination.normalisations[1]},
-                              {colours[2], destination.normalisations[2]}};
-  const size_t pixel_bytes = source.pixels.pixel_bytes;
-  const auto sample_pixels = pixel_bytes == 1           ? sample_plane<1>
-                             : pixel_bytes == kChannels ? sample_plane<kChannels>
-                                                        : sample_plane<kMostPixelBytes>;
+  cpu::ChannelFormula formulas[kChannels];
+  for (int i = 0; i < kChannels; ++i) {
+    const int channel = i % destination.channels;
+    LINNET_ASSIGN(formulas[i], channel_formula(tensor.type(), options, colours[channel], channel));
+  }
+  LINNET_ASSIGN(const cpu::Isa isa, cpu::select_isa({}));
+  const cpu::FrameKernels& kernels = cpu::kernels<cpu::FrameKernels>(isa);
   const int64_t height = destination.height;
   const int64_t width = destination.width;
-  Columns columns{};
-  Columns chroma_columns{};
-  Samples samples{};
-  for (int64_t left = 0; left < width && height > 0; left += kStrip) {
-    const auto count = static_cast<int>(std::min<int64_t>(kStrip, width - left));
-    const int vectors = divide_up(count, kLanes);
+  const int64_t element_bytes = destination.quantized ? 1 : sizeof(float);
+  cpu::StripColumns columns{};
+  cpu::StripColumns chroma_columns{};
+  cpu::StripValues bytes[kChannels] = {};
+  for (int64_t left = 0; left < width && height > 0; left += cpu::kStripPixels) {
+    const auto count = static_cast<int>(std::min<int64_t>(cpu::kStripPixels, width - left));
     for (int i = 0; i < count; ++i) {
-      columns.set(i, source.columns.tap(left + i, width), source.pixels);
-      chroma_columns.set(i, source.columns.chroma_tap(left + i, width), source.chroma);
+      place_column(columns, i, source.columns.tap(left + i, width), source.pixels);
+      place_column(chroma_columns, i, source.columns.chroma_tap(left + i, width), source.chroma);
     }
     for (int64_t y = 0; y < height; ++y) {
-      sample_pixels({source.pixels, source.rows.tap(y, height)}, columns, vectors, samples);
+      sample_plane(kernels, source.pixels, source.rows.tap(y, height), columns, count, bytes);
       if (is_nv21(image.format)) {
-        sample_plane<kChromaBytes>({source.chroma, source.rows.chroma_tap(y, height)}, chroma_columns,
-                                   vectors, samples + 1);
+        sample_plane(kernels, source.chroma, source.rows.chroma_tap(y, height), chroma_columns, count,
+                     bytes + 1);
       }
-      store_strip(samples, count, formulas, destination,
-                  destination.origin + y * destination.row_step + left * destination.pixel_step);
+      const int64_t first = destination.origin + y * destination.row_step + left * destination.pixel_step;
+      kernels.store(bytes, count, formulas,
+                    {destination.data + first * element_bytes, destination.quantized, destination.pixel_step,
+                     destination.channel_step});
     }
   }
   return {};
