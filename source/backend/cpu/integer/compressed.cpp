@@ -74,14 +74,18 @@ class Packer {
     const int64_t count = std::min(block_size_, weights_.size(0) - first);
     const int64_t stride = weights_.stride(0);
     int64_t from = weights_.offset + first * stride + n * weights_.stride(1);
-    for (int64_t k = 0; k < count; ++k, from += stride) {
-      if (product_.compression == Compression::kHalves) {
-        static_cast<uint16_t*>(rows)[k * width_ + column] = reinterpret_cast<const uint16_t*>(data)[from];
-      } else if (product_.compression == Compression::kBytes) {
-        static_cast<uint8_t*>(rows)[k * width_ + column] = data[from] ^ flip;
-      } else {
+    const int64_t width = width_;
+    if (product_.compression == Compression::kHalves) {
+      for (int64_t k = 0; k < count; ++k, from += stride)
+        static_cast<uint16_t*>(rows)[k * width + column] = reinterpret_cast<const uint16_t*>(data)[from];
+    } else if (product_.compression == Compression::kBytes) {
+#pragma GCC unroll 4
+      for (int64_t k = 0; k < count; ++k, from += stride)
+        static_cast<uint8_t*>(rows)[k * width + column] = data[from] ^ flip;
+    } else {
+      for (int64_t k = 0; k < count; ++k, from += stride) {
         const uint32_t nibble = ((data[from / 2] >> (from % 2 * bits_)) & 0xf) ^ flip;
-        static_cast<uint32_t*>(rows)[k / kCompressedRowGroup * width_ + column] |=
+        static_cast<uint32_t*>(rows)[k / kCompressedRowGroup * width + column] |=
             nibble << (k % kCompressedRowGroup * bits_);
       }
     }

@@ -115,6 +115,7 @@ void Filters::read(int64_t group, int64_t filter, int8_t* to) const {
         std::memcpy(to, from, depth);
         continue;
       }
+#pragma GCC unroll 4
       for (int64_t k = 0; k < depth; ++k) to[k] = static_cast<int8_t>(from[k * stride] ^ flip);
     }
   }

@@ -64,16 +64,12 @@ class WinogradStep final : public Step {
   }
 
   Status prepare(const Lowering& lowering, const Filters& filters) {
-    const int64_t width = kernels_.panel_columns;
     LINNET_ASSIGN(packed_, filters.pack(lowering, kernel, panels_ * panel_bytes_, [&](std::byte* packed) {
-      std::vector<int8_t> weights(filters.depth());
-      for (int64_t filter = 0; filter < filters.weights().size(Filters::kFilter); ++filter) {
-        std::byte* panel = packed + filter / width * panel_bytes_;
-        filters.read(0, filter, weights.data());
-        filters.write_terms(0, filter, panel, filter % width, width);
-        kernels_.pack(weights.data(), filters.weights().size(Filters::kDepth), filter % width,
-                      reinterpret_cast<int16_t*>(panel + terms_bytes_));
-      }
+      const auto pack_some = [&](int64_t begin, int64_t end, int /*thread*/) {
+        for (int64_t panel = begin; panel < end; ++panel) pack_panel(filters, panel, packed + panel * panel_bytes_);
+      };
+      WorkSplit(lowering.threads(), panels_, static_cast<int64_t>(panel_bytes_))
+          .run(lowering.schedule.environment().pool, pack_some);
     }));
     return {};
   }
@@ -87,6 +83,18 @@ class WinogradStep final : public Step {
   }
 
  private:
+  void pack_panel(const Filters& filters, int64_t index, std::byte* panel) const {
+    const int64_t width = kernels_.panel_columns;
+    const int64_t first = index * width;
+    std::vector<int8_t> weights(width * filters.depth());
+    for (int64_t i = 0; i < std::min(width, filters.weights().size(Filters::kFilter) - first); ++i) {
+      filters.read(0, first + i, weights.data() + i * filters.depth());
+      filters.write_terms(0, first + i, panel, i, width);
+    }
+    kernels_.pack(weights.data(), filters.weights().size(Filters::kDepth),
+                  reinterpret_cast<int16_t*>(panel + terms_bytes_));
+  }
+
   // A block of tiles stays in the second cache while all the panels go by. Threads take blocks if there are
   // enough, and otherwise parts of the panels.
   void divide_work(int threads, int64_t batch) {

@@ -14,10 +14,13 @@ constexpr uint32_t kInverseOfNine = 0x38E38E39;
 constexpr int kBitsOfSixtyFour = 6;
 
 // The last point is scaled by 6 rather than 24, to fit 16 bits, and transform_sums makes up for it.
-LINNET_INLINE void transform_taps(int a, int b, int c, int* to, int stride) {
-  const int points[] = {6 * a, -4 * (a + b + c), -4 * (a - b + c), a + 2 * b + 4 * c, a - 2 * b + 4 * c,
-                        6 * c};
-  for (int i = 0; i < kWinogradInputs; ++i) to[i * stride] = points[i];
+LINNET_INLINE void transform_taps(Words a, Words b, Words c, Words* to, int64_t stride) {
+  to[0] = 6 * a;
+  to[stride] = -4 * (a + b + c);
+  to[2 * stride] = -4 * (a - b + c);
+  to[3 * stride] = a + 2 * b + 4 * c;
+  to[4 * stride] = a - 2 * b + 4 * c;
+  to[5 * stride] = 6 * c;
 }
 
 LINNET_INLINE void transform_inputs(const Words (&d)[kWinogradInputs], Words* to, int64_t stride) {
@@ -46,21 +49,28 @@ LINNET_INLINE void transform_sums(const UintVec* m, int64_t stride, UintVec* to,
 
 LINNET_INLINE int64_t pair_count(int64_t channels) { return (channels + 1) / 2; }
 
-void pack(const int8_t* filter, int64_t channels, int64_t column, int16_t* weights) {
-  const int64_t point_words = pair_count(channels) * 2 * kTileColumns;
-  for (int64_t c = 0; c < channels; ++c) {
-    int across[kTaps][kWinogradInputs];
-    int points[kWinogradPoints];
-    for (int row = 0; row < kTaps; ++row) {
-      const int8_t* taps = filter + row * kTaps * channels + c;
-      transform_taps(taps[0], taps[channels], taps[2 * channels], across[row], 1);
+void pack(const int8_t* filters, int64_t channels, int16_t* weights) {
+  const int64_t point_vectors = pair_count(channels) * kTileVectors;
+  auto* to = reinterpret_cast<Words*>(weights);
+  for (int64_t c = 0; c < channels; c += 2) {
+    for (int v = 0; v < kTileVectors; ++v, ++to) {
+      Words taps[kTaps * kTaps];
+      const int8_t* from = filters + v * kLanes * kTaps * kTaps * channels + c;
+      const bool paired = c + 1 < channels;
+      for (int column = 0; column < kLanes; ++column) {
+        for (int tap = 0; tap < kTaps * kTaps; ++tap, from += channels) {
+          const int16_t pair[] = {from[0], paired ? from[1] : int8_t{0}};
+          __builtin_memcpy(reinterpret_cast<uint8_t*>(taps + tap) + column * sizeof pair, pair, sizeof pair);
+        }
+      }
+      Words across[kTaps][kWinogradInputs];
+      for (int64_t row = 0; row < kTaps; ++row)
+        transform_taps(taps[row * kTaps], taps[row * kTaps + 1], taps[row * kTaps + 2], across[row], 1);
+      for (int j = 0; j < kWinogradInputs; ++j) {
+        transform_taps(across[0][j], across[1][j], across[2][j], to + j * point_vectors,
+                       kWinogradInputs * point_vectors);
+      }
     }
-    for (int j = 0; j < kWinogradInputs; ++j) {
-      transform_taps(across[0][j], across[1][j], across[2][j], points + j, kWinogradInputs);
-    }
-    int16_t* to = weights + (c / 2 * kTileColumns + column) * 2 + c % 2;
-    for (int point = 0; point < kWinogradPoints; ++point)
-      to[point * point_words] = static_cast<int16_t>(points[point]);
   }
 }
 

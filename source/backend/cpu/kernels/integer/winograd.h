@@ -43,8 +43,8 @@ struct ByteWinogradKernels {
   // Input channels are transformed this many at a time, so the tile stride is a multiple of it.
   int channel_group;
 
-  // Adds one filter, as [3][3][channels], to a panel.
-  void (*pack)(const int8_t* filter, int64_t channels, int64_t column, int16_t* weights);
+  // Fills a panel's weights from `panel_columns` filters, each as [3][3][channels].
+  void (*pack)(const int8_t* filters, int64_t channels, int16_t* weights);
   // The sink's data is the image's first pixel.
   void (*convolve)(const ByteImage& image, const TileRun& run, const uint8_t* panels, const Sink& sink);
 };
