@@ -66,7 +66,8 @@ class WinogradStep final : public Step {
   Status prepare(const Lowering& lowering, const Filters& filters) {
     LINNET_ASSIGN(packed_, filters.pack(lowering, kernel, panels_ * panel_bytes_, [&](std::byte* packed) {
       const auto pack_some = [&](int64_t begin, int64_t end, int /*thread*/) {
-        for (int64_t panel = begin; panel < end; ++panel) pack_panel(filters, panel, packed + panel * panel_bytes_);
+        for (int64_t panel = begin; panel < end; ++panel)
+          pack_panel(filters, panel, packed + panel * panel_bytes_);
       };
       WorkSplit(lowering.threads(), panels_, static_cast<int64_t>(panel_bytes_))
           .run(lowering.schedule.environment().pool, pack_some);
