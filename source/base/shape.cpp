@@ -22,9 +22,8 @@ int64_t Shape::element_count() const {
   int64_t product = 1;
   bool empty = false;
   for (const int64_t size : *this) {
-    if (size < 0) return -1;
     empty |= size == 0;
-    if (size > 0) product = size_product(product, size);
+    if (size < 0 || __builtin_mul_overflow(product, size + (size == 0 ? 1 : 0), &product)) return -1;
   }
   if (too_long_ || product > kMaxElements) return -1;
   return empty ? 0 : product;

@@ -6,16 +6,9 @@
 #include "geometry/shapes.h"
 
 namespace linnet {
+namespace {
 
-DataType ElementType::compute_type() const {
-  return quantized() || data == DataType::kFloat16 || data == DataType::kBFloat16 ? DataType::kFloat32 : data;
-}
-
-View View::dense(BufferId buffer, ElementType type, const Shape& shape) {
-  return dense_in_order(buffer, type, shape, all_axes(shape.rank()));
-}
-
-View View::dense_in_order(BufferId buffer, ElementType type, const Shape& shape, const Axes& order) {
+View laid_out(BufferId buffer, ElementType type, const Shape& shape, const int64_t* order) {
   View view{.buffer = buffer, .type = type, .shape = shape};
   if (!shape.valid()) return view;
   int64_t stride = 1;
@@ -25,6 +18,21 @@ View View::dense_in_order(BufferId buffer, ElementType type, const Shape& shape,
     stride *= std::max<int64_t>(shape[axis], 1);
   }
   return view;
+}
+
+}  // namespace
+
+DataType ElementType::compute_type() const {
+  return quantized() || data == DataType::kFloat16 || data == DataType::kBFloat16 ? DataType::kFloat32 : data;
+}
+
+View View::dense(BufferId buffer, ElementType type, const Shape& shape) {
+  static constexpr int64_t kInOrder[kMaxRank] = {0, 1, 2, 3, 4, 5, 6, 7};
+  return laid_out(buffer, type, shape, kInOrder);
+}
+
+View View::dense_in_order(BufferId buffer, ElementType type, const Shape& shape, const Axes& order) {
+  return laid_out(buffer, type, shape, order.begin());
 }
 
 bool View::is_dense() const {
@@ -116,7 +124,8 @@ View View::broadcast_to(const Shape& target) const {
 std::optional<View> View::reshaped(const Shape& target) const {
   View result = dense(buffer, type, target);
   result.offset = offset;
-  if (!target.valid() || target.element_count() != element_count()) return std::nullopt;
+  if (const int64_t count = target.element_count(); count < 0 || count != element_count())
+    return std::nullopt;
   if (is_dense()) return result;
 
   // From the inside out, each target axis takes its size from a run of this view's axes that step evenly.

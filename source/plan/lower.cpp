@@ -4,13 +4,14 @@
 
 #include "base/tensor_checks.h"
 #include "plan/fold.h"
+#include "plan/warm.h"
 
 namespace linnet {
 
-void Lowering::add_constant(ValueId id) {
+void Lowering::add_constant(ValueId id, SharedBytes data) {
   const Value& value = graph_.values[id];
   views_[id] =
-      list_.add_buffer(Buffer::Kind::kWeights, element_type(value.type), *value.shape, *value.constant);
+      list_.add_buffer(Buffer::Kind::kWeights, element_type(value.type), *value.shape, std::move(data));
 }
 
 Status Lowering::check_known_inputs(const Stage::Member& member) const {
@@ -24,30 +25,32 @@ Status Lowering::check_known_inputs(const Stage::Member& member) const {
   return {};
 }
 
-// The last run has pushed the graph out of the caches. Asked for together, its parts arrive side by side,
-// where lowering would wait for each in turn.
-void Lowering::prefetch(const Stage& stage) const {
-  const auto fetch = [](const auto& object) {
-    for (size_t offset = 0; offset < sizeof object; offset += kAlignment)
-      __builtin_prefetch(reinterpret_cast<const char*>(&object) + offset);
+void Lowering::warm_operands(const Stage& stage) const {
+  for (const Stage::Member& member : stage.members) warm(graph_.nodes[member.node]);
+  for (const Stage::Member& member : stage.members) {
+    const Node& node = graph_.nodes[member.node];
+    warm(*member.op);
+    warm_ends(node.inputs);
+    warm_ends(node.outputs);
+    warm_ends(member.known_inputs);
+    for (const Attribute& attribute : node.attributes) warm(attribute);
+  }
+  const auto warm_value = [&](ValueId id) {
+    if (id == kNoValue) return;
+    warm(graph_.values[id]);
+    warm(views_[id]);
   };
   for (const Stage::Member& member : stage.members) {
     const Node& node = graph_.nodes[member.node];
-    __builtin_prefetch(node.inputs.data());
-    __builtin_prefetch(node.outputs.data());
-    __builtin_prefetch(member.known_inputs.data());
-    for (const Attribute& attribute : node.attributes) fetch(attribute);
+    std::ranges::for_each(node.outputs, warm_value);
+    for (const Attribute& attribute : node.attributes) warm_ends(attribute.ints);
   }
+  std::ranges::for_each(stage.constants, warm_value);
   for (const Stage::Member& member : stage.members) {
-    for (const ValueId output : graph_.nodes[member.node].outputs) {
-      if (output == kNoValue) continue;
-      fetch(graph_.values[output]);
-      fetch(views_[output]);
+    for (const ValueId input : member.known_inputs) {
+      const std::optional<SharedBytes>& constant = graph_.values[input].constant;
+      if (constant && constant->size() > 0) warm(*constant->data());
     }
-  }
-  for (const ValueId constant : stage.constants) {
-    fetch(graph_.values[constant]);
-    fetch(views_[constant]);
   }
 }
 
@@ -86,7 +89,7 @@ Status Lowering::lower(const Node& node, const Stage::Member& member) {
 }
 
 Result<std::vector<View>> Lowering::lower(const Stage& stage, std::span<const TensorView> inputs) {
-  prefetch(stage);
+  warm_operands(stage);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto [id, needed_to_plan] = stage.inputs[i];
     const ElementType type = element_type(graph_.values[id].type);
@@ -98,7 +101,8 @@ Result<std::vector<View>> Lowering::lower(const Stage& stage, std::span<const Te
       views_[id] = list_.add_buffer(Buffer::Kind::kInput, type, inputs[i].shape());
     }
   }
-  for (const ValueId constant : stage.constants) add_constant(constant);
+  // The graph outlives the list, which so need not share in owning its weights.
+  for (const ValueId id : stage.constants) add_constant(id, {graph_.values[id].constant->span(), {}});
   for (const Stage::Member& member : stage.members) LINNET_TRY(lower(graph_.nodes[member.node], member));
 
   std::vector<View> outputs;

@@ -16,8 +16,8 @@ class Lowering {
            WeightCache& cache)
       : graph_(graph), views_(views), list_(list), options_(options), cache_(cache) {}
 
-  // Gives a constant of the graph its view.
-  void add_constant(ValueId value);
+  // Gives a constant of the graph its view. `data` is its elements.
+  void add_constant(ValueId id, SharedBytes data);
   // Gives the node's outputs their views. Errors name the node.
   Status lower(const Node& node, const Stage::Member& member);
 
@@ -28,7 +28,7 @@ class Lowering {
  private:
   Status lower_unnamed(const Node& node, const Stage::Member& member);
   Status check_known_inputs(const Stage::Member& member) const;
-  void prefetch(const Stage& stage) const;
+  void warm_operands(const Stage& stage) const;
 
   const Graph& graph_;
   std::span<View> views_;

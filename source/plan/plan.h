@@ -27,6 +27,8 @@ class Plan {
                                               std::span<const TensorView> inputs, std::span<View> views,
                                               const PlanEnvironment& environment);
 
+  ~Plan();
+
   size_t arena_bytes() const { return layout_.bytes; }
   const View& output(size_t index) const { return outputs_[index]; }
 

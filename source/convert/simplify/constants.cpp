@@ -56,7 +56,7 @@ bool fold_constant(Rewriter& rewriter, Node& node) {
   const std::span<View> views = rewriter.views();
   Lowering lowering(rewriter.graph(), views, list, options, cache);
   for (const ValueId input : node.inputs) {
-    if (input != kNoValue) lowering.add_constant(input);
+    if (input != kNoValue) lowering.add_constant(input, *rewriter.value(input).constant);
   }
   // A node that fails may lie in a branch that is never taken, so it is left for a plan to report.
   if (!lowering.lower(node, Stage::Member(0, node))) return false;
