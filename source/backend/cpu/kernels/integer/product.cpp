@@ -46,6 +46,13 @@ struct Steps {
   const IndexHead* head;
 };
 
+// Arm's in-order cores would pay for each extra instruction in the inner loop.
+#if defined(__aarch64__)
+constexpr bool kLooksAhead = false;
+#else
+constexpr bool kLooksAhead = true;
+#endif
+
 // Fetches the next panel a little at each step, so that it has all arrived when this one is done.
 class Lookahead {
  public:
@@ -56,8 +63,10 @@ class Lookahead {
   }
 
   LINNET_INLINE void operator()() {
-    __builtin_prefetch(next_, 0, 2);
-    next_ += per_step_;
+    if constexpr (kLooksAhead) {
+      __builtin_prefetch(next_, 0, 2);
+      next_ += per_step_;
+    }
   }
 
  private:
