@@ -39,6 +39,17 @@ void append_formatted(std::string& text, const char* format, T value) {
 
 void append_integer(std::string& text, long long value) { text += std::to_string(value); }
 
+// Values that a rewrite or a builder has made have no name, and nor have the nodes of some models.
+void append_name(std::string& text, std::string_view name) {
+  if (name.empty()) {
+    text += "(unnamed)";
+    return;
+  }
+  text += '"';
+  text += printable(name.substr(0, kLongestName));
+  text += name.size() > kLongestName ? "...\"" : "\"";
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -57,11 +68,7 @@ void MessageArgument::append_to(std::string& text) const {
     case Kind::kInteger: return append_integer(text, integer_);
     case Kind::kReal: return append_formatted(text, "%g", real_);
     case Kind::kText: text += text_; return;
-    case Kind::kQuoted:
-      text += '"';
-      text += printable(text_.substr(0, kLongestName));
-      text += text_.size() > kLongestName ? "...\"" : "\"";
-      return;
+    case Kind::kQuoted: return append_name(text, text_);
     case Kind::kList:
       text += '[';
       for (size_t i = 0; i < list_.size() && i < kLongestList; ++i) {

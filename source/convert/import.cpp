@@ -5,11 +5,11 @@
 
 #include "base/file.h"
 #include "base/status.h"
-#include "convert/foreign_file.h"
 #include "convert/onnx/import_onnx.h"
 #include "convert/quantize/weights.h"
 #include "convert/simplify/simplify.h"
 #include "convert/tflite/import_tflite.h"
+#include "format/foreign_file.h"
 #include "format/lnn.h"
 #include "ops/validate.h"
 #include "session/loaded_model.h"

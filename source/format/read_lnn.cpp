@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/status.h"
+#include "format/foreign_file.h"
 #include "format/layout.h"
 #include "format/lnn.h"
 
@@ -189,8 +190,10 @@ bool is_lnn(std::span<const std::byte> bytes) {
 
 Result<Module> read_lnn(const SharedBytes& file) {
   if (!is_lnn(file.span())) {
-    return fail(ErrorCode::kInvalidModel,
-                "not a .lnn file; a TFLite or ONNX model needs `linnet convert` or import_model");
+    return fail(
+        ErrorCode::kInvalidModel, "{}",
+        describe_foreign_file(file.span())
+            .value_or("not a .lnn file; a TFLite or ONNX model needs `linnet convert` or import_model"));
   }
   if (reinterpret_cast<uintptr_t>(file.data()) % alignof(uoffset_t) != 0) {
     return fail(ErrorCode::kInvalidArgument, "a model's bytes must start at a multiple of 4");

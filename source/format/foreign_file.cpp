@@ -1,4 +1,4 @@
-#include "convert/foreign_file.h"
+#include "format/foreign_file.h"
 
 #include <algorithm>
 #include <cctype>
