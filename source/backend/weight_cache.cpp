@@ -16,6 +16,12 @@ namespace {
 constexpr size_t kLargestKnownByContents = size_t{16} << 10;
 // Anything smaller is packed faster than a file is opened.
 constexpr size_t kSmallestOnDisk = size_t{128} << 10;
+// AddressSanitizer sees an access past the end of a block only if the block is an allocation of its own.
+#ifdef LINNET_SANITIZE_ADDRESSES
+constexpr bool kShareSlabs = false;
+#else
+constexpr bool kShareSlabs = true;
+#endif
 
 struct Packed {
   SharedBytes bytes;
@@ -33,7 +39,7 @@ class LastingMemory {
     }
     for (const View& view : sources)
       unpacked_ -= view.present() ? std::min(list.buffer(view).bytes, unpacked_) : 0;
-    return slabs_.take(bytes, bytes + unpacked_);
+    return slabs_.take(bytes, kShareSlabs ? bytes + unpacked_ : bytes);
   }
 
  private:
@@ -95,6 +101,17 @@ struct Request {
     });
   }
 
+  // Copies of weights do not count against a session's limit, but a broadcast can make one of any size.
+  Status check_fits_limit() const {
+    constexpr size_t kLargestGrowth = 64;
+    size_t stored = 0;
+    for (const View& view : sources) stored += view.present() ? list.buffer(view).bytes : 0;
+    if (bytes / kLargestGrowth <= stored || list.budget() == nullptr) return {};
+    LINNET_TRY(list.budget()->take(bytes));
+    list.budget()->give_back(bytes);
+    return {};
+  }
+
   Result<SharedBytes> make(LastingMemory& lasting) const {
     LINNET_ASSIGN(const Slabs::Block block,
                   is_of_whole_weights() ? lasting.take(list, sources, bytes) : Slabs().take(bytes, bytes));
@@ -141,6 +158,7 @@ Result<SharedBytes> WeightCache::get(const CommandList& list, std::span<const Vi
                                      std::string_view variant, size_t bytes,
                                      FunctionRef<void(std::byte*)> pack) {
   const Request request{list, sources, variant, bytes, pack};
+  LINNET_TRY(request.check_fits_limit());
   const std::string key = request.key_in_memory();
   const std::lock_guard lock(entries_->mutex);
   if (entries_->by_key.size() >= entries_->next_sweep) {

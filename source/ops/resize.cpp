@@ -19,6 +19,8 @@ using ResizedAxes = std::array<ResizedAxis, kMaxRank>;
 
 // The tables hold int32 indices.
 constexpr int64_t kLargestSize = INT32_MAX;
+// Far more than a model needs, and less than one damaged byte of a size can ask for.
+constexpr int64_t kLargestFactor = 1 << 20;
 constexpr double kDefaultCubicA = -0.75;
 
 Result<Resampling> read_resampling(const OpContext& op) {
@@ -83,7 +85,8 @@ Result<ResizedAxes> read_axes(const OpContext& op, const View& x, bool crops) {
       axis.exact_size = static_cast<float>(size);
       axis.scale = axis.exact_size / from;
     }
-    if (!(size >= 0 && size <= kLargestSize) || axis.from > kLargestSize || (axis.from == 0 && size > 0)) {
+    if (!(size >= 0 && size <= kLargestSize) || axis.from > kLargestSize ||
+        static_cast<int64_t>(size) > axis.from * kLargestFactor) {
       return fail(ErrorCode::kShape, "{} is {}, whose axis {} cannot be resized to {}", op.input_name(kX),
                   x.shape, axes[index], size);
     }

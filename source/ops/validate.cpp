@@ -182,21 +182,32 @@ Status check_nodes(const Module& module) {
   return fail(kUnsupported, "needs operators that this release of Linnet does not have:{}", unknown_list);
 }
 
-// How deep the calls from `graph` go. `heights` remembers it for each graph, so that each is walked once;
-// a graph that calls itself passes the limit like any other that nests too deep.
-Result<int> call_height(const Module& module, int64_t graph, int depth, std::vector<int>& heights) {
-  if (depth + std::max(0, heights[graph]) > kMaxNesting) {
+// What a graph amounts to, with the graphs that it calls.
+struct Reach {
+  int height = -1;
+  // Graphs that each call the next twice would take for ever to run or describe, so every call counts.
+  size_t nodes = 0;
+};
+
+// `known` remembers each graph's reach, so that each is walked once. A graph that calls itself passes the
+// limit like any other that nests too deep.
+Result<Reach> reach_of(const Module& module, int64_t graph, int depth, std::vector<Reach>& known) {
+  if (depth + std::max(0, known[graph].height) > kMaxNesting) {
     return fail(kInvalidModel, "its graphs call themselves, or nest more than {} deep", kMaxNesting);
   }
-  if (heights[graph] >= 0) return heights[graph];
-  int height = 0;
+  if (known[graph].height >= 0) return known[graph];
+  Reach reach{.height = 0};
   for (const Node& node : module.graphs[graph].nodes) {
+    size_t longest_branch = 0;
     for (const int64_t called : called_graphs(node)) {
-      LINNET_ASSIGN(const int below, call_height(module, called, depth + 1, heights));
-      height = std::max(height, below + 1);
+      LINNET_ASSIGN(const Reach below, reach_of(module, called, depth + 1, known));
+      reach.height = std::max(reach.height, below.height + 1);
+      longest_branch = std::max(longest_branch, below.nodes);
     }
+    reach.nodes += 1 + longest_branch;
   }
-  return heights[graph] = height;
+  if (reach.nodes > kMaxNodes) return fail(kUnsupported, "its calls expand to more than {} nodes", kMaxNodes);
+  return known[graph] = reach;
 }
 
 // Whether the ports are distinct positions in a list of `count`.
@@ -216,6 +227,23 @@ bool fits_its_graph(const Module& module, const EntryPoint& entry) {
          are_distinct_positions(entry.inputs, graph.inputs.size()) &&
          std::ranges::all_of(entry.outputs,
                              [&](const auto& port) { return in_range(port.position, graph.outputs); });
+}
+
+// A model describes each of its outputs with a copy of the name and scales, so a small file that
+// lists one value many times could ask for any amount of memory.
+Status check_description_size(const Module& module) {
+  constexpr size_t kMaxBytes = size_t{256} << 20;
+  size_t bytes = 0;
+  const auto count = [&](const Value& value) {
+    bytes += value.name.size() + value.type.quantization.scales.size() * (sizeof(float) + sizeof(int32_t));
+  };
+  for (const ValueId output : module.graphs.front().outputs) count(module.graphs.front().values[output]);
+  for (const EntryPoint& entry : module.entry_points) {
+    const Graph& graph = module.graphs[entry.graph];
+    for (const EntryPoint::Port& port : entry.outputs) count(graph.values[graph.outputs[port.position]]);
+  }
+  if (bytes <= kMaxBytes) return {};
+  return fail(kUnsupported, "the names and scales of its outputs take more than {} bytes", kMaxBytes);
 }
 
 }  // namespace
@@ -243,14 +271,14 @@ Status validate(const Module& module) {
     LINNET_TRY(check_references(graph));
   }
   LINNET_TRY(check_nodes(module));
-  std::vector<int> heights(module.graphs.size(), -1);
+  std::vector<Reach> reaches(module.graphs.size());
   for (int64_t graph = 0; graph < std::ssize(module.graphs); ++graph)
-    LINNET_TRY(call_height(module, graph, 0, heights));
+    LINNET_TRY(reach_of(module, graph, 0, reaches));
   for (const EntryPoint& entry : module.entry_points) {
     if (!fits_its_graph(module, entry))
       return fail(kInvalidModel, "signature {} does not fit its graph", Quoted{entry.name});
   }
-  return {};
+  return check_description_size(module);
 }
 
 }  // namespace linnet

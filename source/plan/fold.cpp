@@ -11,6 +11,9 @@ namespace {
 // A result is worth keeping if it is small, or not far larger than what it is made from.
 constexpr size_t kSmallResult = size_t{256} << 10;
 constexpr size_t kLargestGrowth = 64;
+// A broadcast constant may have any number of elements. Reading more than this is left to a run, so that
+// importing and planning end.
+constexpr size_t kMostRepeatedReads = size_t{1} << 24;
 // Results from this size on are shared between plans.
 constexpr size_t kSharedResult = size_t{16} << 10;
 
@@ -63,7 +66,10 @@ class Folder {
       if (input.present())
         worth_keeping = std::max(worth_keeping, kLargestGrowth * list_.buffer(input).bytes);
     }
-    return folds(command) &&
+    const auto is_endless = [&](const View& input) {
+      return static_cast<size_t>(input.element_count()) > std::max(worth_keeping, kMostRepeatedReads);
+    };
+    return folds(command) && std::ranges::none_of(command.inputs, is_endless) &&
            (required_ || command.as<Host>() || list_.buffer(command.output()).bytes <= worth_keeping);
   }
 
@@ -123,12 +129,26 @@ class Folder {
     return reference::run_command(local, addresses.data(), scratch.data());
   }
 
+  bool is_copy_of_weights(const Command& command) const {
+    return std::ranges::any_of(command.inputs, [&](const View& input) {
+      return input.present() && list_.buffer(input).kind == Buffer::Kind::kWeights &&
+             byte_size(input.type.data, input.element_count()) <= list_.buffer(input).bytes;
+    });
+  }
+
+  // A shared result may outlive the session's budget, so a buffer that no step reads holds its place there.
+  Status count_while_planning(size_t bytes) {
+    if (list_.budget() == nullptr) return {};
+    LINNET_TRY(list_.budget()->take(bytes));
+    const std::shared_ptr<MemoryBudget> charge(list_.budget(),
+                                               [bytes](MemoryBudget* budget) { budget->give_back(bytes); });
+    list_.add_buffer(Buffer::Kind::kWeights, DataType::kUInt8, {0}, {{}, charge});
+    return {};
+  }
+
   Status run_shared(const Command& command) {
     const size_t bytes = list_.buffer(command.output()).bytes;
-    if (MemoryBudget* budget = list_.budget()) {
-      LINNET_TRY(budget->take(bytes));
-      budget->give_back(bytes);
-    }
+    if (!is_copy_of_weights(command)) LINNET_TRY(count_while_planning(bytes));
     std::vector<std::byte*> addresses;
     const Command local = localized(command, addresses);
     Status status;

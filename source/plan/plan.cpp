@@ -102,8 +102,7 @@ Status Plan::run(std::byte* arena) {
   if (arena != arena_) move_to(arena);
   RunContext context{addresses_.data(), nullptr, environment_.pool};
   for (size_t position = 0; position < steps_.size(); ++position) {
-    if (environment_.cancelled.load(std::memory_order_relaxed))
-      return fail(ErrorCode::kCancelled, "the run was cancelled");
+    LINNET_TRY(environment_.check_not_cancelled());
     Step& step = *steps_[position].step;
     context.scratch = arena + layout_.scratch_offsets[position];
     const Status status = timings_.empty() ? step.run(context) : run_timed(position, context);

@@ -18,6 +18,12 @@ struct PlanEnvironment {
   MemoryBudget& budget;
   ThreadPool& pool;
   const std::atomic<bool>& cancelled;
+
+  Status check_not_cancelled() const {
+    if (cancelled.load(std::memory_order_relaxed))
+      return fail(ErrorCode::kCancelled, "the run was cancelled");
+    return {};
+  }
 };
 
 class Plan {

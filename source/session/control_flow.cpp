@@ -110,9 +110,7 @@ class LoopStage final : public ControlStage {
     for (size_t i = kFirstCarried; i < arguments_.size(); ++i) arguments_[i] = inputs_[i]->tensor;
 
     for (; iteration < limit && condition != 0; ++iteration) {
-      if (execution_.environment.cancelled.load(std::memory_order_relaxed)) {
-        return fail(ErrorCode::kCancelled, "the run was cancelled");
-      }
+      LINNET_TRY(execution_.environment.check_not_cancelled());
       const Results& results = results_[iteration % 2];
       LINNET_TRY(body_.run(arguments_, results.pointers));
       LINNET_TRY(take_values(std::span(results.storages).subspan(1), iteration));

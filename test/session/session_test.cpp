@@ -2,7 +2,10 @@
 
 #include <filesystem>
 #include <fstream>
+#include <set>
 
+#include "base/digest.h"
+#include "base/file.h"
 #include "session/models.h"
 
 namespace linnet::test {
@@ -91,6 +94,42 @@ TEST(Session, RefusesATensorThatNoMachineCouldHold) {
             ErrorCode::kOutOfMemory);
 }
 
+TEST(Session, BroadcastWeightsCannotPassTheMemoryLimit) {
+  constexpr int64_t kSize = 2000;
+  const Result<Model> model = build_model([](GraphBuilder& b) {
+    const ValueId weights = b.op("Broadcast", {b.scalar(DataType::kFloat32, 1), b.integers({kSize, kSize})});
+    b.output(b.op("MatMul", {b.input("x", {}, Shape{2, kSize}), weights}));
+  });
+  EXPECT_THAT(error_of(run_model(model, {counting({2, kSize})}, {.memory_limit = 1 << 20})),
+              HasSubstr("limit"));
+}
+
+TEST(Session, FoldedConstantsCountTogetherAgainstTheMemoryLimit) {
+  const Result<Model> model = build_model([](GraphBuilder& b) {
+    ValueId constant = b.op("Broadcast", {b.scalar(DataType::kFloat32, 1), b.integers({10'000})});
+    for (int i = 0; i < 10; ++i) constant = b.op("Linear", {constant}, {{"beta", 1.0}});
+    b.output(b.op("ReduceMax", {constant}));
+  });
+  EXPECT_THAT(error_of(run_model(model, {}, {.memory_limit = 200'000})), HasSubstr("limit"));
+  EXPECT_TRUE(arrays_match(run_model(model, {}, {.memory_limit = 500'000}), {floats({}, {11})}));
+}
+
+TEST(Session, PlansAnEndlessSumOfConstantsWithoutDoingIt) {
+  Session session = *Session::create(*build_model([](GraphBuilder& b) {
+    const ValueId ones = b.op("Broadcast", {b.scalar(DataType::kInt64, 1), b.integers({int64_t{1} << 44})});
+    b.output(b.op("ReduceSum", {ones}));
+  }),
+                                     {.backends = {Backend::reference()}});
+  EXPECT_TRUE(session.prepare());
+}
+
+TEST(Session, RefusesToEnlargeAnAxisMillionsOfTimes) {
+  const Result<Model> model = build_model([](GraphBuilder& b) {
+    b.output(b.op("Resize", {b.input("x", {}, Shape{3}), b.integers({0xFF0007})}));
+  });
+  EXPECT_THAT(error_of(run_model(model, {counting({3})})), HasSubstr("cannot be resized to"));
+}
+
 TEST(Session, PlansAgainWhereAShapeDependsOnData) {
   const Result<Model> model = build_model([](GraphBuilder& b) {
     const std::vector<ValueId> found = b.op_with_outputs("NonZero", 2, {b.input("x", {}, Shape{4})});
@@ -100,6 +139,31 @@ TEST(Session, PlansAgainWhereAShapeDependsOnData) {
   EXPECT_TRUE(arrays_match(run_session(session, {floats({4}, {0, 5, 0, 5})}), {int64s({2, 1}, {1, 3})}));
   EXPECT_TRUE(arrays_match(run_session(session, {floats({4}, {0, 0, 0, 0})}), {int64s({0, 1}, {})}));
   EXPECT_TRUE(arrays_match(run_session(session, {floats({4}, {5, 0, 5, 0})}), {int64s({2, 1}, {0, 2})}));
+}
+
+TEST(Session, DrawsARandomShapeAnewOnEachRun) {
+  Session session = *Session::create(*build_model([](GraphBuilder& b) {
+    const ValueId draw = b.op("Random", {b.integers({1})}, {{"seed", 1.0}});
+    const ValueId size = b.cast(b.op("Linear", {draw}, {{"alpha", 1000.0}}), {DataType::kInt64});
+    b.output(size);
+    b.output(b.op("Broadcast", {b.scalar(DataType::kFloat32, 0), size}));
+  }));
+  std::set<int64_t> sizes;
+  for (int round = 0; round < 4; ++round) {
+    const Result<Outputs> outputs = session.run({});
+    ASSERT_TRUE(outputs) << error_of(outputs);
+    EXPECT_EQ((*outputs)[1].shape(), Shape((*outputs)[0].as<int64_t>()));
+    sizes.insert((*outputs)[1].shape()[0]);
+  }
+  EXPECT_GT(sizes.size(), 1);
+}
+
+TEST(Session, SaysSoWhenATensorInAnErrorHasNoName) {
+  const Result<Model> model = build_model([](GraphBuilder& b) {
+    b.set_node_name("fit");
+    b.output(b.op("Reshape", {b.op("Neg", {b.input("x", {}, Shape{3})}), b.integers({2})}));
+  });
+  EXPECT_THAT(error_of(run_model(model, {counting({3})})), HasSubstr(R"("fit" (Reshape): (unnamed) is [3])"));
 }
 
 TEST(Session, LoopsCarryAndStackValues) {
@@ -161,6 +225,31 @@ TEST(Model, RefusesAGraphThatCallsItself) {
   EXPECT_THAT(error_of(LoadedModel::create(std::move(module), "")), HasSubstr("call themselves"));
 }
 
+TEST(Model, RefusesCallsThatDoubleAtEachLevel) {
+  constexpr int kLevels = 30;
+  Module module{.graphs = std::vector<Graph>(kLevels + 1)};
+  for (int level = 0; level < kLevels; ++level) {
+    GraphBuilder b(module.graphs[level]);
+    for (int call = 0; call < 2; ++call) {
+      b.add_node("If", {b.scalar(DataType::kBool, 1)}, {}, {{"then", level + 1}, {"else", level + 1}});
+    }
+  }
+  EXPECT_THAT(error_of(LoadedModel::create(std::move(module), "")), HasSubstr("calls expand"));
+}
+
+TEST(Model, RefusesOutputsThatRepeatALongName) {
+  constexpr int kCount = 100'000;
+  EXPECT_THAT(error_of(build_model([](GraphBuilder& b) {
+                b.graph().outputs.assign(kCount, b.input(std::string(kCount, 'x'), {}, Shape{}));
+              })),
+              HasSubstr("names and scales of its outputs"));
+}
+
+TEST(Model, NamesWhatWasDownloadedInItsPlace) {
+  const std::string_view page = "<!DOCTYPE html><title>Sign in</title>";
+  EXPECT_THAT(error_of(Model::from_memory(std::as_bytes(std::span(page)))), HasSubstr("an HTML page"));
+}
+
 TEST(CacheFolder, IsReusedAndNeverTrustedWhenStaleOrDamaged) {
   namespace fs = std::filesystem;
   const fs::path folder = fs::path(testing::TempDir()) / "linnet cache test" / "weights";
@@ -184,6 +273,31 @@ TEST(CacheFolder, IsReusedAndNeverTrustedWhenStaleOrDamaged) {
   EXPECT_TRUE(matches_reference(1));
   EXPECT_NE(fs::last_write_time(file), long_ago);
   fs::remove_all(folder.parent_path());
+}
+
+TEST(CacheFolder, AForgedFileCannotLeadAKernelOutOfBounds) {
+  const std::string folder = testing::TempDir() + "linnet forged cache";
+  std::filesystem::remove_all(folder);
+  const ValueType int8 = quantized(DataType::kInt8, 1);
+  const Array x = noise({2, 512}, 1).as(int8);
+  const auto run = [&] {
+    const auto build = [&](GraphBuilder& b) {
+      b.output(b.op("MatMul", {add(b, x), add(b, noise({512, 256}, 2).as(int8).fixed())}));
+    };
+    return run_model(build_model(build), {x}, {.cache_dir = folder});
+  };
+  ASSERT_TRUE(run());
+  const std::filesystem::path file = *std::filesystem::directory_iterator(folder);
+  const std::vector<std::byte> forgery(std::filesystem::file_size(file) - sizeof(Digest), std::byte{0x7F});
+  const std::string name = file.filename();
+  const Digest seal = digest_of(
+      forgery, {std::stoull(name.substr(0, 16), nullptr, 16), std::stoull(name.substr(16, 16), nullptr, 16)});
+  const std::span<const std::byte> pieces[] = {forgery, std::as_bytes(std::span(seal))};
+  ASSERT_TRUE(write_file(file, pieces));
+  // Only some instruction sets keep an index among their weights.
+  EXPECT_THAT(error_of(run()), testing::AnyOf(HasSubstr("forged"), "no error"));
+  EXPECT_EQ(map_file(file)->span().front(), forgery.front());
+  std::filesystem::remove_all(folder);
 }
 
 }  // namespace

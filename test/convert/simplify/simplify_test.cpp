@@ -200,6 +200,12 @@ constexpr Case kCases[] = {
      }},
 };
 
+std::string operators_of(const Module& module) {
+  std::string names;
+  for (const Node& node : module.graphs[0].nodes) names += (names.empty() ? "" : " ") + node.op;
+  return names;
+}
+
 TEST(Simplify, LeavesTheExpectedOperatorsAndTheSameResults) {
   const Array x = noise({1, 4, 4, 4}, 1);
   const SessionOptions reference{.backends = {Backend::reference()}};
@@ -211,14 +217,34 @@ TEST(Simplify, LeavesTheExpectedOperatorsAndTheSameResults) {
     Module module = LoadedModel::of(*original).module;
     ASSERT_TRUE(simplify(module));
 
-    std::string remaining;
-    for (const Node& node : module.graphs[0].nodes) remaining += (remaining.empty() ? "" : " ") + node.op;
-    EXPECT_EQ(remaining, test.remaining);
+    EXPECT_EQ(operators_of(module), test.remaining);
     const Result<std::vector<Array>> expected = run_model(original, {x}, reference);
     ASSERT_TRUE(expected) << expected.error().message();
     EXPECT_TRUE(
         arrays_match(run_model(LoadedModel::create(std::move(module), ""), {x}, reference), *expected));
   }
+}
+
+// Folding the factor into a Swish would round it to float32, while a softmax has no constant to round.
+TEST(Simplify, KeepsTheDigitsOfFloat64) {
+  constexpr double kFactor = 1.702;
+  const Array x = array_of(DataType::kFloat64, {2}, {1, 2});
+  Module module =
+      LoadedModel::of(*build_model([&](GraphBuilder& b) {
+        const Writer w{b, add(b, x)};
+        b.output(w("Mul", {w("Sigmoid", {w("Mul", {w.x, b.scalar(x.type.data, kFactor)})}), w.x}));
+        const auto along_rows = [&](const char* op, ValueId a) {
+          return w(op, {a, b.integers({0})}, {{"keep_axes", 1}});
+        };
+        const ValueId powers = w("Exp", {w("Sub", {w.x, along_rows("ReduceMax", w.x)})});
+        b.output(w("Div", {powers, along_rows("ReduceSum", powers)}));
+      })).module;
+  ASSERT_TRUE(simplify(module));
+  EXPECT_EQ(operators_of(module), "Mul Sigmoid Mul Softmax");
+  const Result<std::vector<Array>> outputs = run_model(LoadedModel::create(std::move(module), ""), {x});
+  ASSERT_TRUE(outputs) << outputs.error().message();
+  EXPECT_NEAR((*outputs)[0].values[0], 1 / (1 + std::exp(-kFactor)), 1e-14);
+  EXPECT_NEAR((*outputs)[1].values[0], 1 / (1 + std::exp(1.0)), 1e-14);
 }
 
 }  // namespace

@@ -112,6 +112,15 @@ class Panels {
     });
   }
 
+  // Panels hold an index, which cannot be trusted if they may have come from a file.
+  Status check_cached(const std::byte* panels, const std::string& folder) const {
+    for (int64_t index = 0; !folder.empty() && index < count; ++index) {
+      if (kernels_.is_safe(reinterpret_cast<const uint8_t*>(panels + index * bytes), pitch)) continue;
+      return fail(ErrorCode::kIo, "the cache folder {} holds a forged file; empty it", Quoted{folder});
+    }
+    return {};
+  }
+
   const int64_t pitch;
   const int64_t bytes;
   const int64_t per_group;
@@ -171,7 +180,7 @@ class ProductStep final : public Step {
     LINNET_ASSIGN(packed_, filters.pack(lowering, kernel, bytes, [&](std::byte* packed) {
       panels_.pack(lowering.schedule.environment().pool, filters, zero(), packed, spare.data());
     }));
-    return {};
+    return panels_.check_cached(packed_.data(), lowering.schedule.environment().options.cache_dir);
   }
 
   Status run(const RunContext& context) override {

@@ -276,6 +276,20 @@ void pack(const int8_t* filters, int64_t pitch, uint8_t zero, uint8_t* panel) {
   }
 }
 
+bool is_safe([[maybe_unused]] const uint8_t* panel, [[maybe_unused]] int64_t pitch) {
+#if defined(LINNET_GUARDS_STEPS)
+  const IndexHead& head = *Steps(panel, pitch).head;
+  const auto* entries = reinterpret_cast<const IndexEntry*>(&head + 1);
+  for (int64_t step = 0; step < pitch / kStepDepth; ++step) {
+    if (entries[step].offset > pitch - kStepDepth) return false;
+  }
+  return head.plain_end % kStepBytes == 0 && head.mirrored_end % kStepBytes == 0 &&
+         head.plain_end <= head.mirrored_end && head.mirrored_end <= pitch * kTileColumns;
+#else
+  return true;
+#endif
+}
+
 }  // namespace
 
 LINNET_DEFINE_KERNELS(ProductKernels){.signed_inputs = kSignedInputs,
@@ -284,6 +298,7 @@ LINNET_DEFINE_KERNELS(ProductKernels){.signed_inputs = kSignedInputs,
                                       .step_depth = kStepDepth,
                                       .panel_bytes = panel_bytes,
                                       .pack = pack,
+                                      .is_safe = is_safe,
                                       .unfold = unfold,
                                       .multiply = multiply};
 

@@ -52,6 +52,8 @@ struct ProductKernels {
   // Fills a panel's weights and initial sums from `tile_columns` rows of signed weights, padded with zeros
   // and followed by kRowSlack bytes. `zero` is the inputs' zero point in the kernels' signedness.
   void (*pack)(const int8_t* filters, int64_t pitch, uint8_t zero, uint8_t* panel);
+  // Whether `multiply` stays inside the panel and its rows, for a panel that `pack` may not have made.
+  bool (*is_safe)(const uint8_t* panel, int64_t pitch);
   // Fills `rows` with the inputs of the output pixels from `first` on.
   void (*unfold)(const Unfolding& unfolding, int64_t first, const ByteRows& rows);
   // Computes all of the sink's channels for these rows, from as many panels as that takes.
