@@ -59,8 +59,10 @@ void print_model(const Model& model, const std::string& path) {
   }
   if (!model.metadata().empty()) print_line("metadata");
   for (const auto& [key, value] : model.metadata()) {
+    // TFLite pads some texts with zeros.
+    const std::string_view text(value.data(), value.find_last_not_of('\0') + 1);
     print_line(message("  {}: {}", Quoted{key},
-                       value.size() > kLongestValueShown ? byte_text(value.size()) : printable(value)));
+                       text.size() > kLongestValueShown ? byte_text(value.size()) : printable(text)));
   }
   print_line("operators");
   Table table("><");

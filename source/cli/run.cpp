@@ -20,6 +20,8 @@ namespace {
 
 constexpr int64_t kValuesShown = 8;
 constexpr int64_t kClassesShown = 5;
+// Summarising all of a huge output would take longer than computing it.
+constexpr int64_t kValuesSummarised = 1 << 24;
 
 std::string element_text(const TensorView& tensor, const TensorInfo& info, int64_t index) {
   const bool exact = is_integer(tensor.type()) && info.quantization.scales.empty();
@@ -28,12 +30,12 @@ std::string element_text(const TensorView& tensor, const TensorInfo& info, int64
   return is_unsigned(tensor.type()) ? std::to_string(static_cast<uint64_t>(value)) : std::to_string(value);
 }
 
-std::string statistics(const RealValues& values) {
+std::string statistics(const RealValues& values, int64_t count) {
   double lowest = NAN;
   double highest = NAN;
   double sum = 0;
   int64_t numbers = 0;
-  for (int64_t i = 0; i < values.size(); ++i) {
+  for (int64_t i = 0; i < count; ++i) {
     const double value = values[i];
     if (std::isnan(value)) continue;
     lowest = std::fmin(lowest, value);
@@ -44,7 +46,7 @@ std::string statistics(const RealValues& values) {
   if (numbers == 0) return "all NaN";
   const std::string text = message("min {}, max {}, mean {}", significant(lowest), significant(highest),
                                    significant(sum / static_cast<double>(numbers)));
-  return numbers == values.size() ? text : message("{}, {} NaN", text, values.size() - numbers);
+  return numbers == count ? text : message("{}, {} NaN", text, count - numbers);
 }
 
 void print_values(const TensorView& tensor, const TensorInfo& info) {
@@ -54,7 +56,11 @@ void print_values(const TensorView& tensor, const TensorInfo& info) {
   for (int64_t i = 0; i < std::min(values.size(), kValuesShown); ++i)
     first.push_back(element_text(tensor, info, i));
   print_line(message("  {}{}", joined(first, " "), values.size() > kValuesShown ? " ..." : ""));
-  if (values.size() > kValuesShown) print_line("  " + statistics(values));
+  if (values.size() > kValuesSummarised) {
+    print_line(message("  of the first {}: {}", kValuesSummarised, statistics(values, kValuesSummarised)));
+  } else if (values.size() > kValuesShown) {
+    print_line("  " + statistics(values, values.size()));
+  }
 }
 
 // Prints the best classes of each row of scores. Equal scores keep their order, and NaN comes last.

@@ -102,7 +102,7 @@ def test_pictures_fit_the_input(echo_model, first_output, tmp_path, shape, dtype
     assert_allclose(got[0], expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("orientation", [1, 3, 6, 8])
+@pytest.mark.parametrize("orientation", range(1, 9))
 def test_photos_are_set_upright(echo_model, first_output, tmp_path, orientation):
     exif = Image.Exif()
     exif[0x112] = orientation

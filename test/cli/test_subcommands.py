@@ -79,6 +79,13 @@ def test_run_prints_large_integers_exactly(echo_model, run_linnet, save):
     assert str(2**62 + 1) in done.stdout
 
 
+def test_run_summarises_the_start_of_a_huge_output(echo_model, run_linnet, save):
+    array = np.ones(2**24 + 1, np.uint8)
+    array[-1] = 9
+    done = run_linnet("run", echo_model(array.shape, dtype=np.uint8), "--input", save(array))
+    assert f"of the first {2**24}: min 1, max 1, mean 1" in done.stdout
+
+
 def test_run_uses_the_models_own_labels(echo_model, run_linnet, save):
     model = echo_model([1, 2], metadata={"labels": "cat\ndog"})
     assert "dog" in run_linnet("run", model, "--input", save(np.float32([[np.nan, -1]]))).stdout.splitlines()[1]

@@ -16,12 +16,13 @@ size_t read_number(std::string_view bytes, size_t offset, size_t width, bool big
 }
 
 // Exif data is a TIFF file: a header, then a directory of entries of (tag, type, count, value).
-int turns_in_tiff(std::string_view tiff) {
+Orientation orientation_in_tiff(std::string_view tiff) {
   constexpr size_t kDirectoryOffsetAt = 4;
   constexpr size_t kEntryBytes = 12;
   constexpr size_t kValueAt = 8;
   constexpr size_t kOrientationTag = 0x112;
-  constexpr int kTurnsByOrientation[] = {0, 0, 0, 2, 2, 1, 1, 3, 3};
+  constexpr Orientation kOrientations[] = {{},        {},         {true, 0}, {false, 2}, {true, 2},
+                                           {true, 3}, {false, 1}, {true, 1}, {false, 3}};
 
   const bool big_endian = tiff.starts_with("MM");
   const size_t directory = read_number(tiff, kDirectoryOffsetAt, 4, big_endian);
@@ -29,14 +30,14 @@ int turns_in_tiff(std::string_view tiff) {
     const size_t entry = directory + 2 + i * kEntryBytes;
     if (read_number(tiff, entry, 2, big_endian) != kOrientationTag) continue;
     const size_t orientation = read_number(tiff, entry + kValueAt, 2, big_endian);
-    return orientation < std::size(kTurnsByOrientation) ? kTurnsByOrientation[orientation] : 0;
+    return orientation < std::size(kOrientations) ? kOrientations[orientation] : Orientation();
   }
-  return 0;
+  return {};
 }
 
 }  // namespace
 
-int exif_quarter_turns(std::span<const std::byte> file) {
+Orientation exif_orientation(std::span<const std::byte> file) {
   constexpr std::string_view kExif("Exif\0\0", 6);
   constexpr size_t kFirstApplicationMarker = 0xffe0;
   const std::string_view bytes = as_text(file);
@@ -45,10 +46,10 @@ int exif_quarter_turns(std::span<const std::byte> file) {
     const size_t length = read_number(bytes, start + 2, 2);
     if (length < 2) break;
     const std::string_view contents = bytes.substr(start + 4, length - 2);
-    if (contents.starts_with(kExif)) return turns_in_tiff(contents.substr(kExif.size()));
+    if (contents.starts_with(kExif)) return orientation_in_tiff(contents.substr(kExif.size()));
     start += 2 + length;
   }
-  return 0;
+  return {};
 }
 
 }  // namespace linnet::cli

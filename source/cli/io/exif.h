@@ -6,7 +6,13 @@
 
 namespace linnet::cli {
 
-// The clockwise quarter turns that set a JPEG file upright; 0 if it does not say. Mirroring is ignored.
-int exif_quarter_turns(std::span<const std::byte> file);
+// What sets a picture upright: swapping left and right, and then turning it clockwise.
+struct Orientation {
+  bool mirrored = false;
+  int quarter_turns = 0;
+};
+
+// That of a JPEG file, or no change if it does not say.
+Orientation exif_orientation(std::span<const std::byte> file);
 
 }  // namespace linnet::cli

@@ -22,6 +22,16 @@ struct Picture {
     return {{pixels.get(), size_t{kColours} * width * height}, PixelFormat::kRgb, width, height};
   }
 
+  void mirror() {
+    const size_t row_bytes = size_t{kColours} * width;
+    for (int y = 0; y < height; ++y) {
+      const std::span row(pixels.get() + y * row_bytes, row_bytes);
+      std::ranges::reverse(row);
+      // That has reversed each pixel's colours too.
+      for (size_t red = 0; red < row_bytes; red += kColours) std::swap(row[red], row[red + kColours - 1]);
+    }
+  }
+
   std::unique_ptr<uint8_t, void (*)(void*)> pixels{nullptr, stbi_image_free};
   int width = 0;
   int height = 0;
@@ -123,9 +133,11 @@ bool is_picture(std::span<const std::byte> file) {
 
 Result<Tensor> picture_to_input(std::span<const std::byte> file, const TensorInfo& input,
                                 const PictureOptions& options) {
-  LINNET_ASSIGN(const Picture picture, decode(file));
+  LINNET_ASSIGN(Picture picture, decode(file));
   LINNET_ASSIGN(ImageOptions image_options, normalisation(input, options));
-  image_options.quarter_turns = exif_quarter_turns(file);
+  const Orientation orientation = exif_orientation(file);
+  if (orientation.mirrored) picture.mirror();
+  image_options.quarter_turns = orientation.quarter_turns;
   const bool sideways = image_options.quarter_turns % 2 != 0;
   LINNET_ASSIGN(const Target target, choose_target(input, sideways ? picture.width : picture.height,
                                                    sideways ? picture.height : picture.width));
