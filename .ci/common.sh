@@ -63,6 +63,18 @@ build() {
   cmake --build "build/$1" --parallel "$(nproc)" ${2:+--target "${@:2}"}
 }
 
+# test_with_sanitizer PRESET: the C++ tests, and the Python tests that run the command. Those that load Linnet into
+# Python are left out, because a sanitizer must be in a process from its start.
+test_with_sanitizer() {
+  need_test_tools
+  build "$1"
+  ctest --preset "$1" --parallel "$(nproc)"
+  # The status tells a sanitizer's report from the command's own refusal of bad input.
+  local options=allocator_may_return_null=1:exitcode=99
+  ASAN_OPTIONS=$options UBSAN_OPTIONS=$options TSAN_OPTIONS=$options LINNET=build/$1/bin/linnet \
+    build/venv-test/bin/pytest test/cli test/compatibility test/oracle --ignore test/oracle/tflite/test_tflite_delegate.py
+}
+
 # configure_with_python [OPTION...]: the release preset, with the Python module that is otherwise left to pip.
 configure_with_python() {
   need_toolchain

@@ -1,5 +1,4 @@
 # shellcheck shell=bash
-# The tests of the thread pool and of sessions under ThreadSanitizer.
+# The tests under ThreadSanitizer.
 source .ci/common.sh
-build tsan test_base test_session
-ctest --preset tsan
+test_with_sanitizer tsan

@@ -15,7 +15,7 @@
 namespace linnet::fuzz {
 namespace {
 
-constexpr size_t kMemoryLimit = size_t{4} << 20;
+constexpr size_t kMemoryLimit = size_t{1} << 20;
 constexpr int64_t kMaxInputElements = 1 << 14;
 constexpr uint64_t kMaxMultiplyAdds = 1 << 20;
 constexpr int64_t kFreeSize = 2;
@@ -56,21 +56,6 @@ class Watchdog {
   std::thread thread_{[this] { patrol(); }};
 };
 
-// Small numbers, which make sense as sizes, axes and indices too.
-std::optional<Tensor> make_input(const TensorInfo& info) {
-  constexpr int64_t kPattern[] = {1, 2, 0, 1, 3, -1, 2};
-  Shape shape = info.shape.value_or(Shape{kFreeSize});
-  for (int axis = 0; axis < shape.rank(); ++axis)
-    shape[axis] = shape[axis] == kAnySize ? kFreeSize : shape[axis];
-  if (shape.element_count() > kMaxInputElements) return std::nullopt;
-  Result<Tensor> tensor = Tensor::zeros(info.type, shape);
-  if (!tensor) return std::nullopt;
-  for (int64_t index = 0; info.type != DataType::kComplex64 && index < shape.element_count(); ++index) {
-    store_integer(info.type, tensor->bytes().data(), index, kPattern[index % std::ssize(kPattern)]);
-  }
-  return *std::move(tensor);
-}
-
 void run_once(Session& session) {
   std::vector<Tensor> tensors;
   std::vector<Input> inputs;
@@ -97,13 +82,29 @@ SharedBytes borrow(const uint8_t* data, size_t size) {
   return {std::as_bytes(std::span(data, size)), nullptr};
 }
 
+std::optional<Tensor> make_input(const TensorInfo& info) {
+  constexpr int64_t kPattern[] = {1, 2, 0, 1, 3, -1, 2};
+  Shape shape = info.shape.value_or(Shape{kFreeSize});
+  for (int axis = 0; axis < shape.rank(); ++axis)
+    shape[axis] = shape[axis] == kAnySize ? kFreeSize : shape[axis];
+  if (shape.element_count() > kMaxInputElements) return std::nullopt;
+  Result<Tensor> tensor = Tensor::zeros(info.type, shape);
+  if (!tensor) return std::nullopt;
+  for (int64_t index = 0; info.type != DataType::kComplex64 && index < shape.element_count(); ++index) {
+    store_integer(info.type, tensor->bytes().data(), index, kPattern[index % std::ssize(kPattern)]);
+  }
+  return *std::move(tensor);
+}
+
 void exercise(Result<Module> module, bool simplify_first) {
   if (!module || (simplify_first && !(validate(*module) && simplify(*module)))) return;
   const Result<Model> model = LoadedModel::create(*std::move(module), "");
   if (!model) return;
-  for (const Backend& backend : {Backend::cpu(), Backend::reference()}) {
-    Result<Session> session =
-        Session::create(*model, {.threads = 1, .backends = {backend}, .memory_limit = kMemoryLimit});
+  // The baseline instruction set has narrower tiles than the best one, and so other edges.
+  for (const auto& [backend, isa] : {std::pair(Backend::cpu(), ""), std::pair(Backend::cpu(), "baseline"),
+                                     std::pair(Backend::reference(), "")}) {
+    Result<Session> session = Session::create(
+        *model, {.threads = 1, .backends = {backend}, .max_isa = isa, .memory_limit = kMemoryLimit});
     if (session) run_once(*session);
   }
 }

@@ -8,15 +8,18 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "oracle/onnx"))
 sys.path.insert(0, str(Path(__file__).parents[1] / "oracle/tflite"))
+from seed_networks import networks
 from tflite_all_cases import CASES
 from tflite_cases import model_of, seed
 from tflite_quantized_cases import DRAWS
 from tflite_writer import Model
 
-LARGEST_SEED = 8192
+LARGEST_SEED = 12000
 NO_EDITS = bytes(64)
 
 
@@ -32,10 +35,26 @@ def tflite_models():
     yield "labels", stream.getvalue()
 
 
+def with_constant_operands(case):
+    """The case's model with all inputs but the first as constants, as weights, axes and sizes are in real models."""
+    graph = case.model.graph
+    for info, value in zip(graph.input[1:], case.data_sets[0][0][1:], strict=False):
+        if isinstance(value, np.ndarray | np.generic):
+            graph.initializer.append(numpy_helper.from_array(np.asarray(value), info.name))
+            graph.input.remove(info)
+    return case.model
+
+
 def onnx_models():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The generators overflow on purpose.
-        return [(case.name, case.model.SerializeToString()) for case in collect_testcases()]
+        cases = collect_testcases()
+    for case in cases:
+        yield case.name, case.model.SerializeToString()
+        if len(case.model.graph.input) > 1 and "_expanded" not in case.name:
+            yield f"{case.name}_constant", with_constant_operands(case).SerializeToString()
+    for name, model in networks():
+        yield name, model.SerializeToString()
 
 
 def npy_files():
@@ -47,8 +66,10 @@ def npy_files():
 
 
 def main(linnet, root):
-    for name in ["tflite", "onnx", "npy", "lnn", "graph"]:
+    for name in ["tflite", "onnx", "npy", "lnn", "graph", "cache"]:
         (root / name).mkdir(parents=True, exist_ok=True)
+    for file, flags in np.ndindex(8, 2):
+        (root / "cache" / f"{file}-{flags}").write_bytes(bytes([file, flags, 0, 0]) + bytes(range(16)))
     for kind, files in {"tflite": tflite_models(), "onnx": onnx_models(), "npy": npy_files()}.items():
         for name, content in files:
             if len(content) > LARGEST_SEED:

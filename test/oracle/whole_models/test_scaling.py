@@ -1,6 +1,7 @@
 """Time and memory grow no faster than the job: long graphs, large weights and many runs."""
 
 import json
+import resource
 import subprocess
 
 import numpy as np
@@ -10,6 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 # Between a tenth of the runs and all of them.
 FLAT_KIB = 4096
+ROUNDS = 5
 
 
 def save_graph(path, nodes, initializers, length, result):
@@ -39,28 +41,30 @@ def save_chain(path, count):
 
 
 def cost(*command):
-    """The least processor seconds and peak KiB of three runs of a command."""
-    reports = [
-        subprocess.run(["/usr/bin/time", "-f", "%U %S %M", *command], capture_output=True, text=True, check=True)
-        for _ in range(3)
-    ]
-    figures = np.array([report.stderr.split()[-3:] for report in reports], float)
-    return np.array([figures[:, :2].sum(axis=1).min(), figures[:, 2].min()])
+    """The processor seconds and peak KiB of a command. GNU time's own seconds are too coarse."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    report = subprocess.run(["/usr/bin/time", "-f", "%M", *command], capture_output=True, text=True, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, int(report.stderr.split()[-1])
 
 
 def repeat(linnet, *arguments):
-    report = json.loads(subprocess.check_output([linnet.with_name("linnet_repeat"), *map(str, arguments)]))
+    # A child of this process would start with our own peak memory, which would hide its growth.
+    command = ["/usr/bin/time", linnet.with_name("linnet_repeat"), *map(str, arguments)]
+    report = json.loads(subprocess.check_output(command))
     print(report)
     return report
 
 
 def test_ten_times_the_nodes_cost_at_most_fifteen_times_as_much(linnet, tmp_path):
-    costs = []
-    for count in (10_000, 100_000):
-        source, converted = save_chain(tmp_path / "chain.onnx", count), tmp_path / "chain.lnn"
+    def costs(source):
+        converted = source.with_suffix(".lnn")
         converting = cost(linnet, "convert", source, "-o", converted)
-        costs.append([converting, cost(linnet, "bench", converted, "--runs", "1", "--threads", "1")])
-    growth = np.divide(costs[1], costs[0])
+        return converting, cost(linnet, "bench", converted, "--runs", "1", "--threads", "1")
+
+    # Each round measures both sizes, so that both meet the same load on the machine.
+    small, large = (save_chain(tmp_path / f"{count}.onnx", count) for count in (10_000, 100_000))
+    growth = np.median([np.divide(costs(large), costs(small)) for _ in range(ROUNDS)], axis=0)
     print(f"growth of (time, memory) in convert {growth[0]}, and in load and plan {growth[1]}")
     assert growth.max() <= 15
 
