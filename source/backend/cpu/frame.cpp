@@ -204,7 +204,8 @@ Result<cpu::ChannelFormula> channel_formula(DataType type, const ImageOptions& o
   }
   const float mean = options.mean[channel];
   const float gain = options.scale[channel] / (has_scale ? quantization.scales[0] : 1);
-  const auto [lowest, highest] = std::minmax({-mean * gain, (kWhite - mean) * gain});
+  const float lowest = std::min(-mean * gain, (kWhite - mean) * gain);
+  const float highest = std::max(-mean * gain, (kWhite - mean) * gain);
   cpu::ChannelFormula formula{
       {colour[0], colour[1], colour[2]}, colour[kChannels] - mean, gain, lowest, highest, 0};
   if (type == DataType::kFloat32) return formula;
