@@ -1,4 +1,7 @@
 // The types of a tensor's elements, and how integers stand for real numbers.
+//
+// These are plain values that own what they hold, and are as thread-safe as a std::vector. The text from
+// to_string lives as long as the program.
 #pragma once
 
 #include <linnet/export.h>

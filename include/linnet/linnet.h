@@ -6,7 +6,8 @@
 //   if (!session) return report(session.error().message());
 //   auto outputs = session->run({{"image", linnet::TensorView{std::span(pixels), {1, 224, 224, 3}}}});
 //
-// The library never prints, exits or throws: whatever can fail returns a Result.
+// The library never prints, exits or throws: whatever can fail returns a Result. Each header below opens
+// with its rules of ownership, lifetime and thread safety.
 #pragma once
 
 #include <linnet/backend.h>

@@ -1,7 +1,8 @@
 // The OpenCL backend, in the library linnet::opencl.
 //
 // The driver is found while the program runs, so a program that links this starts where there is none.
-// Any thread may call these functions.
+// Any thread may call these functions. They copy their options and return values that the caller owns. The
+// backend's handle is shared and kept alive like any other: see backend.h.
 #pragma once
 
 #include <linnet/backend.h>

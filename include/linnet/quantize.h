@@ -1,7 +1,7 @@
 // Post-training quantization to int8. This is in the library linnet::convert.
 //
 // The function keeps no state, so any thread may call it at any time. It calls the functions that it is given
-// only from that thread, and they must not throw.
+// only from that thread, and they must not throw. It borrows its arguments only for the call.
 #pragma once
 
 #include <linnet/session.h>

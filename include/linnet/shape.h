@@ -1,4 +1,6 @@
-// The sizes of a tensor's axes, outermost first. A Shape is a plain value that never allocates.
+// The sizes of a tensor's axes, outermost first.
+//
+// A Shape is a plain value that never allocates, and is as thread-safe as a std::array.
 #pragma once
 
 #include <linnet/export.h>

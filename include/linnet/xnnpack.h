@@ -1,4 +1,6 @@
 // The XNNPACK backend, in the library linnet::xnnpack.
+//
+// The handle is shared and kept alive like any Backend: see backend.h.
 #pragma once
 
 #include <linnet/backend.h>
