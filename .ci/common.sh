@@ -68,6 +68,8 @@ build() {
 test_with_sanitizer() {
   need_test_tools
   build "$1"
+  # The leak checker can crash on the thread-local storage of an OpenCL driver, unless it leaves that alone.
+  export LSAN_OPTIONS=suppressions=$PWD/.ci/leaks.supp:print_suppressions=0:intercept_tls_get_addr=0
   ctest --preset "$1" --parallel "$(nproc)"
   # The status tells a sanitizer's report from the command's own refusal of bad input.
   local options=allocator_may_return_null=1:exitcode=99
