@@ -39,7 +39,9 @@ class LastingMemory {
     }
     for (const View& view : sources)
       unpacked_ -= view.present() ? std::min(list.buffer(view).bytes, unpacked_) : 0;
-    return slabs_.take(bytes, kShareSlabs ? bytes + unpacked_ : bytes);
+    // Panels are padded. Without room for that, the last would not fit, and would strand part of a huge page.
+    constexpr size_t kBytesPerByteOfPadding = 32;
+    return slabs_.take(bytes, kShareSlabs ? bytes + unpacked_ + unpacked_ / kBytesPerByteOfPadding : bytes);
   }
 
  private:
