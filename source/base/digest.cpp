@@ -12,8 +12,9 @@ namespace {
 constexpr uint64_t kFirstMultiplier = 0x9E3779B97F4A7C15;
 constexpr uint64_t kSecondMultiplier = 0xBB67AE8584CAA73B;
 
-// Independent lanes keep the multiplier busy.
-constexpr size_t kLanes = 4;
+// Independent lanes keep the multiplier busy. Each reads its own part of the bytes, because memory delivers
+// eight streams half as fast again as one.
+constexpr size_t kLanes = 8;
 using Lanes = std::array<uint64_t, kLanes>;
 
 // One-to-one in each argument, so a change to a single word always changes the lane.
@@ -22,11 +23,12 @@ uint64_t mix(uint64_t state, uint64_t word) {
   return std::rotl((state ^ word) * kFirstMultiplier, kRotation) * kSecondMultiplier;
 }
 
-void absorb(Lanes& lanes, const std::byte* block) {
-#pragma GCC unroll 4
+// A word for each lane, `stride` bytes apart.
+[[gnu::always_inline]] inline void absorb(Lanes& lanes, const std::byte* first, size_t stride) {
+#pragma GCC unroll 8
   for (size_t lane = 0; lane < kLanes; ++lane) {
     uint64_t word = 0;
-    std::memcpy(&word, block + lane * sizeof word, sizeof word);
+    std::memcpy(&word, first + lane * stride, sizeof word);
     lanes[lane] = mix(lanes[lane], word);
   }
 }
@@ -35,10 +37,12 @@ void absorb(Lanes& lanes, const std::byte* block) {
 
 Digest digest_of(std::span<const std::byte> bytes, const Digest& seed) {
   Lanes lanes{mix(seed[0], 1), mix(seed[1], 2), mix(bytes.size(), 3), kFirstMultiplier};
-  for (; bytes.size() >= sizeof lanes; bytes = bytes.subspan(sizeof lanes)) absorb(lanes, bytes.data());
+  const size_t part = bytes.size() / sizeof lanes * sizeof(uint64_t);
+  for (size_t offset = 0; offset < part; offset += sizeof(uint64_t))
+    absorb(lanes, bytes.data() + offset, part);
   std::array<std::byte, sizeof lanes> tail{};
-  std::ranges::copy(bytes, tail.begin());
-  absorb(lanes, tail.data());
+  std::ranges::copy(bytes.subspan(kLanes * part), tail.begin());
+  absorb(lanes, tail.data(), sizeof(uint64_t));
 
   Digest digest{kFirstMultiplier, kSecondMultiplier};
   for (size_t lane = 0; lane < kLanes; ++lane) {
