@@ -44,7 +44,7 @@ need_python() {
 
 # What the tests need at run time: an OpenCL device, an emulator of old CPUs, GNU time and Python.
 need_test_tools() {
-  need_packages pocl-opencl-icd qemu-user time
+  need_packages pocl-opencl-icd ocl-icd-libopencl1 qemu-user time
   need_python test
 }
 
