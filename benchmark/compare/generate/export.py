@@ -52,9 +52,13 @@ class _Calibration:
 
 
 def quantize_onnx(source: Path, batch: Array, path: Path) -> None:
-    """Writes per-channel int8 in QDQ form."""
+    """Writes per-channel int8 in QDQ form.
+
+    Activations are unsigned. With signed ones, ONNX Runtime and OpenVINO take 2 to 10 times as long on x86.
+    """
     onnx_quantization.quant_pre_process(source, path, skip_symbolic_shape=True)
-    onnx_quantization.quantize_static(path, path, _Calibration(batch), per_channel=True)
+    unsigned = onnx_quantization.QuantType.QUInt8
+    onnx_quantization.quantize_static(path, path, _Calibration(batch), per_channel=True, activation_type=unsigned)
 
 
 def quantize_tflite(source: Path, batch: Array, path: Path) -> None:
