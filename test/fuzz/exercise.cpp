@@ -105,7 +105,10 @@ void exercise(Result<Module> module, bool simplify_first) {
                                      std::pair(Backend::reference(), "")}) {
     Result<Session> session = Session::create(
         *model, {.threads = 1, .backends = {backend}, .max_isa = isa, .memory_limit = kMemoryLimit});
+    const auto start = std::chrono::steady_clock::now();
     if (session) run_once(*session);
+    // Each is slower than the one before, and a single step, such as a wide pooling, cannot be cancelled.
+    if (std::chrono::steady_clock::now() - start > kPatience) return;
   }
 }
 
