@@ -13,6 +13,7 @@
 #else
 #include <sched.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 #endif
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -96,6 +97,9 @@ CpuFeatures detect_features() {
                     __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
                     __builtin_cpu_supports("avx512vl");
   features.avx512_vnni = features.avx512 && __builtin_cpu_supports("avx512vnni");
+  constexpr unsigned kAmxTileAndInt8 = 3U << 24;
+  features.amx_int8 =
+      __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (edx & kAmxTileAndInt8) == kAmxTileAndInt8;
 #elif defined(__APPLE__)
   features.arm_dot_product = system_number("hw.optional.arm.FEAT_DotProd") != 0;
   features.arm_float16 = system_number("hw.optional.arm.FEAT_FP16") != 0;
@@ -120,6 +124,18 @@ CacheSizes detect_cache_sizes() {
 const CpuFeatures& cpu_features() {
   static const CpuFeatures features = detect_features();
   return features;
+}
+
+bool allow_amx() {
+#if defined(__x86_64__) && defined(__linux__) && !defined(__ANDROID__)
+  // ARCH_REQ_XCOMP_PERM and XFEATURE_XTILEDATA, which older headers lack.
+  constexpr long kRequestPermission = 0x1023;
+  constexpr long kTileData = 18;
+  static const bool allowed = syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  return allowed;
+#else
+  return false;
+#endif
 }
 
 const CacheSizes& cache_sizes() {

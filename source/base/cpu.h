@@ -10,12 +10,17 @@ struct CpuFeatures {
   bool avx_vnni = false;
   bool avx512 = false;  // F, BW, DQ and VL.
   bool avx512_vnni = false;
+  bool amx_int8 = false;  // See allow_amx.
   bool arm_dot_product = false;
   bool arm_float16 = false;
   bool arm_i8mm = false;
 };
 
 const CpuFeatures& cpu_features();
+
+// Asks Linux, once, to let this process use AMX's tile registers, and says whether it may. From then on every
+// alternate signal stack must have room for them, so this is left until a step needs them.
+bool allow_amx();
 
 // The data caches of one core, in bytes; typical sizes where the system does not say.
 struct CacheSizes {

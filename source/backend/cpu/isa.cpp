@@ -10,12 +10,13 @@ namespace linnet::cpu {
 namespace {
 
 #if defined(__x86_64__)
-constexpr std::array<std::string_view, 5> kNames{"baseline", "avx2", "avxvnni", "avx512", "avx512vnni"};
+constexpr std::array<std::string_view, 6> kNames{"baseline", "avx2", "avxvnni", "avx512", "avx512vnni", "amx"};
 
 std::array<bool, kNames.size()> supported() {
   const CpuFeatures& cpu = cpu_features();
   const bool avx512 = cpu.avx2 && cpu.avx512;
-  return {true, cpu.avx2, cpu.avx2 && cpu.avx_vnni, avx512, avx512 && cpu.avx512_vnni};
+  const bool vnni = avx512 && cpu.avx512_vnni;
+  return {true, cpu.avx2, cpu.avx2 && cpu.avx_vnni, avx512, vnni, vnni && cpu.amx_int8};
 }
 #else
 constexpr std::array<std::string_view, 3> kNames{"baseline", "dotprod", "i8mm"};

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "backend/cpu/integer/arithmetic.h"
 #include "backend/cpu/integer/byte_types.h"
-#include "backend/cpu/integer/commands.h"
 #include "backend/cpu/vector/loop_nest.h"
 #include "backend/reference/reference.h"
 
@@ -14,8 +14,6 @@ using Table = std::array<uint8_t, UINT8_MAX + 1>;
 
 // Rows are cut to this, so that threads can share a long one.
 constexpr int64_t kLongestRow = 8192;
-// With larger factors a sum of two steps would lose its fraction, or a product overflow.
-constexpr double kLargestFactor = 1024;
 
 enum Operand { kOutput, kFirst, kSecond };
 
@@ -177,40 +175,6 @@ const View* varying_input(const Command& command, const CommandList& list) {
   return found == command.inputs.end() ? nullptr : &*found;
 }
 
-// A program that is one Add, Sub or Mul of two inputs, and perhaps a clamp.
-struct Arithmetic {
-  std::array<View, 2> inputs;
-  std::array<double, 2> factors;
-  bool multiplies;
-  std::optional<Function> clamp;
-};
-
-std::optional<Arithmetic> arithmetic_of(const Command& command) {
-  const auto* elementwise = command.as<Elementwise>();
-  const ElementType output = command.output().type;
-  if (elementwise == nullptr || command.inputs.size() != 2 || !is_quantized_byte(output)) return std::nullopt;
-  const auto& program = elementwise->program;
-  const Opcode opcode = program[0].function.opcode;
-  if (opcode != Opcode::kAdd && opcode != Opcode::kSub && opcode != Opcode::kMul) return std::nullopt;
-  const View& a = command.inputs[program[0].operands[0]];
-  const View& b = command.inputs[program[0].operands[1]];
-  Arithmetic arithmetic{{a, b},
-                        {double{a.type.scale} / output.scale, double{b.type.scale} / output.scale},
-                        opcode == Opcode::kMul,
-                        std::nullopt};
-  if (program.size() > 1) {
-    arithmetic.clamp = program[1].function;
-    if (program.size() > 2 || program[1].operands[0] != command.inputs.size()) return std::nullopt;
-  }
-  if (arithmetic.multiplies) arithmetic.factors.fill(arithmetic.factors[0] * b.type.scale);
-  if (!is_quantized_byte(a.type) || !is_quantized_byte(b.type) || !is_range(arithmetic.clamp) ||
-      std::ranges::max(arithmetic.factors) > kLargestFactor) {
-    return std::nullopt;
-  }
-  if (opcode == Opcode::kSub) arithmetic.factors[1] = -arithmetic.factors[1];
-  return arithmetic;
-}
-
 }  // namespace
 
 bool table_accepts(const Command& command, const CommandList& list) {
@@ -247,18 +211,11 @@ Status compile_table(Schedule& schedule, int32_t position) {
 bool arithmetic_accepts(const Command& command) { return arithmetic_of(command).has_value(); }
 
 void lower_arithmetic(const Lowering& lowering) {
-  auto [inputs, factors, multiplies, clamp] = *arithmetic_of(lowering.command);
-  const View& output = lowering.command.output();
-  if (!runs_along({output, inputs[0], inputs[1]}, kFirst, false)) {
-    std::swap(inputs[0], inputs[1]);
-    std::swap(factors[0], factors[1]);
-  }
-  const ByteArithmetic arithmetic{.origins = {origin_of(inputs[0].type), origin_of(inputs[1].type)},
-                                  .factors = {static_cast<float>(factors[0]), static_cast<float>(factors[1])},
-                                  .range = range_of(output.type, clamp)};
-  const std::vector<View> rows =
-      rows_of(lowering.schedule, lowering.position(), {output, inputs[0], inputs[1]});
-  lowering.add(std::make_unique<ArithmeticStep>(lowering.schedule, rows, multiplies, arithmetic));
+  Arithmetic arithmetic = *arithmetic_of(lowering.command);
+  const auto views = [&] { return std::vector{arithmetic.output, arithmetic.inputs[0], arithmetic.inputs[1]}; };
+  if (!runs_along(views(), kFirst, false)) arithmetic.swap_inputs();
+  const std::vector<View> rows = rows_of(lowering.schedule, lowering.position(), views());
+  lowering.add(std::make_unique<ArithmeticStep>(lowering.schedule, rows, arithmetic.multiplies, arithmetic.for_kernel()));
 }
 
 }  // namespace linnet::cpu::integer

@@ -3,94 +3,56 @@
 
 #include <cstring>
 
-#include "backend/cpu/integer/filters.h"
+#include "backend/cpu/integer/problem.h"
+#include "backend/cpu/integer/residual.h"
+#include "backend/cpu/kernels/amx/product.h"
 #include "backend/cpu/work_split.h"
 #include "base/cpu.h"
-#include "geometry/shapes.h"
 
 namespace linnet::cpu::integer {
 namespace {
 
-// A rough speed, for deciding whether threads pay.
-constexpr int64_t kMultiplyAddsPerCycle = 32;
-
-// Independent products, one per group of a convolution or batch of a MatMul, that differ only in where
-// their operands start.
-struct Problem {
-  // [N, H, W, C] and [pixels, channels], for the first group.
-  View input;
-  View output;
-  // With Filters' axes.
-  View weights;
-  int64_t input_group_stride;
-  int64_t output_group_stride;
-  Slide rows{1, 1, 1, 0, 1};
-  Slide columns{1, 1, 1, 0, 1};
-  bool transposed = false;
+// The kernel that multiplies, and what it asks of its operands.
+struct Multiplier {
+  const char* name;
+  void (*multiply)(const ByteRows& rows, const uint8_t* panels, const Sink& sink);
+  int64_t tile_rows;
+  int64_t pitch;
+  // A rough speed, for deciding whether threads pay.
+  int64_t multiply_adds_per_cycle;
+  // Whether rows gain from staying in the first-level cache.
+  bool reuses_rows;
 };
 
-View shaped_output(const Lowering& lowering, const Shape& shape) {
-  const View& view = lowering.command.output();
-  return *lowering.output(view, view.reshaped(shape) && is_consecutive(view, -1)).reshaped(shape);
-}
-
-// Rows of a matrix are one line of an image.
-void set_line(Problem& problem, const View& matrix) {
-  problem.input = matrix.with_axis_inserted(0).with_axis_inserted(0);
-  problem.columns.outputs = matrix.size(0);
-}
-
-Problem matmul_problem(const Lowering& lowering) {
-  const View& given = lowering.command.inputs[kWeights];
-  const int64_t depth = given.size(-2);
-  const int64_t filters = given.size(-1);
-  const int64_t groups = given.element_count() / (depth * filters);
-  const int64_t rows = lowering.command.output().element_count() / (groups * filters);
-  const Shape matrices{groups, depth, filters};
-  const View weights = *lowering.input(given, given.reshaped(matrices).has_value()).reshaped(matrices);
-  const View input = shaped_input(lowering, lowering.command.inputs[kInput], {groups, rows, depth});
-  const View output = shaped_output(lowering, {groups, rows, filters});
-  Problem problem{.output = output.at(0, 0),
-                  .weights = weights.permuted({0, 2, 1}).with_axis_inserted(2).with_axis_inserted(2),
-                  .input_group_stride = input.stride(0),
-                  .output_group_stride = output.stride(0)};
-  set_line(problem, input.at(0, 0));
-  return problem;
-}
-
-Problem conv_problem(const Lowering& lowering, const Conv& conv) {
-  const View& weights = lowering.command.inputs[kWeights];
-  const Shape& shape = lowering.command.output().shape;
-  const int64_t filters = shape[kChannels] / conv.groups;
-  const int64_t channels = weights.size(kChannels);
-  const int64_t pixels = shape.element_count() / shape[kChannels];
-  const View& given = lowering.command.inputs[kInput];
-  const auto slide = [&](const Window& window, int axis) {
-    return Slide{window.size, window.stride, window.dilation, window.before, shape[axis]};
-  };
-  Problem problem{.output = shaped_output(lowering, {pixels, shape[kChannels]}).sliced(1, 0, filters),
-                  .weights = *weights.reshaped(joined({conv.groups}, with_size(weights.shape, 0, filters))),
-                  .input_group_stride = channels,
-                  .output_group_stride = filters};
-  const View input = shaped_input(lowering, given, given.shape).sliced(kChannels, 0, channels);
-  const bool pointwise = conv.rows == Window{} && conv.columns == Window{} &&
-                         with_size(input.shape, kChannels, shape[kChannels]) == shape;
-  if (const std::optional<View> matrix = pointwise ? input.reshaped({pixels, channels}) : std::nullopt) {
-    set_line(problem, *matrix);
-  } else {
-    problem.input = input;
-    problem.rows = slide(conv.rows, kRows);
-    problem.columns = slide(conv.columns, kColumns);
-    problem.transposed = conv.transposed;
+Multiplier choose_multiplier(Isa isa, [[maybe_unused]] int64_t rows, int64_t depth) {
+  const auto& vector = kernels<ProductKernels>(isa);
+  const int64_t pitch = round_up(depth, vector.step_depth);
+#if defined(__x86_64__)
+  // With fewer, most of a tile would be padding, and moving its sums costs more than VNNI takes in all.
+  constexpr int64_t kLeastRows = 8;
+  constexpr int64_t kLeastDepth = 40;
+  if (isa == Isa::kAmx && rows >= kLeastRows && depth >= kLeastDepth && allow_amx()) {
+    return {.name = "int8 gemm amx",
+            .multiply = amx::kAmxKernels.multiply,
+            .tile_rows = AmxKernels::kTileRows,
+            .pitch = pitch <= AmxKernels::kTileDepth ? pitch : round_up(depth, AmxKernels::kTileDepth),
+            .multiply_adds_per_cycle = 256,
+            .reuses_rows = false};
   }
-  return problem;
+#endif
+  return {.name = "int8 gemm",
+          .multiply = vector.multiply,
+          .tile_rows = vector.tile_rows,
+          .pitch = pitch,
+          .multiply_adds_per_cycle = 32,
+          .reuses_rows = true};
 }
 
 // Where a layer's packed weights lie, and how to make them.
 class Panels {
  public:
-  Panels(const ProductKernels& kernels, const Filters& filters)
-      : pitch(round_up(filters.depth(), kernels.step_depth)),
+  Panels(const ProductKernels& kernels, const Filters& filters, int64_t row_pitch)
+      : pitch(row_pitch),
         bytes(kernels.panel_bytes(pitch)),
         per_group(divide_up(filters.weights().size(Filters::kFilter), kernels.tile_columns)),
         count(per_group * filters.weights().size(Filters::kGroup)),
@@ -146,9 +108,10 @@ class Panels {
 
 class ProductStep final : public Step {
  public:
-  ProductStep(const Lowering& lowering, const Problem& problem, const Filters& filters)
+  ProductStep(const Lowering& lowering, const Problem& problem, const Filters& filters, const std::optional<Residual>& residual)
       : kernels_(kernels<ProductKernels>(lowering.isa())),
-        panels_(kernels_, filters),
+        multiplier_(choose_multiplier(lowering.isa(), problem.output.size(0), filters.depth())),
+        panels_(kernels_, filters, multiplier_.pitch),
         unfolding_{image_of(problem.input, kernels_.signed_inputs), problem.input.stride(kBatch),
                    problem.rows, problem.columns, problem.transposed},
         sink_(filters.sink()),
@@ -158,11 +121,17 @@ class ProductStep final : public Step {
         input_bytes_(static_cast<int64_t>(lowering.list().buffer(problem.input).bytes)),
         pixels_(problem.output.size(0)),
         depth_(filters.depth()),
-        sums_rows_(filters.has_zero_points()) {
-    kernel = "int8 gemm";
+        sums_rows_(filters.has_zero_points()),
+ residual_(residual) {
+    kernel = multiplier_.name;
     sink_.pixel_stride = problem.output.stride(0) * sink_.element_bytes;
     add_reads(*this, {problem.input});
-    add_writes(*this, {problem.output});
+    commands = {lowering.position()};
+    if (residual_) {
+      residual_->add_to(*this);
+    } else {
+      add_writes(*this, {problem.output});
+    }
     divide_work(lowering.threads());
   }
 
@@ -177,7 +146,7 @@ class ProductStep final : public Step {
       return {};
     }
     LINNET_ASSIGN(const Allocation spare, Allocation::create(spare_bytes));
-    LINNET_ASSIGN(packed_, filters.pack(lowering, kernel, bytes, [&](std::byte* packed) {
+    LINNET_ASSIGN(packed_, filters.pack(lowering, message("int8 panels of depth {}", panels_.pitch), bytes, [&](std::byte* packed) {
       panels_.pack(lowering.schedule.environment().pool, filters, zero(), packed, spare.data());
     }));
     return panels_.check_cached(packed_.data(), lowering.schedule.environment().options.cache_dir);
@@ -217,19 +186,22 @@ class ProductStep final : public Step {
   // whichever operand is larger, and share the other.
   void divide_work(int threads) {
     const CacheSizes& caches = cache_sizes();
-    const int64_t tile = kernels_.tile_rows;
+    const int64_t tile = multiplier_.tile_rows;
     const bool panels_stay = panels_.per_group * panels_.bytes <= static_cast<int64_t>(caches.level2 / 2);
-    const auto budget = static_cast<int64_t>(panels_stay ? caches.level1 / 2 : caches.level2 / 4);
+    const auto budget = static_cast<int64_t>(panels_stay && multiplier_.reuses_rows ? caches.level1 / 2 : caches.level2 / 4);
     constexpr int64_t kLeastTiles = 4;
-    const int64_t row_bytes = panels_.pitch + static_cast<int64_t>(kAlignment);
+    const int64_t held_channels = residual_ ? sink_.channels : 0;
+    const int64_t row_bytes = panels_.pitch + std::max<int64_t>(held_channels, kAlignment);
     block_rows_ = std::min(std::max(budget / row_bytes / tile, kLeastTiles) * tile, round_up(pixels_, tile));
     divides_rows_ = pixels_ >= sink_.channels;
     group_units_ = divides_rows_ ? divide_up(pixels_, tile) : panels_.per_group;
     const int64_t outputs = divides_rows_ ? tile * sink_.channels : pixels_ * kernels_.tile_columns;
+    const int64_t speed = multiplier_.multiply_adds_per_cycle;
     split_ = WorkSplit(threads, panels_.count / panels_.per_group * group_units_,
-                       size_product(outputs, panels_.pitch + kMultiplyAddsPerCycle) / kMultiplyAddsPerCycle);
+                       size_product(outputs, panels_.pitch + speed) / speed);
     sums_offset_ = round_up(block_rows_ * panels_.pitch + kRowSlack, kAlignment);
-    thread_bytes_ = sums_offset_ + round_up(block_rows_ * sizeof(int32_t), kAlignment);
+    held_offset_ = sums_offset_ + round_up(block_rows_ * sizeof(int32_t), kAlignment);
+    thread_bytes_ = held_offset_ + round_up(block_rows_ * held_channels, kAlignment);
     scratch_bytes = thread_bytes_ * (split_.parallel() ? threads : 1);
   }
 
@@ -239,31 +211,34 @@ class ProductStep final : public Step {
     const auto* input = reinterpret_cast<const uint8_t*>(context.buffers[input_.buffer]);
     unfolding.image.data = input + input_.offset + group * input_.group_stride;
     unfolding.image.end = input + input_bytes_;
-    auto* output = reinterpret_cast<uint8_t*>(context.buffers[output_.buffer]) + output_.offset +
-                   group * output_.group_stride;
     packed += group * panels_.per_group * panels_.bytes;
     Sink sink = sink_;
     int64_t row = 0;
     int64_t last_row = pixels_;
+    int64_t column = 0;
     if (divides_rows_) {
-      row = begin * kernels_.tile_rows;
-      last_row = std::min(end * kernels_.tile_rows, pixels_);
+      row = begin * multiplier_.tile_rows;
+      last_row = std::min(end * multiplier_.tile_rows, pixels_);
     } else {
       packed += begin * panels_.bytes;
-      output += begin * kernels_.tile_columns * sink.element_bytes;
-      sink.channels = std::min(end * kernels_.tile_columns, sink.channels) - begin * kernels_.tile_columns;
+      column = begin * kernels_.tile_columns;
+      sink.channels = std::min(end * kernels_.tile_columns, sink.channels) - column;
     }
     for (; row < last_row; row += block_rows_) {
       const ByteRows rows{reinterpret_cast<uint8_t*>(scratch), std::min(block_rows_, last_row - row), depth_,
                           panels_.pitch,
                           sums_rows_ ? reinterpret_cast<int32_t*>(scratch + sums_offset_) : nullptr};
       kernels_.unfold(unfolding, row, rows);
-      sink.data = output + row * sink.pixel_stride;
-      kernels_.multiply(rows, packed, sink);
+      const int64_t first = group * output_.group_stride + row * sink.pixel_stride + column * sink.element_bytes;
+      sink.data = reinterpret_cast<uint8_t*>(residual_ ? scratch + held_offset_
+                                                       : context.buffers[output_.buffer] + output_.offset + first);
+      multiplier_.multiply(rows, packed, sink);
+      if (residual_) residual_->apply(context, sink, rows.count, first);
     }
   }
 
   const ProductKernels& kernels_;
+  Multiplier multiplier_;
   Panels panels_;
   Unfolding unfolding_;
   Sink sink_;
@@ -273,12 +248,15 @@ class ProductStep final : public Step {
   int64_t pixels_;
   int64_t depth_;
   bool sums_rows_;
+  // If there is one, each block of products is held in the scratch space until it has been applied.
+  std::optional<Residual> residual_;
 
   bool divides_rows_ = false;
   int64_t group_units_ = 0;
   int64_t block_rows_ = 0;
   WorkSplit split_;
   size_t sums_offset_ = 0;
+  size_t held_offset_ = 0;
   size_t thread_bytes_ = 0;
 
   SharedBytes packed_;
@@ -287,23 +265,17 @@ class ProductStep final : public Step {
   size_t packed_offset_ = 0;
 };
 
-Problem problem_of(const Lowering& lowering) {
-  if (const auto* conv = lowering.command.as<Conv>()) return conv_problem(lowering, *conv);
-  const auto* depthwise = lowering.command.as<DepthwiseConv>();
-  if (depthwise == nullptr) return matmul_problem(lowering);
-  return conv_problem(lowering,
-                      {depthwise->rows, depthwise->columns, lowering.command.output().size(kChannels)});
-}
-
 }  // namespace
 
 Status lower_product(const Lowering& lowering) {
   const Problem problem = problem_of(lowering);
   LINNET_TRY(lowering.list().status());
   const Filters filters(lowering.command, lowering.list(), problem.weights);
-  auto step = std::make_unique<ProductStep>(lowering, problem, filters);
+  const bool can_fuse = filters.constant() && problem.weights.size(Filters::kGroup) == 1;
+  auto step = std::make_unique<ProductStep>(lowering, problem, filters,
+                                            can_fuse ? Residual::after(lowering, problem.output) : std::nullopt);
   LINNET_TRY(step->prepare(lowering, filters));
-  lowering.add(std::move(step));
+  lowering.schedule.add(lowering.position(), std::move(step));
   return {};
 }
 

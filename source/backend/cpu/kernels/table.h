@@ -22,12 +22,12 @@ namespace linnet::cpu {
 
 // From the oldest to the best. Float kernels are compiled only for those that change the float vector.
 #if defined(__x86_64__)
-enum class Isa : uint8_t { kBaseline, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni };
+enum class Isa : uint8_t { kBaseline, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni, kAmx };
 // The namespace of the table that serves each Isa.
 #define LINNET_FLOAT_ISAS(X, Table) \
-  X(baseline, Table) X(avx2, Table) X(avx2, Table) X(avx512, Table) X(avx512, Table)
+  X(baseline, Table) X(avx2, Table) X(avx2, Table) X(avx512, Table) X(avx512, Table) X(avx512, Table)
 #define LINNET_INTEGER_ISAS(X, Table) \
-  X(baseline, Table) X(avx2, Table) X(avxvnni, Table) X(avx512, Table) X(avx512vnni, Table)
+  X(baseline, Table) X(avx2, Table) X(avxvnni, Table) X(avx512, Table) X(avx512vnni, Table) X(avx512vnni, Table)
 #else
 enum class Isa : uint8_t { kBaseline, kDotProduct, kI8mm };
 #define LINNET_FLOAT_ISAS(X, Table) X(baseline, Table) X(baseline, Table) X(baseline, Table)

@@ -26,8 +26,6 @@ constexpr uint8_t kSignBit = 0x80;
 using Bytes = uint8_t __attribute__((vector_size(kByteLanes)));
 using SignedBytes = int8_t __attribute__((vector_size(kByteLanes)));
 typedef uint8_t UnalignedBytes __attribute__((vector_size(kByteLanes), aligned(1), may_alias));
-// The widest register that every instruction set has.
-typedef uint8_t SixteenBytes __attribute__((vector_size(16), aligned(1), may_alias));
 
 template <typename To, typename From>
 LINNET_INLINE To as(From value) {

@@ -3,6 +3,7 @@
 
 #include "backend/cpu/integer/byte_case.h"
 #include "backend/cpu/isa.h"
+#include "base/cpu.h"
 
 namespace linnet::test {
 namespace {
@@ -55,6 +56,19 @@ TEST(IntegerProduct, MatMul) {
     test.list.add(MatMul{0, random_activation(test)}, inputs,
                   {test.output(result_type(test, depth), {rows, columns})});
     expect_kernel(test, "int8 gemm");
+  });
+}
+
+// Several of AMX's tiles each way, with every kind of remainder.
+TEST(IntegerProduct, LargeMatMul) {
+  check_random_cases(40, [](RandomCase& test) {
+    const int64_t rows = test.pick({8, 16, 17, 32, 33, 49, 71});
+    const int64_t depth = test.pick({40, 61, 64, 65, 128, 147, 330});
+    const int64_t columns = test.pick({3, 16, 32, 33, 100});
+    const View input = either_input(test, byte_type(test, kInputScale), {rows, depth});
+    test.list.add(MatMul{0, random_activation(test)}, weighted_inputs(test, input, {depth, columns}, {1, columns}),
+                  {test.output(result_type(test, depth), {rows, columns})});
+    expect_kernel(test, *cpu::choose_isa("") == "amx" && allow_amx() ? "int8 gemm amx" : "int8 gemm");
   });
 }
 

@@ -118,21 +118,6 @@ LINNET_INLINE void exchange_rows([[maybe_unused]] IntVec (&sums)[kRows][kTileVec
 #endif
 }
 
-// The sum of (x - a)(w - b) is that of (x - a) w, less b times that of x - a.
-template <int kRows, int kHeld>
-LINNET_INLINE void subtract_weight_zero_points(IntVec (&sums)[kHeld][kTileVectors], const uint8_t* panel,
-                                               const int32_t* row_sums) {
-  LINNET_UNROLL
-  for (int v = 0; v < kTileVectors; ++v) {
-    const auto zero_points = load_term<UintVec>(panel, kWeightZeroPoint, v);
-    LINNET_UNROLL
-    for (int row = 0; row < kRows; ++row) {
-      sums[row][v] =
-          as<IntVec>(as<UintVec>(sums[row][v]) - zero_points * static_cast<uint32_t>(row_sums[row]));
-    }
-  }
-}
-
 // Rows [first, last), in tiles of kRows, times one panel.
 template <int kRows, int kVectors = kTileVectors>
 [[gnu::noinline]] void multiply_tiles(const ByteRows& rows, int64_t first, int64_t last, const uint8_t* panel,

@@ -27,6 +27,21 @@ LINNET_INLINE void start_tile(IntVec (&sums)[kRows][kTileVectors], const uint8_t
   }
 }
 
+// The sum of (x - a)(w - b) is that of (x - a) w, less b times that of x - a.
+template <int kRows, int kHeld>
+LINNET_INLINE void subtract_weight_zero_points(IntVec (&sums)[kHeld][kTileVectors], const uint8_t* panel,
+                                               const int32_t* row_sums) {
+  LINNET_UNROLL
+  for (int v = 0; v < kTileVectors; ++v) {
+    const auto zero_points = load_term<UintVec>(panel, kWeightZeroPoint, v);
+    LINNET_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      sums[row][v] =
+          as<IntVec>(as<UintVec>(sums[row][v]) - zero_points * static_cast<uint32_t>(row_sums[row]));
+    }
+  }
+}
+
 // Does what `sink` asks with `rows` rows of sums, of which `columns` columns exist.
 [[maybe_unused]] LINNET_ONE_COPY void finish_from_memory(const IntVec (*sums)[kTileVectors], int rows,
                                                          int64_t columns, const uint8_t* panel,

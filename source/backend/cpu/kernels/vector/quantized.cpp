@@ -24,10 +24,18 @@ LINNET_INLINE void map_row(const uint8_t* a, const uint8_t* b, int64_t b_step, u
     b = spare[1];
   }
   const int64_t last = larger<int64_t>(count - kByteLanes, 0);
+  // Each store waits for the next load, so that the output may be one of the inputs.
+  Bytes result{};
+  uint8_t unused[kByteLanes];
+  uint8_t* place = unused;
   for (int64_t i = 0;; i = smaller(i + kByteLanes, last)) {
-    store_byte_lanes(destination + i, function(a + i, b + i * b_step));
+    const Bytes next = function(a + i, b + i * b_step);
+    store_byte_lanes(place, result);
+    result = next;
+    place = destination + i;
     if (i == last) break;
   }
+  store_byte_lanes(place, result);
   if (count < kByteLanes) copy_few(output, destination, count);
 }
 

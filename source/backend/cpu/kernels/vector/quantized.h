@@ -68,6 +68,7 @@ struct QuantizedKernels {
   void (*look_up)(const uint8_t* table, const uint8_t* input, uint8_t* output, int64_t count);
   // Adds `amount` to each byte, with wrapping.
   void (*shift)(uint8_t amount, const uint8_t* input, uint8_t* output, int64_t count);
+  // The output may be `b`.
   void (*add)(const ByteArithmetic&, const uint8_t* a, const uint8_t* b, uint8_t* output, int64_t count);
   void (*multiply)(const ByteArithmetic&, const uint8_t* a, const uint8_t* b, uint8_t* output, int64_t count);
   // The output has the input's type.

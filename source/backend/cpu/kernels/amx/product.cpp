@@ -1,0 +1,155 @@
+#include "backend/cpu/kernels/amx/product.h"
+
+#include "backend/cpu/kernels/integer/tile.h"
+
+namespace linnet::cpu {
+namespace {
+
+constexpr int kRows = AmxKernels::kTileRows;
+constexpr int kDepth = AmxKernels::kTileDepth;
+constexpr int kCacheLine = 64;
+static_assert(kTileVectors == 2 && kRows % kTileRows == 0);
+
+// The registers: 0 to 3 hold the sums of an upper and a lower tile of rows with the two halves of a panel, 4 and 5
+// those rows, and 6 and 7 the weights.
+struct alignas(64) Configuration {
+  uint8_t palette;
+  uint8_t reserved[15];
+  uint16_t row_bytes[16];
+  uint8_t rows[16];
+};
+
+// GCC's intrinsics do not tell the optimiser what memory they read.
+LINNET_INLINE void publish(const void* memory) { asm volatile("" : : "r"(memory) : "memory"); }
+
+LINNET_INLINE void configure(int64_t depth) {
+  const auto bytes = static_cast<uint16_t>(depth);
+  const auto steps = static_cast<uint8_t>(depth / kStepDepth);
+  const Configuration configuration{
+      .palette = 1,
+      .row_bytes = {kByteLanes, kByteLanes, kByteLanes, kByteLanes, bytes, bytes, kByteLanes, kByteLanes},
+      .rows = {kRows, kRows, kRows, kRows, kRows, kRows, steps, steps}};
+  publish(&configuration);
+  _tile_loadconfig(&configuration);
+}
+
+// Sums that have left the tile registers, and are finished while the next ones are being multiplied.
+class Pending {
+ public:
+  Pending(const ByteRows& rows, const Sink& sink) : row_sums_(rows.sums), sink_(sink) {}
+
+  template <bool kLower>
+  LINNET_INLINE void take(const uint8_t* panel, int64_t column, int64_t row, int64_t end) {
+    _tile_stored(0, &sums_[0][0], sizeof sums_[0]);
+    _tile_stored(1, &sums_[0][1], sizeof sums_[0]);
+    if constexpr (kLower) {
+      _tile_stored(2, &sums_[kRows][0], sizeof sums_[0]);
+      _tile_stored(3, &sums_[kRows][1], sizeof sums_[0]);
+    }
+    panel_ = panel;
+    column_ = column;
+    first_ = next_ = row;
+    end_ = end;
+  }
+
+  LINNET_INLINE void finish_some() {
+    if (end_ - next_ >= kTileRows) finish<kTileRows>();
+  }
+
+  LINNET_INLINE void finish_all() {
+    while (end_ - next_ >= kTileRows) finish<kTileRows>();
+    while (next_ < end_) finish<1>();
+  }
+
+ private:
+  template <int kCount>
+  LINNET_INLINE void finish() {
+    IntVec sums[kCount][kTileVectors];
+    start_tile(sums, panel_);
+    if (row_sums_ != nullptr) subtract_weight_zero_points<kCount>(sums, panel_, row_sums_ + next_);
+    LINNET_UNROLL
+    for (int row = 0; row < kCount; ++row) {
+      LINNET_UNROLL
+      for (int v = 0; v < kTileVectors; ++v) accumulate(sums[row][v], raw(sums_[next_ - first_ + row][v]));
+    }
+    finish_tile<kCount>(sums, sink_.channels - column_, panel_, sink_,
+                        sink_.data + next_ * sink_.pixel_stride + column_ * sink_.element_bytes);
+    next_ += kCount;
+  }
+
+  IntVec sums_[2 * kRows][kTileVectors];
+  const int32_t* row_sums_;
+  const Sink sink_;
+  const uint8_t* panel_ = nullptr;
+  int64_t column_ = 0;
+  int64_t first_ = 0;
+  int64_t next_ = 0;
+  int64_t end_ = 0;
+};
+
+// Fetches the next panel evenly over the steps of this one.
+struct Lookahead {
+  LINNET_INLINE void operator()() {
+    for (int64_t line = 0; line < lines_per_step; ++line, next += kCacheLine) __builtin_prefetch(next, 0, 2);
+  }
+
+  const uint8_t* next;
+  int64_t lines_per_step;
+};
+
+// The rows stream past, so that the panel stays in the first-level cache.
+template <bool kLower>
+LINNET_INLINE void multiply_block(const uint8_t* inputs, int64_t pitch, const uint8_t* weights,
+                                  Lookahead& look_ahead, Pending& pending) {
+  _tile_zero(0);
+  _tile_zero(1);
+  if constexpr (kLower) {
+    _tile_zero(2);
+    _tile_zero(3);
+  }
+  for (int64_t k = 0; k < pitch; k += kDepth, weights += kDepth * kTileColumns) {
+    _tile_stream_loadd(4, inputs + k, pitch);
+    _tile_loadd(6, weights, kStepBytes);
+    _tile_dpbusd(0, 4, 6);
+    _tile_loadd(7, weights + kByteLanes, kStepBytes);
+    _tile_dpbusd(1, 4, 7);
+    if constexpr (kLower) {
+      _tile_stream_loadd(5, inputs + kRows * pitch + k, pitch);
+      _tile_dpbusd(2, 5, 6);
+      _tile_dpbusd(3, 5, 7);
+    }
+    look_ahead();
+    pending.finish_some();
+  }
+  pending.finish_all();
+}
+
+void multiply(const ByteRows& rows, const uint8_t* panel, const Sink& sink) {
+  const int64_t pitch = rows.pitch;
+  const int64_t panel_bytes = kTermsBytes + pitch * kTileColumns;
+  const int64_t steps = (rows.count + 2 * kRows - 1) / (2 * kRows) * ((pitch + kDepth - 1) / kDepth);
+  const int64_t lines_per_step = (panel_bytes / kCacheLine + steps - 1) / steps;
+  configure(smaller<int64_t>(pitch, kDepth));
+  Pending pending(rows, sink);
+  for (int64_t column = 0; column < sink.channels; column += kTileColumns, panel += panel_bytes) {
+    Lookahead look_ahead{panel + panel_bytes, lines_per_step};
+    int64_t row = 0;
+    for (; rows.count - row > kRows; row += 2 * kRows) {
+      multiply_block<true>(rows.data + row * pitch, pitch, panel + kTermsBytes, look_ahead, pending);
+      pending.take<true>(panel, column, row, smaller(row + 2 * kRows, rows.count));
+    }
+    if (row < rows.count) {
+      multiply_block<false>(rows.data + row * pitch, pitch, panel + kTermsBytes, look_ahead, pending);
+      pending.take<false>(panel, column, row, rows.count);
+    }
+  }
+  // Tiles in use would be saved at every context switch, and keep the core out of its deep sleep.
+  _tile_release();
+  pending.finish_all();
+}
+
+}  // namespace
+
+LINNET_DEFINE_KERNELS(AmxKernels){.multiply = multiply};
+
+}  // namespace linnet::cpu
