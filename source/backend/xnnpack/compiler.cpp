@@ -5,6 +5,7 @@
 #include <linnet/xnnpack.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "backend/dataflow.h"
@@ -21,15 +22,18 @@ using SharedPool = std::shared_ptr<pthreadpool>;
 // or leaves it.
 constexpr uint64_t kWorkPerCopiedElement = 4;
 
+// What a value does at the border of a subgraph.
+enum class Crossing : uint8_t { kEnters, kEntersLimited, kLeaves };
+
 class SubgraphStep final : public Step {
  public:
   explicit SubgraphStep(SharedPool pool) : pool_(std::move(pool)) {}
 
   // Returns the value's external id.
-  uint32_t add_border(const View& view, bool leaves) {
-    borders_.push_back({view, View::dense(0, view.type, view.shape), scratch_bytes, leaves});
+  uint32_t add_border(const View& view, Crossing crossing) {
+    borders_.push_back({view, View::dense(0, view.type, view.shape), scratch_bytes, crossing});
     scratch_bytes += round_up(byte_size(view.type.data, view.element_count()) + XNN_EXTRA_BYTES, kAlignment);
-    (leaves ? writes : reads).push_back(view.buffer);
+    (crossing == Crossing::kLeaves ? writes : reads).push_back(view.buffer);
     externals_.push_back({static_cast<uint32_t>(externals_.size()), nullptr});
     return externals_.back().id;
   }
@@ -38,12 +42,17 @@ class SubgraphStep final : public Step {
 
   Status run(const RunContext& context) override {
     if (context.scratch != bound_scratch_) LINNET_TRY(bind(context.scratch));
-    for (const auto& [view, staged, offset, leaves] : borders_) {
-      if (!leaves) copy_elements(view, context.buffers[view.buffer], staged, context.scratch + offset);
+    for (const auto& [view, staged, offset, crossing] : borders_) {
+      if (crossing == Crossing::kLeaves) continue;
+      copy_elements(view, context.buffers[view.buffer], staged, context.scratch + offset);
+      if (crossing != Crossing::kEntersLimited) continue;
+      for (float& x : std::span(reinterpret_cast<float*>(context.scratch + offset), view.element_count()))
+        x = std::abs(x) > kSigmoidLimit ? std::copysign(kSigmoidLimit, x) : x;
     }
     LINNET_TRY(check(xnn_invoke_runtime(runtime_.get()), "run"));
-    for (const auto& [view, staged, offset, leaves] : borders_) {
-      if (leaves) copy_elements(staged, context.scratch + offset, view, context.buffers[view.buffer]);
+    for (const auto& [view, staged, offset, crossing] : borders_) {
+      if (crossing == Crossing::kLeaves)
+        copy_elements(staged, context.scratch + offset, view, context.buffers[view.buffer]);
     }
     return {};
   }
@@ -53,7 +62,7 @@ class SubgraphStep final : public Step {
     View view;
     View staged;
     size_t offset;
-    bool leaves;
+    Crossing crossing;
   };
 
   Status bind(std::byte* scratch) {
@@ -92,16 +101,16 @@ class CopyStep final : public Step {
   View destination_;
 };
 
-// How many of `nodes` can be one subgraph: all before the first that is a Copy, sees one of their results
-// in another shape, or writes to a buffer that one of them has written.
+// How many of `nodes` can be one subgraph: all before the first that is a Copy, needs one of their results
+// limited or in another shape, or writes to a buffer that one of them has written.
 size_t subgraph_length(std::span<const Node> nodes) {
   std::map<BufferId, const View*> written;
-  const auto is_seen_otherwise = [&](const View& input) {
-    const auto found = written.find(input.buffer);
-    return found != written.end() && *found->second != input;
-  };
   size_t length = 0;
   for (const Node& node : nodes) {
+    const auto is_seen_otherwise = [&](const View& input) {
+      const auto found = written.find(input.buffer);
+      return found != written.end() && (node.limits_input || *found->second != input);
+    };
     if (!node.define || std::ranges::any_of(node.inputs, is_seen_otherwise) ||
         !written.emplace(node.output.buffer, &node.output).second)
       break;
@@ -151,23 +160,26 @@ class XnnpackCompiler final : public Compiler {
     auto step = std::make_unique<SubgraphStep>(pool_);
     Subgraph subgraph(kMostOperands * nodes.size());
     if (subgraph.get() == nullptr) return subgraph.create_runtime(nullptr).error();
-    const auto border = [&](const View& view, bool leaves) {
-      return subgraph.value(view.type, view.shape, step->add_border(view, leaves),
-                            leaves ? XNN_VALUE_FLAG_EXTERNAL_OUTPUT : XNN_VALUE_FLAG_EXTERNAL_INPUT);
+    const auto border = [&](const View& view, Crossing crossing) {
+      return subgraph.value(
+          view.type, view.shape, step->add_border(view, crossing),
+          crossing == Crossing::kLeaves ? XNN_VALUE_FLAG_EXTERNAL_OUTPUT : XNN_VALUE_FLAG_EXTERNAL_INPUT);
     };
 
     const int32_t end = first + static_cast<int32_t>(nodes.size());
     std::map<BufferId, uint32_t> results;
     for (int32_t position = first; const Node& node : nodes) {
+      const Crossing entry = node.limits_input ? Crossing::kEntersLimited : Crossing::kEnters;
       std::vector<uint32_t> inputs;
       for (const View& input : node.inputs) {
         const auto found = results.find(input.buffer);
-        inputs.push_back(found != results.end() ? found->second : border(input, false));
+        inputs.push_back(found != results.end() ? found->second : border(input, entry));
       }
       const View& output = node.output;
       const std::span<const int32_t> readers = dataflow.readers(output.buffer);
       const bool leaves = run.escapes(output.buffer) || readers.empty() || readers.back() >= end;
-      results[output.buffer] = leaves ? border(output, true) : subgraph.value(output.type, output.shape);
+      results[output.buffer] =
+          leaves ? border(output, Crossing::kLeaves) : subgraph.value(output.type, output.shape);
       node.define(subgraph, inputs, results[output.buffer]);
       step->commands.push_back(position++);
     }

@@ -160,7 +160,8 @@ uint32_t define_bias(Subgraph& subgraph, const Convolution& conv) {
 void define_convolution(Subgraph& subgraph, const Convolution& conv, uint32_t input, uint32_t output) {
   const Function activation = conv.settings.activation.value_or(Opcode::kClamp);
   const bool fuses = activation.opcode == Opcode::kClamp;
-  const Function clamp = fuses ? activation : Opcode::kClamp;
+  const float limit = activation.opcode == Opcode::kSigmoid ? kSigmoidLimit : INFINITY;
+  const Function clamp = fuses ? activation : Function(Opcode::kClamp, -limit, limit);
   const uint32_t sums = fuses ? output : subgraph.value(conv.y.type, conv.y.shape);
   const uint32_t weights = define_weights(subgraph, conv);
   const uint32_t bias = define_bias(subgraph, conv);

@@ -82,6 +82,7 @@ Result<Node> elementwise_node(const Command& command) {
   node.define = [function](Subgraph& subgraph, Ids inputs, uint32_t output) {
     define_unary(subgraph, function, inputs[0], output);
   };
+  node.limits_input = function.opcode == Opcode::kSigmoid;
   return node;
 }
 

@@ -17,7 +17,12 @@ struct Node {
   // Given the ids of those values. It must be called while the command and its list are alive. A Copy has
   // none.
   std::function<void(Subgraph& subgraph, std::span<const uint32_t> inputs, uint32_t output)> define;
+  // Whether the input must be limited to kSigmoidLimit in size, which XNNPACK cannot do without losing NaN.
+  bool limits_input = false;
 };
+
+// XNNPACK's AVX-512 sigmoid gives NaN for some huge numbers. In float32 the function is 0 or 1 from here on.
+constexpr float kSigmoidLimit = 128;
 
 // The node, or an error of kind kUnsupported that says why there is none.
 Result<Node> node_for(const Command& command, const CommandList& list);

@@ -60,6 +60,16 @@ TEST_F(Xnnpack, SlicesOfAConcatenationCutTheSubgraph) {
   EXPECT_THAT(run(), ElementsAre("subgraph of 1", "subgraph of 1", "subgraph of 1"));
 }
 
+TEST_F(Xnnpack, TheSigmoidOfAHugeSumSettles) {
+  const View x = input({16, 1});
+  const View weights = seeded_weights(list, kFloat32, {1, 20}, {1e30, 9e30});
+  const View sums = list.temporary(kFloat32, {16, 20});
+  list.add(MatMul{.activation = Opcode::kSigmoid}, {x, weights, {}, {}, {}}, {output({16, 20})});
+  list.add(MatMul{}, {x, weights, {}, {}, {}}, {sums});
+  list.add(Elementwise{{{Opcode::kSigmoid, kFloat32, {}}}}, {sums}, {output({16, 20})});
+  EXPECT_THAT(run(), ElementsAre("subgraph of 2", "subgraph of 1"));
+}
+
 TEST_F(Xnnpack, TakesUnsignedQuantization) {
   const View weights = seeded_weights(list, {kUInt8, 0.01F, 120}, {5, 3, 3, 4});
   list.add(Conv{kThree, kThree},
