@@ -1,4 +1,7 @@
 // A residual sum may be written over its addend, but only where nothing else still needs that.
+#include <algorithm>
+#include <cmath>
+
 #include "support/graph_check.h"
 
 namespace linnet::test {
@@ -35,6 +38,43 @@ TEST(Residual, MatchesReference) {
         EXPECT_TRUE(
             arrays_match(run_model(model, {x}), *run_model(model, {x}, {.backends = {Backend::reference()}})))
             << channels << " channels, window " << size << ", use " << static_cast<int>(use);
+      }
+    }
+  }
+}
+
+// A product that is also an output is never fused, so the two models differ in nothing else.
+Result<Model> byte_model(const Array& x, std::string_view join, int64_t size, bool shows_product) {
+  const auto conv = [](GraphBuilder& b, ValueId input, int64_t inputs, int64_t outputs, int64_t side) {
+    Array weights = noise({outputs, side, side, inputs}, 1);
+    for (double& weight : weights.values) weight *= 64;
+    const float scale = 1 / (32 * std::sqrt(static_cast<float>(side * side * inputs)));
+    return b.op("Conv", {input, add(b, weights.as(quantized(DataType::kInt8, scale)).fixed())},
+                {{"padding", "same_upper"}}, quantized(DataType::kInt8, 1.5F, 3));
+  };
+  return build_model([&](GraphBuilder& b) {
+    const int64_t channels = x.shape[3];
+    const ValueId shortcut = conv(b, add(b, x), channels, channels, 1);
+    const ValueId product = conv(b, conv(b, shortcut, channels, 48, 1), 48, channels, size);
+    const ValueType joined = quantized(DataType::kUInt8, join == "Add" ? 2 : 64, 120);
+    b.output(b.op(join, {shortcut, product}, {}, joined));
+    if (shows_product) b.output(product);
+  });
+}
+
+TEST(Residual, InEightBitsChangesNoBit) {
+  for (const int64_t channels : {5, 16, 53, 200}) {
+    Array x = noise({1, kSide, kSide, channels}, 0);
+    for (double& value : x.values) value *= 64;
+    x = x.as(quantized(DataType::kInt8, 1));
+    for (const char* join : {"Add", "Mul"}) {
+      for (const int64_t size : {1, 2}) {
+        Session fused = *Session::create(*byte_model(x, join, size, false));
+        const std::vector<double> actual = run_session(fused, {x})->at(0).values;
+        EXPECT_EQ(fused.steps().size(), 3);
+        EXPECT_EQ(actual, run_model(byte_model(x, join, size, true), {x})->at(0).values)
+            << join << ", " << channels << " channels, window " << size;
+        EXPECT_GT(std::ranges::max(actual) - std::ranges::min(actual), 40);
       }
     }
   }

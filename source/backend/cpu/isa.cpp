@@ -10,7 +10,8 @@ namespace linnet::cpu {
 namespace {
 
 #if defined(__x86_64__)
-constexpr std::array<std::string_view, 6> kNames{"baseline", "avx2", "avxvnni", "avx512", "avx512vnni", "amx"};
+constexpr std::array<std::string_view, 6> kNames{"baseline", "avx2",       "avxvnni",
+                                                 "avx512",   "avx512vnni", "amx"};
 
 std::array<bool, kNames.size()> supported() {
   const CpuFeatures& cpu = cpu_features();

@@ -33,7 +33,7 @@ std::optional<Arithmetic> arithmetic_of(const Command& command) {
   const View& a = command.inputs[program[0].operands[0]];
   const View& b = command.inputs[program[0].operands[1]];
   Arithmetic arithmetic{{a, b},
-command.output(),
+                        command.output(),
                         {double{a.type.scale} / output.scale, double{b.type.scale} / output.scale},
                         opcode == Opcode::kMul,
                         std::nullopt};

@@ -212,10 +212,13 @@ bool arithmetic_accepts(const Command& command) { return arithmetic_of(command).
 
 void lower_arithmetic(const Lowering& lowering) {
   Arithmetic arithmetic = *arithmetic_of(lowering.command);
-  const auto views = [&] { return std::vector{arithmetic.output, arithmetic.inputs[0], arithmetic.inputs[1]}; };
+  const auto views = [&] {
+    return std::vector{arithmetic.output, arithmetic.inputs[0], arithmetic.inputs[1]};
+  };
   if (!runs_along(views(), kFirst, false)) arithmetic.swap_inputs();
   const std::vector<View> rows = rows_of(lowering.schedule, lowering.position(), views());
-  lowering.add(std::make_unique<ArithmeticStep>(lowering.schedule, rows, arithmetic.multiplies, arithmetic.for_kernel()));
+  lowering.add(std::make_unique<ArithmeticStep>(lowering.schedule, rows, arithmetic.multiplies,
+                                                arithmetic.for_kernel()));
 }
 
 }  // namespace linnet::cpu::integer

@@ -108,7 +108,8 @@ class Panels {
 
 class ProductStep final : public Step {
  public:
-  ProductStep(const Lowering& lowering, const Problem& problem, const Filters& filters, const std::optional<Residual>& residual)
+  ProductStep(const Lowering& lowering, const Problem& problem, const Filters& filters,
+              const std::optional<Residual>& residual)
       : kernels_(kernels<ProductKernels>(lowering.isa())),
         multiplier_(choose_multiplier(lowering.isa(), problem.output.size(0), filters.depth())),
         panels_(kernels_, filters, multiplier_.pitch),
@@ -122,7 +123,7 @@ class ProductStep final : public Step {
         pixels_(problem.output.size(0)),
         depth_(filters.depth()),
         sums_rows_(filters.has_zero_points()),
- residual_(residual) {
+        residual_(residual) {
     kernel = multiplier_.name;
     sink_.pixel_stride = problem.output.stride(0) * sink_.element_bytes;
     add_reads(*this, {problem.input});
@@ -146,9 +147,11 @@ class ProductStep final : public Step {
       return {};
     }
     LINNET_ASSIGN(const Allocation spare, Allocation::create(spare_bytes));
-    LINNET_ASSIGN(packed_, filters.pack(lowering, message("int8 panels of depth {}", panels_.pitch), bytes, [&](std::byte* packed) {
-      panels_.pack(lowering.schedule.environment().pool, filters, zero(), packed, spare.data());
-    }));
+    LINNET_ASSIGN(packed_, filters.pack(lowering, message("int8 panels of depth {}", panels_.pitch), bytes,
+                                        [&](std::byte* packed) {
+                                          panels_.pack(lowering.schedule.environment().pool, filters, zero(),
+                                                       packed, spare.data());
+                                        }));
     return panels_.check_cached(packed_.data(), lowering.schedule.environment().options.cache_dir);
   }
 
@@ -188,7 +191,8 @@ class ProductStep final : public Step {
     const CacheSizes& caches = cache_sizes();
     const int64_t tile = multiplier_.tile_rows;
     const bool panels_stay = panels_.per_group * panels_.bytes <= static_cast<int64_t>(caches.level2 / 2);
-    const auto budget = static_cast<int64_t>(panels_stay && multiplier_.reuses_rows ? caches.level1 / 2 : caches.level2 / 4);
+    const auto budget =
+        static_cast<int64_t>(panels_stay && multiplier_.reuses_rows ? caches.level1 / 2 : caches.level2 / 4);
     constexpr int64_t kLeastTiles = 4;
     const int64_t held_channels = residual_ ? sink_.channels : 0;
     const int64_t row_bytes = panels_.pitch + std::max<int64_t>(held_channels, kAlignment);
@@ -229,9 +233,10 @@ class ProductStep final : public Step {
                           panels_.pitch,
                           sums_rows_ ? reinterpret_cast<int32_t*>(scratch + sums_offset_) : nullptr};
       kernels_.unfold(unfolding, row, rows);
-      const int64_t first = group * output_.group_stride + row * sink.pixel_stride + column * sink.element_bytes;
-      sink.data = reinterpret_cast<uint8_t*>(residual_ ? scratch + held_offset_
-                                                       : context.buffers[output_.buffer] + output_.offset + first);
+      const int64_t first =
+          group * output_.group_stride + row * sink.pixel_stride + column * sink.element_bytes;
+      sink.data = reinterpret_cast<uint8_t*>(
+          residual_ ? scratch + held_offset_ : context.buffers[output_.buffer] + output_.offset + first);
       multiplier_.multiply(rows, packed, sink);
       if (residual_) residual_->apply(context, sink, rows.count, first);
     }
@@ -272,8 +277,8 @@ Status lower_product(const Lowering& lowering) {
   LINNET_TRY(lowering.list().status());
   const Filters filters(lowering.command, lowering.list(), problem.weights);
   const bool can_fuse = filters.constant() && problem.weights.size(Filters::kGroup) == 1;
-  auto step = std::make_unique<ProductStep>(lowering, problem, filters,
-                                            can_fuse ? Residual::after(lowering, problem.output) : std::nullopt);
+  auto step = std::make_unique<ProductStep>(
+      lowering, problem, filters, can_fuse ? Residual::after(lowering, problem.output) : std::nullopt);
   LINNET_TRY(step->prepare(lowering, filters));
   lowering.schedule.add(lowering.position(), std::move(step));
   return {};

@@ -7,7 +7,8 @@ namespace linnet::cpu::integer {
 std::optional<Residual> Residual::after(const Lowering& lowering, const View& product) {
   const Schedule& schedule = lowering.schedule;
   const std::optional<int32_t> position = schedule.sole_reader(lowering.position());
-  if (!position || !product.is_dense() || !schedule.can_take(*position, lowering.position())) return std::nullopt;
+  if (!position || !product.is_dense() || !schedule.can_take(*position, lowering.position()))
+    return std::nullopt;
   std::optional<Arithmetic> arithmetic = arithmetic_of(schedule.command(*position));
   if (!arithmetic) return std::nullopt;
   if (arithmetic->inputs[0].buffer != product.buffer) arithmetic->swap_inputs();
@@ -47,7 +48,8 @@ void Residual::apply(const RunContext& context, const Sink& products, int64_t pi
   const uint8_t* operand = context.data<const uint8_t>(operand_) + first;
   uint8_t* output = context.data<uint8_t>(output_) + first;
   const int64_t stride = products.pixel_stride;
-  if (products.channels == stride) return function_(arithmetic_, products.data, operand, output, pixels * stride);
+  if (products.channels == stride)
+    return function_(arithmetic_, products.data, operand, output, pixels * stride);
   for (int64_t at = 0; at < pixels * stride; at += stride)
     function_(arithmetic_, products.data + at, operand + at, output + at, products.channels);
 }

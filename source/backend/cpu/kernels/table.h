@@ -27,7 +27,8 @@ enum class Isa : uint8_t { kBaseline, kAvx2, kAvxVnni, kAvx512, kAvx512Vnni, kAm
 #define LINNET_FLOAT_ISAS(X, Table) \
   X(baseline, Table) X(avx2, Table) X(avx2, Table) X(avx512, Table) X(avx512, Table) X(avx512, Table)
 #define LINNET_INTEGER_ISAS(X, Table) \
-  X(baseline, Table) X(avx2, Table) X(avxvnni, Table) X(avx512, Table) X(avx512vnni, Table) X(avx512vnni, Table)
+  X(baseline, Table)                  \
+  X(avx2, Table) X(avxvnni, Table) X(avx512, Table) X(avx512vnni, Table) X(avx512vnni, Table)
 #else
 enum class Isa : uint8_t { kBaseline, kDotProduct, kI8mm };
 #define LINNET_FLOAT_ISAS(X, Table) X(baseline, Table) X(baseline, Table) X(baseline, Table)

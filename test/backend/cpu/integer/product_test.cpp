@@ -66,7 +66,8 @@ TEST(IntegerProduct, LargeMatMul) {
     const int64_t depth = test.pick({40, 61, 64, 65, 128, 147, 330});
     const int64_t columns = test.pick({3, 16, 32, 33, 100});
     const View input = either_input(test, byte_type(test, kInputScale), {rows, depth});
-    test.list.add(MatMul{0, random_activation(test)}, weighted_inputs(test, input, {depth, columns}, {1, columns}),
+    test.list.add(MatMul{0, random_activation(test)},
+                  weighted_inputs(test, input, {depth, columns}, {1, columns}),
                   {test.output(result_type(test, depth), {rows, columns})});
     expect_kernel(test, *cpu::choose_isa("") == "amx" && allow_amx() ? "int8 gemm amx" : "int8 gemm");
   });

@@ -10,8 +10,8 @@ constexpr int kDepth = AmxKernels::kTileDepth;
 constexpr int kCacheLine = 64;
 static_assert(kTileVectors == 2 && kRows % kTileRows == 0);
 
-// The registers: 0 to 3 hold the sums of an upper and a lower tile of rows with the two halves of a panel, 4 and 5
-// those rows, and 6 and 7 the weights.
+// The registers: 0 to 3 hold the sums of an upper and a lower tile of rows with the two halves of a panel, 4
+// and 5 those rows, and 6 and 7 the weights.
 struct alignas(64) Configuration {
   uint8_t palette;
   uint8_t reserved[15];

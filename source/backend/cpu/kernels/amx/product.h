@@ -1,8 +1,8 @@
 // The 8-bit matrix kernel for Intel's Advanced Matrix Extensions.
 //
 // One instruction multiplies 16 rows by 16 columns over 64 inputs, at up to eight times the rate of VNNI. The
-// kernel reads the rows and the panels of the avx512vnni one and gives the same bits, so a step picks whichever
-// is faster for its shape.
+// kernel reads the rows and the panels of the avx512vnni one and gives the same bits, so a step picks
+// whichever is faster for its shape.
 #pragma once
 
 #include "backend/cpu/kernels/integer/product.h"

@@ -93,7 +93,8 @@ struct Runs {
 
 // For runs of at most kSize bytes.
 template <int kSize>
-LINNET_INLINE void copy_short_runs(const Runs& runs, const uint8_t* source, uint8_t flip, uint8_t* row, int64_t pitch) {
+LINNET_INLINE void copy_short_runs(const Runs& runs, const uint8_t* source, uint8_t flip, uint8_t* row,
+                                   int64_t pitch) {
   typedef uint8_t Run __attribute__((vector_size(kSize), aligned(1), may_alias));
   for (int64_t pixel = 0; pixel < runs.pixels; ++pixel, source += runs.pixel_step, row += pitch) {
     const uint8_t* from = source;
