@@ -16,33 +16,39 @@ constexpr uint64_t kSecondMultiplier = 0xBB67AE8584CAA73B;
 // eight streams half as fast again as one.
 constexpr size_t kLanes = 8;
 using Lanes = std::array<uint64_t, kLanes>;
+using Words = std::array<uint64_t, 2>;
 
-// One-to-one in each argument, so a change to a single word always changes the lane.
+// One-to-one in each argument.
 uint64_t mix(uint64_t state, uint64_t word) {
   constexpr int kRotation = 29;
   return std::rotl((state ^ word) * kFirstMultiplier, kRotation) * kSecondMultiplier;
 }
 
-// A word for each lane, `stride` bytes apart.
+// Two words for each lane, `stride` bytes apart. One wide multiplication mixes both, which keeps up with
+// memory. The first factor is added back, so that a second factor of zero does not erase the lane.
 [[gnu::always_inline]] inline void absorb(Lanes& lanes, const std::byte* first, size_t stride) {
 #pragma GCC unroll 8
   for (size_t lane = 0; lane < kLanes; ++lane) {
-    uint64_t word = 0;
-    std::memcpy(&word, first + lane * stride, sizeof word);
-    lanes[lane] = mix(lanes[lane], word);
+    Words words;
+    std::memcpy(words.data(), first + lane * stride, sizeof words);
+    const uint64_t factor = lanes[lane] ^ words[0];
+    const __uint128_t product = static_cast<__uint128_t>(factor) * (words[1] ^ kSecondMultiplier);
+    lanes[lane] = factor + (static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64));
   }
 }
 
 }  // namespace
 
 Digest digest_of(std::span<const std::byte> bytes, const Digest& seed) {
-  Lanes lanes{mix(seed[0], 1), mix(seed[1], 2), mix(bytes.size(), 3), kFirstMultiplier};
-  const size_t part = bytes.size() / sizeof lanes * sizeof(uint64_t);
-  for (size_t offset = 0; offset < part; offset += sizeof(uint64_t))
-    absorb(lanes, bytes.data() + offset, part);
-  std::array<std::byte, sizeof lanes> tail{};
+  // No lane starts at zero, where zeros in the bytes would hold it.
+  Lanes lanes;
+  for (size_t lane = 0; lane < kLanes; ++lane)
+    lanes[lane] = mix(mix(seed[lane % seed.size()], kFirstMultiplier + lane), bytes.size());
+  const size_t part = bytes.size() / (kLanes * sizeof(Words)) * sizeof(Words);
+  for (size_t offset = 0; offset < part; offset += sizeof(Words)) absorb(lanes, bytes.data() + offset, part);
+  std::array<std::byte, kLanes * sizeof(Words)> tail{};
   std::ranges::copy(bytes.subspan(kLanes * part), tail.begin());
-  absorb(lanes, tail.data(), sizeof(uint64_t));
+  absorb(lanes, tail.data(), sizeof(Words));
 
   Digest digest{kFirstMultiplier, kSecondMultiplier};
   for (size_t lane = 0; lane < kLanes; ++lane) {
