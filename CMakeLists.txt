@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(linnet VERSION 0.1.0 DESCRIPTION "An embeddable inference runtime" LANGUAGES CXX)
+file(STRINGS include/linnet/version.h version REGEX "#define LINNET_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(linnet VERSION ${version} DESCRIPTION "An embeddable inference runtime" LANGUAGES CXX)
 
 option(LINNET_BUILD_CONVERT "Build linnet::convert: the importers, the builder and the quantizer" ON)
 option(LINNET_BUILD_CLI "Build the linnet command" ${PROJECT_IS_TOP_LEVEL})

@@ -9,7 +9,6 @@ linnet_add_kernels(linnet_runtime backend/cpu/kernels/dense ${LINNET_FLOAT_ISAS}
 linnet_add_kernels(linnet_runtime backend/cpu/kernels/integer ${LINNET_INTEGER_ISAS})
 linnet_add_kernels(linnet_runtime backend/cpu/kernels/amx ${LINNET_AMX_ISAS})
 linnet_add_kernels(linnet_runtime backend/cpu/kernels/half ${LINNET_HALF_ISAS})
-set_property(SOURCE backend/disk_cache.cpp PROPERTY COMPILE_DEFINITIONS LINNET_VERSION="${PROJECT_VERSION}")
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
   set_property(SOURCE backend/weight_cache.cpp PROPERTY COMPILE_DEFINITIONS LINNET_SANITIZE_ADDRESSES)
 endif()

@@ -15,6 +15,7 @@
 #pragma once
 
 #include <linnet/export.h>
+#include <linnet/version.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

@@ -6,8 +6,9 @@
 //   if (!session) return report(session.error().message());
 //   auto outputs = session->run({{"image", linnet::TensorView{std::span(pixels), {1, 224, 224, 3}}}});
 //
-// The library never prints, exits or throws: whatever can fail returns a Result. Each header below opens
-// with its rules of ownership, lifetime and thread safety.
+// The library never prints or exits, and whatever can fail returns a Result; docs/limits.md says how far that
+// holds when memory runs out. Each header below opens with its rules of ownership, lifetime and thread
+// safety.
 #pragma once
 
 #include <linnet/backend.h>
@@ -17,3 +18,4 @@
 #include <linnet/result.h>
 #include <linnet/session.h>
 #include <linnet/tensor.h>
+#include <linnet/version.h>

@@ -41,7 +41,7 @@ struct SessionOptions {
   std::vector<std::string> float32_nodes{};
   // The most bytes of tensors and scratch space that the session may hold, or 0 for no limit.
   size_t memory_limit = 0;
-  // Inner tensors to return after the model's own outputs.
+  // Inner tensors to return after the model's own outputs. Those that conversion fused away are refused.
   std::vector<std::string> extra_outputs{};
   // A folder in which backends may keep packed weights and compiled programs between starts.
   std::string cache_dir{};
@@ -117,6 +117,7 @@ class LINNET_API Session {
   // node whose shape or path depends on data. An input that is left out has the model's own shape, with
   // 1 for each size that is not fixed.
   Status prepare(std::span<const InputShape> shapes = {});
+  Status prepare(std::initializer_list<InputShape> shapes) { return prepare(std::span(shapes)); }
 
   // Has later runs write that output into `buffer`, which must be large enough, aligned for the
   // output's type and valid until it is unbound by passing an empty one.

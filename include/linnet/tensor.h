@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <type_traits>
+#include <utility>
 
 namespace linnet {
 
@@ -48,6 +50,9 @@ class MutableTensorView : public TensorView {
   MutableTensorView() = default;
   MutableTensorView(DataType type, std::span<std::byte> bytes, const Shape& shape)
       : TensorView(type, bytes, shape) {}
+  template <Element T, size_t kExtent>
+    requires(!std::is_const_v<T>)
+  MutableTensorView(std::span<T, kExtent> elements, const Shape& shape) : TensorView(elements, shape) {}
 
   std::span<std::byte> bytes() const { return writable(TensorView::bytes()); }
 
@@ -68,6 +73,15 @@ class LINNET_API Tensor {
  public:
   static Result<Tensor> zeros(DataType type, const Shape& shape);
   static Result<Tensor> copy_of(const TensorView& view);
+
+  // `other` is left empty.
+  Tensor(Tensor&& other) noexcept
+      : memory_(std::move(other.memory_)), view_(std::exchange(other.view_, {})) {}
+  Tensor& operator=(Tensor&& other) noexcept {
+    memory_ = std::move(other.memory_);
+    view_ = std::exchange(other.view_, {});
+    return *this;
+  }
 
   DataType type() const { return view_.type(); }
   const Shape& shape() const { return view_.shape(); }

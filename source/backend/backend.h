@@ -58,6 +58,10 @@ class BackendFactory {
   virtual Result<std::unique_ptr<Compiler>> create(const BackendEnvironment& environment) const = 0;
 };
 
+// Stands in for a backend that could not be made. It declines everything, so plans give `cause` as the
+// reason.
+Backend missing_backend(std::string name, const Error& cause);
+
 // Records in `step` that it carries out that command and touches all of its buffers.
 void add_command(Step& step, const CommandList& list, int32_t position);
 

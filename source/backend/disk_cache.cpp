@@ -1,5 +1,7 @@
 #include "backend/disk_cache.h"
 
+#include <linnet/version.h>
+
 #include <cinttypes>
 #include <cstdio>
 #include <cstring>

@@ -64,6 +64,12 @@ void Allocation::swap(Allocation& other) noexcept {
   std::swap(budget_, other.budget_);
 }
 
+Status check_memory_available(size_t bytes) {
+  constexpr size_t kSurelyAvailable = size_t{1} << 20;
+  if (bytes > kSurelyAvailable) LINNET_TRY(Allocation::create(bytes));
+  return {};
+}
+
 SharedBytes::SharedBytes(Allocation allocation)
     : bytes_(allocation.span()), owner_(std::make_shared<Allocation>(std::move(allocation))) {}
 

@@ -60,6 +60,10 @@ class Allocation {
   MemoryBudget* budget_ = nullptr;
 };
 
+// Graphs and plans are made of many small blocks from `new`. Whatever is about to make a large one asks this
+// first, with a generous estimate, so that a system with too little memory gives an error instead.
+Status check_memory_available(size_t bytes);
+
 // Immutable bytes that keep their owner alive: an allocation, a mapped file, or nothing if borrowed.
 class SharedBytes {
  public:

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -105,7 +106,14 @@ struct ThreadPool::Shared {
     if (!ready()) wake.wait(lock);
   }
 
+  // A child process has none of the workers, and its copies of the mutex and the condition still count them.
+  bool forked() const { return getpid() != process; }
+
   void wake_sleepers() {
+    if (forked()) {
+      sleeping = false;
+      return;
+    }
     {
       const std::lock_guard lock(mutex);
       sleeping = false;
@@ -123,6 +131,7 @@ struct ThreadPool::Shared {
     return nullptr;
   }
 
+  const pid_t process = getpid();
   std::vector<Share> shares;
   std::vector<Worker> workers;
   std::atomic<bool> stopping = false;
@@ -156,6 +165,10 @@ Result<std::unique_ptr<ThreadPool>> ThreadPool::create(int threads) {
 }
 
 ThreadPool::~ThreadPool() {
+  if (shared_->forked()) {
+    [[maybe_unused]] const Shared* const abandoned = shared_.release();
+    return;
+  }
   shared_->stopping = true;
   shared_->wake_sleepers();
   for (const Shared::Worker& worker : shared_->workers) pthread_join(worker.thread, nullptr);

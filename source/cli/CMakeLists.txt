@@ -18,7 +18,6 @@ linnet_configure(linnet_cli)
 linnet_add_folders(linnet_cli .)
 set_target_properties(linnet_cli PROPERTIES OUTPUT_NAME linnet)
 target_link_libraries(linnet_cli PRIVATE linnet_cli_parts linnet_backends)
-set_property(SOURCE main.cpp PROPERTY COMPILE_DEFINITIONS LINNET_VERSION="${PROJECT_VERSION}")
 
 foreach(target IN ITEMS linnet_cli_parts linnet_cli)
   linnet_precompile(${target} <filesystem> <linnet/linnet.h> ../base/status.h)

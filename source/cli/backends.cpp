@@ -7,6 +7,7 @@
 #include <climits>
 #include <cstdlib>
 
+#include "backend/backend.h"
 #include "base/status.h"
 #include "cli/support/console.h"
 
@@ -39,6 +40,7 @@ Result<std::vector<Backend>> BackendFlags::create(bool fallback) const {
       backends.push_back(*std::move(backend));
     } else if (fallback) {
       print_error(message("going on without {}: {}", name, backend.error().message()));
+      backends.push_back(missing_backend(name, backend.error()));
     } else {
       return std::move(backend).error();
     }

@@ -14,7 +14,7 @@ class BackendFlags {
  public:
   void declare(Flags& flags);
 
-  // In order of preference. With `fallback`, one that cannot start is reported and left out.
+  // In order of preference. With `fallback`, one that cannot start is reported and declines everything.
   Result<std::vector<Backend>> create(bool fallback) const;
 
   // Says on standard error if steps of the last run went to backends that --backend did not name.

@@ -1,4 +1,6 @@
 // The linnet command: chooses a subcommand, and turns its result into an exit status.
+#include <linnet/version.h>
+
 #include <cstdio>
 #include <exception>
 #include <new>

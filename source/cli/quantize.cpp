@@ -19,12 +19,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The folder's entries by name, without hidden ones.
+// The folder's entries by name, without those that Unix or Windows hides.
 Result<std::vector<fs::path>> list_samples(const std::string& folder) {
   std::error_code error;
   std::vector<fs::path> samples;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (!entry.path().filename().string().starts_with('.')) samples.push_back(entry.path());
+    const std::string name = entry.path().filename().string();
+    if (!name.starts_with('.') && name != "Thumbs.db" && name != "desktop.ini")
+      samples.push_back(entry.path());
   }
   if (error)
     return fail(ErrorCode::kIo, "{}: cannot list the folder: {}", printable(folder), error.message());

@@ -32,11 +32,11 @@ void SessionFlags::declare(Flags& flags) {
              options_.cache_dir);
 }
 
-Result<SessionOptions> SessionFlags::options() const {
+Result<SessionOptions> SessionFlags::options(bool backends_must_start) const {
   SessionOptions options = options_;
   options.fallback = !no_fallback_;
   options.precision = precision_ == "fp16" ? Precision::kFloat16 : Precision::kFloat32;
-  LINNET_ASSIGN(options.backends, backends_.create(options.fallback));
+  LINNET_ASSIGN(options.backends, backends_.create(options.fallback && !backends_must_start));
   return options;
 }
 

@@ -17,7 +17,7 @@ class SessionFlags {
   void declare(Flags& flags);
 
   const std::string& model_path() const { return model_path_; }
-  Result<SessionOptions> options() const;
+  Result<SessionOptions> options(bool backends_must_start = false) const;
 
   // Imports the model and creates a session.
   Result<OpenModel> open(bool profile = false) const;

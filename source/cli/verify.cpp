@@ -6,6 +6,7 @@
 #include "base/status.h"
 #include "cli/assignments.h"
 #include "cli/input_flags.h"
+#include "cli/io/input_file.h"
 #include "cli/io/npy.h"
 #include "cli/session_flags.h"
 #include "cli/subcommand.h"
@@ -42,7 +43,7 @@ class Verify : public Subcommand {
 
   Status run() override {
     LINNET_ASSIGN(const Model model, import_model(session_flags_.model_path()));
-    LINNET_ASSIGN(const SessionOptions options, session_flags_.options());
+    LINNET_ASSIGN(const SessionOptions options, session_flags_.options(/*backends_must_start=*/true));
     LINNET_ASSIGN(Session session, Session::create(model, options));
     LINNET_ASSIGN(const InputSet inputs, input_flags_.load(session.inputs()));
     LINNET_ASSIGN(const Outputs outputs, session.run(inputs.inputs()));
@@ -79,7 +80,10 @@ class Verify : public Subcommand {
     std::string first_fault;
     for (size_t i = 0; i < paths.size(); ++i) {
       if (!paths[i]) continue;
-      LINNET_ASSIGN(const Tensor expected, read_npy(*paths[i]));
+      LINNET_ASSIGN(Tensor expected, read_npy(*paths[i]));
+      // An array that cannot be made to fit is compared as it is, so that the line says how it differs.
+      const TensorInfo wanted{.type = outputs[i].type(), .shape = outputs[i].shape()};
+      if (Result<Tensor> fitted = fit_array(expected, wanted)) expected = *std::move(fitted);
       const Difference difference =
           compare(outputs[i], expected, session.outputs()[i].quantization, tolerance);
       const std::string line = comparison(session, i, *paths[i], difference);

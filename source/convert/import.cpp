@@ -2,6 +2,7 @@
 #include <linnet/convert.h>
 
 #include <filesystem>
+#include <new>
 
 #include "base/file.h"
 #include "base/status.h"
@@ -41,15 +42,19 @@ Result<Module> read_module(const SharedBytes& file, const std::string& path, con
 
 }  // namespace
 
-Result<Model> import_model(const std::string& path, const ImportOptions& options) {
+Result<Model> import_model(const std::string& path, const ImportOptions& options) try {
   LINNET_ASSIGN(const SharedBytes file, map_file(path));
   Result<Module> module = read_module(file, path, options);
   if (!module) return at(printable(path), module.error());
   return LoadedModel::create(*std::move(module), path);
+} catch (const std::bad_alloc&) {
+  return fail(ErrorCode::kOutOfMemory, "{}: there is not enough memory to import it", printable(path));
 }
 
-Status save_model(const Model& model, const std::string& path) {
+Status save_model(const Model& model, const std::string& path) try {
   return write_lnn(LoadedModel::of(model).module, path);
+} catch (const std::bad_alloc&) {
+  return fail(ErrorCode::kOutOfMemory, "{}: there is not enough memory to write it", printable(path));
 }
 
 }  // namespace linnet

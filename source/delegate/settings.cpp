@@ -85,7 +85,8 @@ Status Settings::create_backends() {
     if (backend) {
       session.backends.push_back(*backend);
     } else if (session.fallback) {
-      log(message("going on without {}: {}", name, backend.error().message()));
+      std::fprintf(stderr, "linnet: going on without %s: %s\n", name.c_str(),
+                   backend.error().message().c_str());
     } else {
       return backend.error();
     }

@@ -181,6 +181,19 @@ class Reader {
   Status status_;
 };
 
+// More than the module and its validation take.
+size_t memory_needed(const lnn::Module& stored, size_t description_bytes) {
+  constexpr size_t kBytesPerStoredByte = 4;
+  constexpr size_t kBytesPerTable = 320;
+  size_t tables = 0;
+  for (uoffset_t i = 0; i < flatbuffers::VectorLength(stored.graphs()); ++i) {
+    const lnn::Graph& graph = *stored.graphs()->Get(i);
+    tables += 1 + flatbuffers::VectorLength(graph.values()) + flatbuffers::VectorLength(graph.nodes());
+  }
+  return std::min(tables, description_bytes / kMinTableBytes) * kBytesPerTable +
+         description_bytes * kBytesPerStoredByte;
+}
+
 }  // namespace
 
 bool is_lnn(std::span<const std::byte> bytes) {
@@ -220,6 +233,7 @@ Result<Module> read_lnn(const SharedBytes& file) {
                 "Linnet, or convert the source model with this release",
                 stored.version(), lnn::kVersion);
   }
+  LINNET_TRY(check_memory_available(memory_needed(stored, size)));
   const size_t weights_start = std::min<uint64_t>(lnn::weights_start(size), file.size());
   return Reader(file.share(file.span().subspan(weights_start)), size).read(stored);
 }

@@ -45,11 +45,13 @@ float source_of(const Resampling& resampling, const ResizedAxis& axis, int64_t c
   return 0;
 }
 
-double rounded(Resampling::Rounding rounding, double position) {
+double rounded(const Resampling& resampling, double position) {
   using enum Resampling::Rounding;
-  switch (rounding) {
-    case kPreferFloor: return std::ceil(position - kHalf);
-    case kPreferCeil: return std::floor(position + kHalf);
+  // Dividing by a rounded scale can miss a tie. ONNX Runtime counts this near as one.
+  const double slack = resampling.multiply ? 0 : 1e-6;
+  switch (resampling.rounding) {
+    case kPreferFloor: return std::ceil(position - kHalf - slack);
+    case kPreferCeil: return std::floor(position + kHalf + slack);
     case kFloor: return std::floor(position);
     case kCeil: return std::ceil(position);
   }
@@ -96,7 +98,7 @@ Result<ResizeTables> resize_tables(CommandList& commands, const Resampling& resa
   auto* indices = reinterpret_cast<int32_t*>(index_table.data);
   if (resampling.mode == Mode::kNearest) {
     for (int64_t cell = 0; cell < axis.to; ++cell) {
-      indices[cell] = clamped_cell(rounded(resampling.rounding, source_of(resampling, axis, cell)), axis);
+      indices[cell] = clamped_cell(rounded(resampling, source_of(resampling, axis, cell)), axis);
     }
     return ResizeTables{index_table.view, {}};
   }

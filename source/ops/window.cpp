@@ -46,7 +46,12 @@ Result<Sliding> read_windows(const OpContext& op, const View& x, std::span<const
 }
 
 Result<PaddingRule> padding_rule(const OpContext& op) {
-  return choice<PaddingRule>(op, "padding", {"explicit", "same_upper", "same_lower"});
+  LINNET_ASSIGN(const PaddingRule rule,
+                choice<PaddingRule>(op, "padding", {"explicit", "same_upper", "same_lower"}));
+  const auto is_set = [](int64_t pad) { return pad != 0; };
+  if (rule == PaddingRule::kExplicit || std::ranges::none_of(op.attributes().get_ints("pads"), is_set))
+    return rule;
+  return fail(ErrorCode::kAttribute, "it has both pads and a padding mode; give one of them");
 }
 
 void share_padding(Window& window, PaddingRule rule, int64_t total) {

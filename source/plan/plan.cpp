@@ -20,6 +20,8 @@ void add_once(std::vector<T>& list, const T& item) {
 Result<std::unique_ptr<Plan>> Plan::create(const Graph& graph, const Stage& stage,
                                            std::span<const TensorView> inputs, std::span<View> views,
                                            const PlanEnvironment& environment) {
+  constexpr size_t kBytesPerNode = 3072;
+  LINNET_TRY(check_memory_available(stage.members.size() * kBytesPerNode));
   std::unique_ptr<Plan> plan(new Plan(graph, environment));
   CommandList& list = plan->list_;
   list.commands().reserve(stage.members.size() + stage.outputs.size());

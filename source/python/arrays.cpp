@@ -50,7 +50,8 @@ HeldArray hold_array(nb::handle object, std::string_view name) {
 
 TensorView view_of(const HeldArray& array, std::string_view name) {
   const auto* type = std::ranges::find(kTypes, array.dtype(), &TypeMatch::theirs);
-  if (type == kTypes.end()) throw Failure(message("{} has a type that no model takes", input_called(name)));
+  if (type == kTypes.end())
+    throw Failure(ErrorCode::kType, message("{} has a type that no model takes", input_called(name)));
   const std::span bytes(static_cast<const std::byte*>(array.data()), array.nbytes());
   return {type->ours, bytes, Shape(std::span(array.shape_ptr(), array.ndim()))};
 }
@@ -58,7 +59,7 @@ TensorView view_of(const HeldArray& array, std::string_view name) {
 nb::object to_numpy(Tensor tensor) {
   const auto* type = std::ranges::find(kTypes, tensor.type(), &TypeMatch::ours);
   if (type == kTypes.end())
-    throw Failure(message("an output is {}, which NumPy lacks", to_string(tensor.type())));
+    throw Failure(ErrorCode::kType, message("an output is {}, which NumPy lacks", to_string(tensor.type())));
   std::array<size_t, kMaxRank> sizes{};
   std::ranges::copy(tensor.shape(), sizes.begin());
 

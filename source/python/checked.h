@@ -11,12 +11,14 @@ namespace linnet::python {
 
 class Failure : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  Failure(ErrorCode kind, const std::string& text) : std::runtime_error(text), code(kind) {}
+
+  ErrorCode code;
 };
 
 template <typename T>
 T checked(Result<T>&& result) {
-  if (!result) throw Failure(result.error().message());
+  if (!result) throw Failure(result.error().code(), result.error().message());
   if constexpr (!std::is_void_v<T>) return *std::move(result);
 }
 

@@ -55,7 +55,8 @@ class SharedSession {
     return run(arguments);
   }
 
-  nb::list run_in_order(const nb::list& arrays) {
+  template <typename Sequence>
+  nb::list run_in_order(const Sequence& arrays) {
     Arguments arguments;
     for (const nb::handle array : arrays) arguments.add({}, array);
     return run(arguments);
@@ -100,7 +101,8 @@ class SharedSession {
 Backend backend_named(const std::string& name) {
   if (name == "cpu") return Backend::cpu();
   if (name == "reference") return Backend::reference();
-  throw Failure(message("there is no backend named {}; there are cpu and reference", Quoted{name}));
+  throw Failure(ErrorCode::kInvalidArgument,
+                message("there is no backend named {}; there are cpu and reference", Quoted{name}));
 }
 
 std::vector<Backend> backends_named(const Names& names) {
@@ -130,6 +132,40 @@ nb::object shape_of(const TensorInfo& info) {
   nb::list sizes;
   for (const int64_t size : *info.shape) sizes.append(size == kAnySize ? nb::none() : nb::cast(size));
   return nb::tuple(sizes);
+}
+
+const char* name_of(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::kInvalidArgument: return "invalid_argument";
+    case ErrorCode::kInvalidModel: return "invalid_model";
+    case ErrorCode::kOperandCount: return "operand_count";
+    case ErrorCode::kType: return "type";
+    case ErrorCode::kShape: return "shape";
+    case ErrorCode::kAttribute: return "attribute";
+    case ErrorCode::kIndex: return "index";
+    case ErrorCode::kUnsupported: return "unsupported";
+    case ErrorCode::kOutOfMemory: return "out_of_memory";
+    case ErrorCode::kIo: return "io";
+    case ErrorCode::kDevice: return "device";
+    case ErrorCode::kCancelled: return "cancelled";
+  }
+  return "";
+}
+
+void bind_error(nb::module_& module) {
+  const nb::exception<Failure> type(module, "Error", PyExc_RuntimeError);
+  // The last translator to be registered is tried first.
+  const auto raise_with_code = [](const std::exception_ptr& thrown, void* payload) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Failure& failure) {
+      const nb::handle error_type(static_cast<PyObject*>(payload));
+      const nb::object error = error_type(text(failure.what()));
+      error.attr("code") = name_of(failure.code);
+      PyErr_SetObject(error_type.ptr(), error.ptr());
+    }
+  };
+  nb::register_exception_translator(raise_with_code, type.ptr());
 }
 
 void bind_tensor_info(nb::module_& module) {
@@ -187,7 +223,8 @@ void bind_session(nb::module_& module) {
            "fallback"_a = true, "signature"_a = "", "max_isa"_a = "", "memory_limit"_a = 0,
            "extra_outputs"_a = nb::tuple(), "cache_dir"_a = nb::none())
       .def("run", &SharedSession::run_by_name)
-      .def("run", &SharedSession::run_in_order)
+      .def("run", &SharedSession::run_in_order<nb::list>)
+      .def("run", &SharedSession::run_in_order<nb::tuple>)
       .def("reset_state", &SharedSession::reset_state, WithoutInterpreter())
       .def("cancel", &SharedSession::cancel)
       .def_prop_ro("inputs",
@@ -201,7 +238,8 @@ void bind_session(nb::module_& module) {
 
 NB_MODULE(_core, module) {
   using namespace linnet::python;
-  const nanobind::exception<Failure> error(module, "Error", PyExc_RuntimeError);
+  module.attr("__version__") = linnet_version();
+  bind_error(module);
   bind_tensor_info(module);
   bind_model(module);
   bind_session(module);

@@ -46,6 +46,14 @@ Status check_float32_nodes(const Module& module, const SessionOptions& options) 
   return {};
 }
 
+// For the runners of all graphs.
+Status check_memory_for_stages(const Module& module) {
+  constexpr size_t kBytesPerEntry = 512;
+  size_t entries = 0;
+  for (const Graph& graph : module.graphs) entries += graph.values.size() + graph.nodes.size();
+  return check_memory_available(entries * kBytesPerEntry);
+}
+
 // The options with the whole list of backends, fallbacks included.
 SessionOptions completed(SessionOptions options) {
   const auto add = [&](const Backend& backend) {
@@ -158,6 +166,7 @@ class Session::Impl {
         arguments_(ports.inputs.size()) {}
 
   Status start() {
+    LINNET_TRY(check_memory_for_stages(execution.module));
     for (const Backend& backend : options.backends) {
       backends.push_back({backend.name(), BackendFactory::of(backend).create(backend_environment)});
       // A missing device is a refusal, which placement reports, as long as another backend can step in.

@@ -1,4 +1,6 @@
 #include <gmock/gmock.h>
+#include <linnet/tensor.h>
+#include <linnet/version.h>
 
 #include <atomic>
 #include <cfenv>
@@ -23,6 +25,18 @@ TEST(Shape, RefusesWhatNoTensorCanHave) {
   EXPECT_FALSE(Shape({2, -1}).valid());
   EXPECT_FALSE(Shape({1, 1, 1, 1, 1, 1, 1, 1, 1}).valid());
   EXPECT_FALSE(Shape({0, int64_t{1} << 40, int64_t{1} << 40}).valid());
+}
+
+TEST(Tensor, IsEmptyOnceMovedFrom) {
+  Tensor first = *Tensor::zeros(DataType::kFloat32, {4});
+  const Tensor second = std::move(first);
+  EXPECT_EQ(second.as<float>().size(), 4);
+  EXPECT_TRUE(first.bytes().empty());  // NOLINT(bugprone-use-after-move,clang-analyzer-cplusplus.Move)
+}
+
+TEST(Version, TheNumberAgreesWithTheText) {
+  constexpr int kNumber = LINNET_VERSION_NUMBER;
+  EXPECT_EQ(message("{}.{}.{}", kNumber / 10000, kNumber / 100 % 100, kNumber % 100), linnet_version());
 }
 
 TEST(Message, KeepsNamesAsText) {

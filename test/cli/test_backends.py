@@ -53,3 +53,5 @@ def test_no_platform_or_driver_is_an_error_or_a_reported_fallback(
     assert done.returncode == 0
     assert cause in done.stderr
     assert "going on without opencl" in done.stderr
+    assert cause in run_linnet("inspect", negation[0], "--plan", "--backend", "opencl").stdout
+    assert cause in error_of("verify", *negation, "--backend", "opencl")

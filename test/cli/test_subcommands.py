@@ -36,6 +36,10 @@ def model(make_model):
         ["bench", DIGITS, "--runs", "0"],
         ["bench", DIGITS, "--shape", "x=1x"],
         ["bench", DIGITS, "--memory-limit", "lots"],
+        ["bench", DIGITS, "--memory-limit", "-1"],
+        ["bench", DIGITS, "--mean", "1,2"],
+        ["bench", DIGITS, "--scale", "inf"],
+        ["verify", DIGITS, "--tolerance", "nan"],
         ["inspect", DIGITS, "--json", "--dot"],
     ],
 )
@@ -140,6 +144,7 @@ def test_inspect_lists_every_missing_operator(make_model, error_of):
 def test_verify_compares_with_expected_outputs(model, run_linnet, error_of, save):
     arguments = ["verify", model, "--input", save(X), "--expect"]
     assert run_linnet(*arguments, f"y={save(Y.astype(np.float64))}").returncode == 0
+    assert run_linnet(*arguments, save(Y[0].astype(np.float64))).returncode == 0
     assert 'output 0 "y"' in error_of(*arguments, save(Y * 1.01))
     assert run_linnet(*arguments, save(Y * 1.01), "--tolerance", "0.02").returncode == 0
     assert "not nan" in error_of(*arguments, save(Y * np.nan))

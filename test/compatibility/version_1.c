@@ -170,6 +170,7 @@ static void run(const linnet_model* model, const linnet_backend* backend) {
 
 int main(void) {
   const char* path = "version_1_c.lnn";
+  EXPECT(LINNET_VERSION_NUMBER >= 100 && strcmp(linnet_version(), LINNET_VERSION) == 0);
   check_layout();
   build_and_save(path);
 

@@ -67,7 +67,9 @@ void run(const linnet::Model& model, const linnet::TensorView& image) {
                                       .custom_operators = {},
                                       .profile = true}));
   const linnet::InputShape shapes[] = {{"image", image.shape()}};
-  EXPECT(session.prepare(shapes));
+  EXPECT(session.prepare(shapes) && session.prepare({{"image", image.shape()}}));
+  float elements[2] = {};
+  EXPECT(session.bind_output("sums", linnet::MutableTensorView(std::span(elements), {1, 2}).bytes()));
   linnet::Tensor bound = value_of(linnet::Tensor::zeros(linnet::kDataTypeOf<float>, {1, 2}));
   EXPECT(session.bind_output("sums", bound.bytes()));
   session.reset_state();

@@ -1,7 +1,11 @@
 """The Python package, with NumPy as the oracle."""
 
 import gc
+import multiprocessing
+import os
 import runpy
+import subprocess
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -38,8 +42,8 @@ def session(model_file):
 
 @pytest.mark.parametrize(
     "inputs",
-    [{"b": B, "a": A}, [A, B], [np.asfortranarray(A), B[::-1].copy()[::-1]], [np.broadcast_to(A, A.shape), B]],
-    ids=["by name", "in order", "strided", "read-only"],
+    [{"b": B, "a": A}, [A, B], (A, B), [np.asfortranarray(A), B[::-1].copy()[::-1]], [np.broadcast_to(A, A.shape), B]],
+    ids=["by name", "in order", "tuple", "strided", "read-only"],
 )
 def test_runs(session, inputs):
     difference, negated = session.run(inputs)
@@ -131,8 +135,49 @@ def test_another_thread_can_cancel_an_endless_run(model_file):
         run = pool.submit(session.run, [np.array(True), np.array(1, np.float32)])
         while wait([run], timeout=0.05).not_done:
             session.cancel()
-    with pytest.raises(linnet.Error, match="cancel"):
+    with pytest.raises(linnet.Error, match="cancel") as raised:
         run.result()
+    assert raised.value.code == "cancelled"
+
+
+def exit_code_of_child(body):
+    child = multiprocessing.get_context("fork").Process(target=body)
+    child.start()
+    child.join(timeout=60)
+    child.kill()
+    return child.exitcode
+
+
+def test_a_forked_child_runs_and_frees_a_session(model_file):
+    sessions = [linnet.Session(model_file(SUBTRACT), threads=2)]
+    large = np.ones((100_000, 3), np.float32)
+    sessions[0].run([large, B])
+
+    def run_and_free():
+        np.testing.assert_array_equal(sessions.pop().run([large, B])[0], large - B)
+
+    assert exit_code_of_child(run_and_free) == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_graph_too_large_for_the_address_space_is_an_error(model_file, tmp_path):
+    nodes = " ".join(f"v{index + 1} = Add(v{index}, v0)" for index in range(30_000))
+    linnet.Model(model_file(f"(float[2] v0) => (float[2] v30000) {{ {nodes} }}")).save(tmp_path / "long.lnn")
+    script = """
+import resource, sys, numpy, linnet
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (int(sys.argv[2]) << 20), resource.RLIM_INFINITY))
+try:
+    print(linnet.Session(sys.argv[1], threads=1).run([numpy.ones(2, "f")])[0][0])
+except linnet.Error as error:
+    print("system refused" in str(error) and error.code)
+"""
+    environment = os.environ | {"PYTHONPATH": str(Path(linnet.__file__).parents[1])}
+    outcomes = {
+        subprocess.check_output([sys.executable, "-c", script, tmp_path / "long.lnn", str(room)], env=environment)
+        for room in [6, 10, 15, 22, 30, 40, 55, 70, 100, 300]
+    }
+    assert outcomes == {b"out_of_memory\n", b"30001.0\n"}
 
 
 def test_example_sees_a_seven(capsys):

@@ -16,31 +16,28 @@ bool stands_for(DataType given, DataType wanted) {
          (is_index(given) && is_index(wanted));
 }
 
-Result<Tensor> fit_array(Tensor tensor, const TensorInfo& input) {
-  if (tensor.type() != input.type) {
-    if (!stands_for(tensor.type(), input.type)) {
-      return fail(ErrorCode::kType, "the array is {}{}, but input {} is {}", tensor.type(), tensor.shape(),
-                  Quoted{input.name}, describe_type(input));
-    }
-    LINNET_ASSIGN(tensor, converted(tensor, input.type));
-  }
-  const bool lacks_batch = input.shape && input.shape->rank() == tensor.shape().rank() + 1 &&
-                           ((*input.shape)[0] == 1 || (*input.shape)[0] == kAnySize);
-  if (!lacks_batch) return tensor;
-  Shape batched{1};
-  for (const int64_t size : tensor.shape()) batched.push_back(size);
-  return Tensor::copy_of({tensor.type(), tensor.bytes(), batched});
-}
-
 Result<Tensor> parse_input(std::span<const std::byte> file, const TensorInfo& input,
                            const PictureOptions& pictures) {
   if (is_picture(file)) return picture_to_input(file, input, pictures);
   if (!is_npy(file)) return fail(ErrorCode::kInvalidArgument, "not a .npy file, a PNG or a JPEG");
-  LINNET_ASSIGN(Tensor array, parse_npy(file));
-  return fit_array(std::move(array), input);
+  LINNET_ASSIGN(const Tensor array, parse_npy(file));
+  return fit_array(array, input);
 }
 
 }  // namespace
+
+Result<Tensor> fit_array(const TensorView& array, const TensorInfo& input) {
+  if (array.type() != input.type && !stands_for(array.type(), input.type)) {
+    return fail(ErrorCode::kType, "the array is {}{}, but input {} is {}", array.type(), array.shape(),
+                Quoted{input.name}, describe_type(input));
+  }
+  const bool lacks_batch = input.shape && input.shape->rank() == array.shape().rank() + 1 &&
+                           ((*input.shape)[0] == 1 || (*input.shape)[0] == kAnySize);
+  Shape shape = lacks_batch ? Shape{1} : Shape{};
+  for (const int64_t size : array.shape()) shape.push_back(size);
+  const TensorView batched(array.type(), array.bytes(), shape);
+  return array.type() == input.type ? Tensor::copy_of(batched) : converted(batched, input.type);
+}
 
 Result<Tensor> read_input_file(const std::string& path, const TensorInfo& input,
                                const PictureOptions& pictures) {

@@ -13,6 +13,9 @@
 
 namespace linnet::cli {
 
+// A copy of the array with the type and the rank of `input`.
+Result<Tensor> fit_array(const TensorView& array, const TensorInfo& input);
+
 // The file is a .npy file or a picture, whatever its name. Errors name the path.
 Result<Tensor> read_input_file(const std::string& path, const TensorInfo& input,
                                const PictureOptions& pictures);

@@ -90,18 +90,7 @@ Result<Target> choose_target(const TensorInfo& input, int64_t height, int64_t wi
   return target;
 }
 
-Status set_per_channel(const std::vector<float>& values, std::string_view flag,
-                       std::array<float, kColours>& target) {
-  if (values.empty()) return {};
-  const bool finite = std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
-  if (!finite || (values.size() != 1 && values.size() != kColours)) {
-    return fail(ErrorCode::kInvalidArgument, "{} takes one or three finite numbers", flag);
-  }
-  for (size_t i = 0; i < target.size(); ++i) target[i] = values[i % values.size()];
-  return {};
-}
-
-Result<ImageOptions> normalisation(const TensorInfo& input, const PictureOptions& given) {
+ImageOptions normalisation(const TensorInfo& input, const PictureOptions& given) {
   constexpr float kWhite = 255;
   ImageOptions options{.bgr = given.channel_order == "bgr"};
   const bool by_default = given.mean.empty() && given.scale.empty();
@@ -111,18 +100,19 @@ Result<ImageOptions> normalisation(const TensorInfo& input, const PictureOptions
   }
   if (is_float(input.type) || !input.quantization.scales.empty()) options.scale.fill(1 / kWhite);
   options.quantization = input.quantization;
-  LINNET_TRY(set_per_channel(given.mean, "--mean", options.mean));
-  LINNET_TRY(set_per_channel(given.scale, "--scale", options.scale));
+  std::ranges::copy(given.mean, options.mean.begin());
+  std::ranges::copy(given.scale, options.scale.begin());
   return options;
 }
 
 }  // namespace
 
 void PictureOptions::declare(Flags& flags) {
-  flags.reals({"--mean", "M[,M,M]", "A picture's values are (pixel - mean) * scale (default: 0)"}, mean);
+  flags.reals({"--mean", "M[,M,M]", "A picture's values are (pixel - mean) * scale (default: 0)"}, kColours,
+              mean);
   flags.reals(
       {"--scale", "S[,S,S]", "See --mean (default: 1/255; with neither, 8-bit inputs take plain pixels)"},
-      scale);
+      kColours, scale);
   flags.choice({"--channel-order", "rgb|bgr", "The order of the model's channels (default: rgb)"},
                {"rgb", "bgr"}, channel_order);
 }
@@ -134,7 +124,7 @@ bool is_picture(std::span<const std::byte> file) {
 Result<Tensor> picture_to_input(std::span<const std::byte> file, const TensorInfo& input,
                                 const PictureOptions& options) {
   LINNET_ASSIGN(Picture picture, decode(file));
-  LINNET_ASSIGN(ImageOptions image_options, normalisation(input, options));
+  ImageOptions image_options = normalisation(input, options);
   const Orientation orientation = exif_orientation(file);
   if (orientation.mirrored) picture.mirror();
   image_options.quarter_turns = orientation.quarter_turns;

@@ -1,6 +1,7 @@
 #include "cli/support/flags.h"
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 
 namespace linnet::cli {
 namespace {
@@ -8,6 +9,13 @@ namespace {
 template <typename T>
 CLI::Option* add(CLI::App& app, const Flag& flag, T& target) {
   return app.add_option(flag.name, target, flag.help)->option_text(flag.value)->required(flag.required);
+}
+
+// CLI11's ranges let NaN through.
+std::string check_finite(const std::string& text) {
+  float value = 0;
+  return CLI::detail::lexical_cast(text, value) && std::isfinite(value) ? ""
+                                                                        : text + " is not a finite number";
 }
 
 }  // namespace
@@ -27,7 +35,7 @@ void Flags::integer(const Flag& flag, int lowest, int highest, int& target) {
 }
 
 void Flags::real(const Flag& flag, double lowest, double highest, double& target) {
-  add(app_, flag, target)->check(CLI::Range(lowest, highest));
+  add(app_, flag, target)->check(check_finite)->check(CLI::Range(lowest, highest));
 }
 
 void Flags::parsed(const Flag& flag, const Parser& parser) {
@@ -38,7 +46,10 @@ void Flags::parsed(const Flag& flag, const Parser& parser) {
 }
 
 void Flags::byte_count(const Flag& flag, size_t& target) {
-  add(app_, flag, target)->transform(CLI::AsSizeValue(/*kb_is_1000=*/true));
+  // The last transform runs first.
+  const CLI::Validator no_sign(
+      [](const std::string& text) { return text.starts_with('-') ? "it cannot be negative" : ""; }, "");
+  add(app_, flag, target)->transform(CLI::AsSizeValue(/*kb_is_1000=*/true))->transform(no_sign);
 }
 
 void Flags::texts(const Flag& flag, std::vector<std::string>& target) { add(app_, flag, target); }
@@ -55,8 +66,18 @@ void Flags::choices(const Flag& flag, const std::vector<std::string>& choices,
   add(app_, flag, target)->allow_extra_args(false)->delimiter(',')->check(CLI::IsMember(choices));
 }
 
-void Flags::reals(const Flag& flag, std::vector<float>& target) {
-  add(app_, flag, target)->allow_extra_args(false)->delimiter(',');
+void Flags::reals(const Flag& flag, size_t count, std::vector<float>& target) {
+  const auto store = [&target, count, name = flag.name](const std::vector<float>& values) {
+    if (values.size() != 1 && values.size() != count)
+      throw CLI::ValidationError(name, "it takes one number or " + std::to_string(count));
+    target = values;
+    target.resize(count, values.front());
+  };
+  app_.add_option_function<std::vector<float>>(flag.name, store, flag.help)
+      ->option_text(flag.value)
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(check_finite);
 }
 
 void Flags::exclude(const std::string& name, const std::string& other) {

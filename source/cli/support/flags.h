@@ -51,7 +51,8 @@ class Flags {
 
   // These take a list with commas.
   void choices(const Flag& flag, const std::vector<std::string>& choices, std::vector<std::string>& target);
-  void reals(const Flag& flag, std::vector<float>& target);
+  // `count` finite numbers, or one that stands for them all.
+  void reals(const Flag& flag, size_t count, std::vector<float>& target);
 
   // Refuses two flags that have been declared if they are given together.
   void exclude(const std::string& name, const std::string& other);

@@ -23,6 +23,20 @@ std::vector<Term> translate_graph(NodeContext& node, std::string_view attribute,
   return results;
 }
 
+// A loop that never runs has only the body's declarations to say what shapes it would have stacked.
+std::vector<Term> translate_body(NodeContext& node, Draft& draft, const std::vector<Term>& arguments,
+                                 size_t result_count, size_t first_stacked) {
+  std::vector<Term> results = translate_graph(node, "body", draft, arguments, result_count);
+  const std::vector<ValueInfoProto>& declared = node.get_graph("body").outputs;
+  for (size_t index = first_stacked; index < std::min(result_count, declared.size()); ++index) {
+    const std::optional<Shape> shape = declared_shape(declared[index]);
+    if (!shape || results[index].is_sequence()) continue;
+    results[index] = op("Identity", {results[index]});
+    results[index].value().shape = shape;
+  }
+  return results;
+}
+
 Term if_else(NodeContext& node) {
   const Term condition = node.input(0);
   const auto translate_branch = [&](std::string_view attribute, Draft& draft) {
@@ -60,7 +74,8 @@ Term general_loop(NodeContext& node) {
       node.draft(), node.optional_input(0), node.optional_input(1), carried, [&](const LoopState& state) {
         std::vector<Term> arguments{state.iteration, state.condition};
         arguments.insert(arguments.end(), state.carried.begin(), state.carried.end());
-        return translate_graph(node, "body", state.iteration.draft(), arguments, node.output_count() + 1);
+        return translate_body(node, state.iteration.draft(), arguments, node.output_count() + 1,
+                              carried.size() + 1);
       }));
 }
 
@@ -83,7 +98,7 @@ std::vector<Term> scan_once(NodeContext& node, Draft& draft, const std::vector<T
       arguments.push_back(gather(inputs[state_count + index], step, entry_or_zero(input_axes, index)));
     }
     std::vector<Term> next =
-        translate_graph(node, "body", state.iteration.draft(), arguments, node.output_count());
+        translate_body(node, state.iteration.draft(), arguments, node.output_count(), state_count);
     next.insert(next.begin(), state.condition);
     return next;
   });

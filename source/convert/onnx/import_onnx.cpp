@@ -1,7 +1,6 @@
 #include "convert/onnx/import_onnx.h"
 
 #include <algorithm>
-#include <new>
 
 #include "convert/onnx/half_precision.h"
 #include "convert/onnx/operators.h"
@@ -10,11 +9,6 @@
 namespace linnet {
 namespace onnx {
 namespace {
-
-std::optional<Shape> declared_shape(const ValueInfoProto& info) {
-  if (!info.dims || info.dims->size() > kMaxRank) return std::nullopt;
-  return Shape(*info.dims);
-}
 
 Result<DataType> input_type(const ValueInfoProto& info) {
   if (info.data_type == 0)
@@ -97,11 +91,7 @@ Result<Module> translate_model(const SharedBytes& file, const std::string& folde
 bool is_onnx(std::span<const std::byte> bytes) { return onnx::starts_like_model(bytes); }
 
 Result<Module> import_onnx(const SharedBytes& file, const std::string& folder) {
-  try {
-    return onnx::translate_model(file, folder);
-  } catch (const std::bad_alloc&) {
-    return fail(ErrorCode::kOutOfMemory, "there is not enough memory to read the ONNX file");
-  }
+  return onnx::translate_model(file, folder);
 }
 
 }  // namespace linnet

@@ -33,6 +33,11 @@ std::vector<const ValueInfoProto*> true_inputs(const GraphProto& graph) {
   return inputs;
 }
 
+std::optional<Shape> declared_shape(const ValueInfoProto& info) {
+  if (!info.dims || info.dims->size() > kMaxRank) return std::nullopt;
+  return Shape(*info.dims);
+}
+
 Scope::Scope(Scope& outer, Draft& draft)
     : import_(outer.import_),
       draft_(draft),

@@ -29,6 +29,9 @@ struct Import {
 
 class NodeContext;
 
+// Absent if the model gives none, or one with too many axes.
+std::optional<Shape> declared_shape(const ValueInfoProto& info);
+
 class Scope {
  public:
   struct Binding {

@@ -4,8 +4,14 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+__version__: str
+
 class Error(RuntimeError):
     """A bad model or input, or a failed or cancelled run. The session stays usable."""
+
+    code: str
+    """The kind of failure: "invalid_argument", "invalid_model", "operand_count", "type", "shape", "attribute",
+    "index", "unsupported", "out_of_memory", "io", "device" or "cancelled". Later releases may add kinds."""
 
 class Quantization:
     """A stored integer q stands for (q - zero_point) * scale."""
@@ -67,7 +73,9 @@ class Session:
         extra_outputs: Sequence[str] = (),
         cache_dir: str | os.PathLike[str] | None = None,
     ) -> None: ...
-    def run(self, inputs: dict[str, NDArray[Any]] | list[NDArray[Any]], /) -> list[NDArray[Any]]:
+    def run(
+        self, inputs: dict[str, NDArray[Any]] | list[NDArray[Any]] | tuple[NDArray[Any], ...], /
+    ) -> list[NDArray[Any]]:
         """Takes inputs by name or in the model's order, and returns new arrays in the order of `outputs`.
 
         Dense inputs are read where they lie, so they must not change during the call.

@@ -126,6 +126,18 @@ def test_input_of_unknown_rank(check, op):
     check(unranked, {"x": X})
 
 
+@pytest.mark.parametrize("coordinates", ["half_pixel", "asymmetric"])
+@pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil"])
+def test_nearest_resize_breaks_ties_as_onnx_runtime_does(check, coordinates, rounding):
+    sizes = range(2, 65)
+    outputs = [f"y{size}" for size in sizes]
+    options = {"coordinate_transformation_mode": coordinates, "nearest_mode": rounding}
+    nodes = [node("Resize", f"x - - size{size}", f"y{size}", **options) for size in sizes]
+    constants = {f"size{size}": ints(1, 1, size, size) for size in sizes}
+    inputs = {"x": normal(1, 1, 14, 21)}
+    check(model(nodes, inputs, " ".join(outputs), constants), inputs)
+
+
 def test_group_norm_of_opset_18_has_a_scale_per_group(check):
     scale, shift = f32(2, -1), f32(0.5, 3)
     groups = X.reshape(2, 2, -1)

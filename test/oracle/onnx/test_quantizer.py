@@ -36,6 +36,8 @@ def samples(tmp_path):
     folder.mkdir()
     for seed in range(1, 17):
         np.save(folder / f"{seed}.npy", normal(*SHAPE, seed=seed))
+    for hidden in [".DS_Store", "Thumbs.db"]:
+        (folder / hidden).touch()
     return folder
 
 
@@ -74,7 +76,7 @@ def test_quantized_model_keeps_its_types_and_is_close(quantize, samples, run_mod
 
 def test_table_reports_the_noise_on_the_samples(quantize, samples, run_model):
     done, path = quantize(residual_network(), samples)
-    inputs = [{"x": np.load(file)} for file in samples.iterdir()]
+    inputs = [{"x": np.load(file)} for file in samples.glob("*.npy")]
     actual = [run_model(path, each)[1] for each in inputs]
     expected = [run_onnxruntime(residual_network(), each)[1] for each in inputs]
     assert table_of(done)["head"][1] == pytest.approx(signal_to_noise_db(actual, expected), abs=0.1)

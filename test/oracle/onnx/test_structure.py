@@ -60,6 +60,14 @@ def test_loop_captures_grows_its_state_and_stops_on_its_condition(check):
     )
 
 
+@pytest.mark.parametrize("step", [node("Neg", "x", "row"), node("Identity", "x", "row")], ids=["computed", "captured"])
+def test_loop_that_never_runs_stacks_the_declared_shape(check, step):
+    body = graph([node("Identity", "go", "again"), step], {"i": np.int64(0), "go": np.True_}, "again")
+    body.output.append(info("row", shape=X.shape))
+    inputs = {"limit": np.array(0), "x": X}
+    check(model([node("Loop", "limit yes", body=body)], inputs, "y", {"yes": np.True_}), inputs)
+
+
 def test_scan_along_other_axes_and_backwards(check):
     body = graph(
         [node("Add", "state a", "sum"), node("Mul", "sum b", "product"), node("Neg", "sum", "negative")],

@@ -1,0 +1,3 @@
+#include <linnet/version.h>
+
+const char* linnet_version() { return LINNET_VERSION; }
