@@ -9,9 +9,7 @@ namespace linnet::cpu::integer {
 namespace {
 
 constexpr int64_t kTaps = 3;
-// With fewer, the transforms cost what the products save.
-constexpr int64_t kLeastChannels = 16;
-// Transformed weights take eight times the room. With fewer tiles, reading them takes longer than using them.
+// Each block of tiles reads all the weights.
 constexpr int64_t kLeastTiles = 12;
 constexpr int64_t kMostTiles = 48;
 constexpr int64_t kMostChannelPairs = 256 * 256;
@@ -156,15 +154,19 @@ bool winograd_pays(const Lowering& lowering) {
   const auto suits = [](const Window& window) {
     return window.size == kTaps && window.stride == 1 && window.dilation == 1;
   };
-  if (kernels<ByteWinogradKernels>(lowering.isa()).convolve == nullptr || conv == nullptr ||
-      conv->groups != 1 || conv->transposed || !suits(conv->rows) || !suits(conv->columns)) {
+#if defined(__x86_64__)
+  if (lowering.isa() == Isa::kAmx) return false;
+#endif
+  const auto& table = kernels<ByteWinogradKernels>(lowering.isa());
+  if (table.convolve == nullptr || conv == nullptr || conv->groups != 1 || conv->transposed ||
+      !suits(conv->rows) || !suits(conv->columns)) {
     return false;
   }
   const View& output = lowering.command.output();
   const int64_t channels = lowering.command.inputs[kInput].size(kChannels);
   const int64_t covered = tiles_of(output) * kWinogradOutputs * kWinogradOutputs;
-  if (channels < kLeastChannels || size_product(channels, output.size(kChannels)) > kMostChannelPairs ||
-      tiles_of(output) < kLeastTiles || covered > 2 * output.size(kRows) * output.size(kColumns)) {
+  if (channels < table.least_channels || size_product(channels, output.size(kChannels)) > kMostChannelPairs ||
+      tiles_of(output) < table.least_tiles || covered > 2 * output.size(kRows) * output.size(kColumns)) {
     return false;
   }
   const Filters filters = filters_of(lowering);

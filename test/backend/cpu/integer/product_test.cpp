@@ -119,9 +119,9 @@ TEST(IntegerProduct, WinogradGivesTheSameBits) {
                     false,
                     random_activation(test)};
     const auto [height, rows] = sizes_for(conv.rows, test.between(13, 16));
-    const auto [width, columns] = sizes_for(conv.columns, test.one_in(4) ? 55 : test.between(10, 16));
+    const auto [width, columns] = sizes_for(conv.columns, test.one_in(3) ? 55 : test.between(10, 16));
     const int64_t batch = test.between(1, 2);
-    const int64_t channels = test.pick({16, 17, 35});
+    const int64_t channels = test.pick({16, 17, 32, 35});
     const int64_t filters = test.pick({3, 16, 37});
     // Weights that are all near one end of their range make the transformed ones largest.
     const Range range = test.pick({Range{-128, 127}, Range{-128, -126}});
@@ -130,7 +130,9 @@ TEST(IntegerProduct, WinogradGivesTheSameBits) {
     const View bias = seeded_weights(test.list, kFloat32, {filters});
     test.list.add(conv, {input, weights.with_type({kInt8, kWeightScale}), bias, {}, {}},
                   {test.output(result_type(test, 9 * channels), {batch, rows, columns, filters})});
-    const bool pays = *cpu::choose_isa("") == "avx2" || *cpu::choose_isa("") == "avx512";
+    const std::string_view isa = *cpu::choose_isa("");
+    const bool pays = isa == "avx2" || isa == "avx512" ||
+                      (columns == 55 && (isa == "avxvnni" || (isa == "avx512vnni" && channels >= 32)));
     expect_kernel(test, pays ? "int8 winograd" : "int8 gemm");
   });
 }

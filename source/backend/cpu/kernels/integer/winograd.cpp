@@ -4,12 +4,19 @@
 
 namespace linnet::cpu {
 
-#if defined(LINNET_GUARDS_STEPS)
+#if defined(LINNET_GUARDS_STEPS) || defined(LINNET_HAS_VNNI)
 namespace {
 
 constexpr int kTaps = 3;
 constexpr int kWordLanes = kByteLanes / sizeof(int16_t);
 constexpr int kMostTiles = 6;
+#if defined(LINNET_HAS_VNNI)
+constexpr int kLeastChannels = kWordLanes;
+constexpr int kLeastTiles = 36;
+#else
+constexpr int kLeastChannels = 16;
+constexpr int kLeastTiles = 12;
+#endif
 constexpr uint32_t kInverseOfNine = 0x38E38E39;
 constexpr int kBitsOfSixtyFour = 6;
 
@@ -210,8 +217,12 @@ void convolve(const ByteImage& image, const TileRun& given, const uint8_t* panel
 
 }  // namespace
 
-LINNET_DEFINE_KERNELS(ByteWinogradKernels){
-    .panel_columns = kTileColumns, .channel_group = kWordLanes, .pack = pack, .convolve = convolve};
+LINNET_DEFINE_KERNELS(ByteWinogradKernels){.panel_columns = kTileColumns,
+                                           .channel_group = kWordLanes,
+                                           .least_channels = kLeastChannels,
+                                           .least_tiles = kLeastTiles,
+                                           .pack = pack,
+                                           .convolve = convolve};
 #else
 LINNET_DEFINE_KERNELS(ByteWinogradKernels){};
 #endif

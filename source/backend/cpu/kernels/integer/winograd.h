@@ -1,7 +1,7 @@
 // Winograd's F(4x4, 3x3) for 8-bit convolutions, in integers and without any rounding.
 //
-// It takes a quarter of the multiplications, but on 16-bit operands. That pays only where those are nearly as
-// fast as bytes, which is on x86 without VNNI; elsewhere the table is empty.
+// It takes a quarter of the multiplications, but on 16-bit operands. That pays only where those are at least
+// half as fast as bytes, which is on x86; elsewhere the table is empty.
 //
 // The usual filter transform is scaled by 24 along each axis to make it whole, so the sums come out 576
 // times too large, modulo 2^32. That is 9, which has an inverse, times 64, which leaves 26 bits. So wherever
@@ -42,6 +42,10 @@ struct ByteWinogradKernels {
   int panel_columns;
   // Input channels are transformed this many at a time, so the tile stride is a multiple of it.
   int channel_group;
+  // With fewer input channels, the transforms cost what the products save.
+  int least_channels;
+  // Transformed weights take eight times the room. With fewer tiles, reading them costs what they save.
+  int least_tiles;
 
   // Fills a panel's weights from `panel_columns` filters, each as [3][3][channels].
   void (*pack)(const int8_t* filters, int64_t channels, int16_t* weights);
