@@ -141,8 +141,39 @@ template <int kRows, int kVectors = kTileVectors>
   }
 }
 
+#if defined(LINNET_HAS_VNNI)
+// One row has so few sums that each step would wait for the last, so the steps take turns among several.
+[[gnu::noinline]] void multiply_row(const ByteRows& given, const uint8_t* panel, const Sink& sink) {
+  constexpr int kTurns = 4;
+  const uint8_t* const row[] = {given.data};
+  const int64_t pitch = given.pitch;
+  for (int64_t column = 0; column < sink.channels; column += kTileColumns, panel += panel_bytes(pitch)) {
+    IntVec sums[kTurns][1][kTileVectors]{};
+    start_tile(sums[0], panel);
+    if (given.sums != nullptr) subtract_weight_zero_points<1>(sums[0], panel, given.sums);
+    const int8_t* weights = Steps(panel, pitch).weights;
+    int64_t offset = 0;
+    for (; offset + kTurns * kStepDepth <= pitch;
+         offset += kTurns * kStepDepth, weights += kTurns * kStepBytes) {
+      LINNET_UNROLL
+      for (int turn = 0; turn < kTurns; ++turn)
+        multiply_step<kTileVectors>(sums[turn], row, offset + turn * kStepDepth, weights + turn * kStepBytes);
+    }
+    for (; offset < pitch; offset += kStepDepth, weights += kStepBytes)
+      multiply_step<kTileVectors>(sums[0], row, offset, weights);
+    LINNET_UNROLL
+    for (int i = kTileVectors; i < kTurns * kTileVectors; ++i)
+      accumulate(sums[0][0][i % kTileVectors], raw(sums[i / kTileVectors][0][i % kTileVectors]));
+    finish_tile<1>(sums[0], sink.channels - column, panel, sink, sink.data + column * sink.element_bytes);
+  }
+}
+#endif
+
 // What is left after whole tiles goes in halves, which takes less code than a tile of every height.
 void multiply(const ByteRows& rows, const uint8_t* panels, const Sink& sink) {
+#if defined(LINNET_HAS_VNNI)
+  if (rows.count == 1) return multiply_row(rows, panels, sink);
+#endif
   const int64_t stride = panel_bytes(rows.pitch);
   for (int64_t column = 0; column < sink.channels; column += kTileColumns, panels += stride) {
     uint8_t* output = sink.data + column * sink.element_bytes;
