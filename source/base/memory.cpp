@@ -75,7 +75,7 @@ SharedBytes::SharedBytes(Allocation allocation)
 
 Result<SharedBytes> SharedBytes::copy_of(std::span<const std::byte> bytes) {
   LINNET_ASSIGN(Allocation allocation, Allocation::create(bytes.size()));
-  std::ranges::copy(bytes, allocation.data());
+  copy_bytes(bytes, allocation.data());
   return SharedBytes(std::move(allocation));
 }
 

@@ -6,12 +6,18 @@
 #include <linnet/result.h>
 
 #include <cstddef>
+#include <cstring>
 #include <memory>
 #include <span>
 
 namespace linnet {
 
 inline constexpr size_t kAlignment = 64;
+
+// Either end may be null if there are no bytes. std::ranges::copy would go byte by byte with some libraries.
+inline void copy_bytes(std::span<const std::byte> from, std::byte* to) {
+  if (!from.empty()) std::memmove(to, from.data(), from.size());
+}
 
 // Counts a session's memory against its limit. It must outlive what is allocated from it.
 class MemoryBudget {

@@ -48,7 +48,7 @@ Result<Tensor> Tensor::zeros(DataType type, const Shape& shape) {
 Result<Tensor> Tensor::copy_of(const TensorView& view) {
   LINNET_TRY(check_size(view));
   LINNET_ASSIGN(Tensor tensor, zeros(view.type(), view.shape()));
-  std::ranges::copy(view.bytes(), tensor.bytes().data());
+  copy_bytes(view.bytes(), tensor.bytes().data());
   return tensor;
 }
 

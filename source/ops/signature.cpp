@@ -34,7 +34,7 @@ Fields parse_fields(std::string_view text) {
     std::string_view word = take_until(text, " ");
     if (word.empty()) continue;
     const std::string_view name = take_until(word, ":");
-    const size_t marks = std::min(word.find_first_of("?*!#"), word.size());
+    const size_t marks = std::ranges::find_first_of(word, std::string_view("?*!#")) - word.begin();
     fields.push_back({name, word.substr(0, marks), word.substr(marks)});
   }
   return fields;
@@ -159,8 +159,9 @@ ValueType default_output_type(const OpDef& op, const Graph& graph, std::span<con
 }
 
 InputUse input_use(const OpDef& op, int index) {
-  if (op.signature.find_first_of("!#") == std::string_view::npos) return InputUse::kData;
-  const Fields inputs = parse_fields(op.signature.substr(0, op.signature.find("->")));
+  const std::string_view text = op.signature.substr(0, op.signature.find("->"));
+  if (std::ranges::none_of(text, [](char c) { return c == '!' || c == '#'; })) return InputUse::kData;
+  const Fields inputs = parse_fields(text);
   const Field* field = field_of(inputs, index);
   if (field != nullptr && field->has('!')) return InputUse::kElements;
   return field != nullptr && field->has('#') ? InputUse::kShape : InputUse::kData;

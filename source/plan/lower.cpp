@@ -95,7 +95,7 @@ Result<std::vector<View>> Lowering::lower(const Stage& stage, std::span<const Te
     const ElementType type = element_type(graph_.values[id].type);
     if (needed_to_plan) {
       LINNET_ASSIGN(const CommandList::NewConstant known, list_.constant(type, inputs[i].shape()));
-      std::ranges::copy(inputs[i].bytes(), known.data);
+      copy_bytes(inputs[i].bytes(), known.data);
       views_[id] = known.view;
     } else {
       views_[id] = list_.add_buffer(Buffer::Kind::kInput, type, inputs[i].shape());

@@ -78,11 +78,15 @@ class PlannedStage final : public StageRunner {
 
   // Brings the plan for the present inputs to the front of the cache, and finds memory for it.
   Status get_ready() {
-    const auto found = std::ranges::find_if(cache_, [&](const auto& entry) { return fits_inputs(*entry); });
-    if (found == cache_.end()) {
-      LINNET_TRY(add_plan());
-    } else if (found != cache_.begin()) {
-      std::rotate(cache_.begin(), found, found + 1);
+    if (cache_.empty() || !fits_inputs(*cache_.front())) {
+      // A loop that has a plan for each iteration needs the oldest next.
+      const auto found = std::find_if(cache_.rbegin(), cache_.rend(),
+                                      [&](const auto& entry) { return fits_inputs(*entry); });
+      if (found == cache_.rend()) {
+        LINNET_TRY(add_plan());
+      } else {
+        std::rotate(found, found + 1, cache_.rend());
+      }
     }
     Plan& plan = *cache_.front()->plan;
     LINNET_TRY(runner_.execution().reserve_arena(plan.arena_bytes()));

@@ -40,7 +40,7 @@ Result<std::byte*> Storage::resize(DataType type, const Shape& shape) {
 
 Status Storage::assign(const TensorView& source) {
   LINNET_ASSIGN(std::byte * data, resize(source.type(), source.shape()));
-  std::ranges::copy(source.bytes(), data);
+  copy_bytes(source.bytes(), data);
   return {};
 }
 
@@ -56,7 +56,7 @@ Status Storage::stack(const TensorView& item, int64_t index) {
     LINNET_TRY(reserve(needed + kept, kept));
   }
   LINNET_ASSIGN(std::byte * data, resize(item.type(), joined({index + 1}, item.shape())));
-  std::ranges::copy(item.bytes(), data + kept);
+  copy_bytes(item.bytes(), data + kept);
   return {};
 }
 
