@@ -102,7 +102,9 @@ bool widens_weights(const Rewriter& rewriter, const Node& node) {
   if (rewriter.type(node.outputs[0]) != ValueType{DataType::kFloat32}) return false;
   const Value& stored = rewriter.value(node.inputs[0]);
   const bool half = is_float(stored.type.data) && bit_width(stored.type.data) == 16;
-  return stored.type.quantized() || (half && stored.shape->element_count() >= kFewestWeights);
+  // A quantized bias is no smaller than the floats that it stands for.
+  const bool narrow = stored.type.quantized() && stored.type.data != DataType::kInt32;
+  return narrow || (half && stored.shape->element_count() >= kFewestWeights);
 }
 
 }  // namespace linnet::rules

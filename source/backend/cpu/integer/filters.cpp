@@ -1,6 +1,7 @@
 #include "backend/cpu/integer/filters.h"
 
 #include <bit>
+#include <climits>
 #include <cmath>
 #include <cstring>
 
@@ -31,6 +32,31 @@ void activate(float* values, int64_t count, const Activation& activation) {
   kernels<PixelKernels>(Isa::kBaseline).activate({values, count, 1, count}, activation);
 }
 
+// Stores are what limits this, so they are a word at a time.
+void gather_bytes(const uint8_t* from, int64_t stride, uint8_t flip, int64_t count, int8_t* to) {
+  if (stride == 1 && flip == 0) {
+    std::memcpy(to, from, count);
+    return;
+  }
+  static_assert(std::endian::native == std::endian::little);
+  constexpr int kWordBytes = sizeof(uint64_t);
+  const uint64_t flips = UINT64_MAX / UINT8_MAX * flip;
+  int64_t k = 0;
+  for (; k + kWordBytes <= count; k += kWordBytes) {
+    const uint8_t* first = from + k * stride;
+    uint64_t word = 0;
+    if (stride == 1) {
+      std::memcpy(&word, first, kWordBytes);
+    } else {
+#pragma GCC unroll 8
+      for (int byte = 0; byte < kWordBytes; ++byte) word |= uint64_t{first[byte * stride]} << byte * CHAR_BIT;
+    }
+    word ^= flips;
+    std::memcpy(to + k, &word, kWordBytes);
+  }
+  for (; k < count; ++k) to[k] = static_cast<int8_t>(from[k * stride] ^ flip);
+}
+
 }  // namespace
 
 View shaped_input(const Lowering& lowering, const View& view, const Shape& shape) {
@@ -58,6 +84,7 @@ Filters::Filters(const Command& command, const CommandList& list, const View& we
     if (list.is_constant(operands_[which])) data_[which] = list.buffer(operands_[which]).data.data();
     constant_ &= !operands_[which].present() || list.is_constant(operands_[which]);
   }
+  is_contiguous_ = weights.element_count() > 0 && weights.at(kFilter, 0).at(kGroup, 0).is_dense();
   double largest_unit = 0;
   for (int64_t group = 0; group < (group_channels_ == 0 ? 1 : weights.size(kGroup)); ++group) {
     for (int64_t filter = 0; filter < weights.size(kFilter); ++filter) {
@@ -108,15 +135,11 @@ void Filters::read(int64_t group, int64_t filter, int8_t* to) const {
   const int64_t stride = view.stride(kDepth);
   const auto* first = reinterpret_cast<const uint8_t*>(data_[kWeights]) + view.offset +
                       group * view.stride(kGroup) + filter * view.stride(kFilter);
+  if (is_contiguous_) return gather_bytes(first, 1, flip, this->depth(), to);
   for (int64_t i = 0; i < view.size(kTapRow); ++i) {
     for (int64_t j = 0; j < view.size(kTapColumn); ++j, to += depth) {
       const uint8_t* from = first + i * view.stride(kTapRow) + j * view.stride(kTapColumn);
-      if (stride == 1 && flip == 0) {
-        std::memcpy(to, from, depth);
-        continue;
-      }
-#pragma GCC unroll 4
-      for (int64_t k = 0; k < depth; ++k) to[k] = static_cast<int8_t>(from[k * stride] ^ flip);
+      gather_bytes(from, stride, flip, depth, to);
     }
   }
 }
@@ -130,11 +153,12 @@ int32_t Filters::zero_point(int64_t group, int64_t filter) const {
 void Filters::write_terms(int64_t group, int64_t filter, std::byte* panel, int64_t column,
                           int64_t columns) const {
   const double bias = parameter(kBias, group, filter, 0);
-  float multiplier = finite_float(unit(group, filter));
+  const double step = unit(group, filter);
+  float multiplier = finite_float(step);
   auto offset = static_cast<float>(bias);
   if (kind_ == Sink::kRequantized) {
     const bool is_number = !std::isnan(bias);
-    multiplier = is_number ? on_quantum(unit(group, filter) / output_.scale) : 0;
+    multiplier = is_number ? on_quantum(step / output_.scale) : 0;
     offset = is_number ? on_quantum(std::clamp(bias / output_.scale, -2 * kMostSteps, 2 * kMostSteps)) : 0;
   }
   reinterpret_cast<int32_t*>(panel)[kWeightZeroPoint * columns + column] = zero_point(group, filter);
@@ -146,7 +170,9 @@ double Filters::parameter(WeightedInput which, int64_t group, int64_t filter, do
   const View& view = operands_[which];
   if (!view.present()) return otherwise;
   const int64_t channel = group * group_channels_ + filter;
-  const double stored = load_real(view.type.data, data_[which], view.offset + channel * view.stride(-1));
+  const int64_t index = view.offset + channel * view.stride(-1);
+  if (view.type.data == DataType::kFloat32) return reinterpret_cast<const float*>(data_[which])[index];
+  const double stored = load_real(view.type.data, data_[which], index);
   return view.type.quantized() ? (stored - view.type.zero_point) * view.type.scale : stored;
 }
 

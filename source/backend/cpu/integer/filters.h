@@ -60,6 +60,8 @@ class Filters {
   std::optional<Function> activation_;
   int64_t group_channels_;
   bool constant_ = true;
+  // Whether each filter's weights are one run of bytes.
+  bool is_contiguous_ = false;
   bool has_zero_points_ = false;
   Sink::Kind kind_;
 };
