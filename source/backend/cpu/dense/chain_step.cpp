@@ -7,9 +7,9 @@
 // the channels instead of the rows.
 #include "backend/cpu/dense/chain_tiling.h"
 #include "backend/cpu/dense/convolution.h"
-#include "backend/cpu/dense/scratch.h"
 #include "backend/cpu/dense/steps.h"
 #include "backend/cpu/kernels/dense/depthwise.h"
+#include "backend/cpu/scratch.h"
 
 namespace linnet::cpu {
 namespace {

@@ -99,8 +99,10 @@ bool projection_pays(const Schedule& schedule, const Chain& chain) {
   const Layer& depthwise = *chain.depthwise;
   const int64_t image_floats = depthwise.output.element_count() / depthwise.images();
 
-  // Every strip and every thread reads all the weights, which must cost less than storing the image.
-  if (weight_count(chain) >= image_floats) return false;
+  // Every strip and every thread reads all the weights, which must cost less than storing the image. That
+  // costs more if the image would have to pass between cores.
+  constexpr int64_t kCostOfPassing = 4;
+  if (weight_count(chain) >= image_floats * (schedule.threads() > 1 ? kCostOfPassing : 1)) return false;
   // With a projection, threads can only divide the rows.
   constexpr int64_t kRowsPerSharedRow = 3;
   constexpr int64_t kLeastBandRows = 3;

@@ -1,4 +1,4 @@
-#include "backend/cpu/dense/blocked_step.h"
+#include "backend/cpu/blocked_step.h"
 #include "backend/cpu/dense/epilogue.h"
 #include "backend/cpu/dense/panels.h"
 #include "backend/cpu/dense/steps.h"

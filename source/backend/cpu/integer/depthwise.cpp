@@ -1,7 +1,10 @@
 // The 8-bit DepthwiseConv as a step: the layout of its patches, and its packed weights.
 #include "backend/cpu/kernels/integer/depthwise.h"
 
+#include <limits>
+
 #include "backend/cpu/integer/filters.h"
+#include "backend/cpu/scratch.h"
 #include "backend/cpu/work_split.h"
 #include "base/cpu.h"
 
@@ -14,33 +17,27 @@ constexpr int64_t kMostSpan = 128;
 // Narrow patches waste less of the cache on the rows that they share with their neighbours. Every width of
 // tile divides this.
 constexpr int64_t kWidestPatch = 24;
+constexpr int64_t kLeastSharedRows = 7;
 
 int64_t span_of(const Window& window) { return (window.size - 1) * window.dilation + 1; }
 
-// One panel's weights less their zero points, as [channel][row][column].
-class PanelWeights {
- public:
-  PanelWeights(const Filters& filters, int64_t first_channel, int64_t channels) : taps_(filters.depth()) {
-    std::vector<int8_t> stored(taps_);
-    for (int64_t channel = first_channel; channel < first_channel + channels; ++channel) {
-      filters.read(0, channel, stored.data());
-      const int32_t zero_point = filters.zero_point(0, channel);
-      for (const int8_t weight : stored) weights_.push_back(weight - zero_point);
+// Stores a filter less its zero point as parts that each fit a T, and returns its sum.
+template <typename T>
+int32_t store_in_parts(std::span<const int8_t> filter, int32_t zero_point, std::span<const int64_t> places,
+                       std::byte* weights) {
+  int32_t sum = 0;
+  for (size_t tap = 0; tap < filter.size(); ++tap) {
+    int32_t rest = filter[tap] - zero_point;
+    sum += rest;
+    for (size_t place = tap; place < places.size(); place += filter.size()) {
+      const int32_t part =
+          std::clamp<int32_t>(rest, std::numeric_limits<T>::min(), std::numeric_limits<T>::max());
+      reinterpret_cast<T*>(weights)[places[place]] = static_cast<T>(part);
+      rest -= part;
     }
   }
-
-  // Removes as much of a weight as a signed integer of `bytes` bytes holds, and returns that.
-  int32_t take(int64_t channel, int64_t tap, int bytes) {
-    int32_t& weight = weights_[channel * taps_ + tap];
-    const int32_t part = bytes == 1 ? std::clamp<int32_t>(weight, INT8_MIN, INT8_MAX) : weight;
-    weight -= part;
-    return part;
-  }
-
- private:
-  int64_t taps_;
-  std::vector<int32_t> weights_;
-};
+  return sum;
+}
 
 // Weights of a byte cannot take a zero point as well, so they are applied in as many parts as that needs.
 int64_t part_count(const Filters& filters, const ByteDepthwiseKernels& kernels) {
@@ -65,8 +62,8 @@ class DepthwiseStep final : public Step {
     kernel = "int8 depthwise";
     add_reads(*this, {input});
     add_writes(*this, {output});
-    lay_out_patch();
-    divide_work(lowering.threads());
+    lay_out_patch(lowering.threads());
+    divide_work(lowering.schedule);
   }
 
   Status prepare(const Lowering& lowering, const Filters& filters) {
@@ -80,7 +77,7 @@ class DepthwiseStep final : public Step {
 
   Status run(const RunContext& context) override {
     split_.run(context.pool, [&](int64_t begin, int64_t end, int thread) {
-      auto* scratch = reinterpret_cast<uint8_t*>(context.scratch) + thread * patch_bytes_;
+      auto* scratch = scratch_.of<uint8_t>(context, thread);
       for (int64_t unit = begin; unit < end;) {
         const int64_t first_panel = unit % panel_runs_;
         const int64_t count = std::min(end - unit, panel_runs_ - first_panel);
@@ -99,7 +96,7 @@ class DepthwiseStep final : public Step {
     return (output_rows - 1) * conv_.rows.stride + span_of(conv_.rows);
   }
 
-  void lay_out_patch() {
+  void lay_out_patch(int threads) {
     const Window& columns = conv_.columns;
     std::vector<int64_t> group_starts;
     for (int64_t tap = 0; tap < columns.size; tap += kernels_.tap_depth) {
@@ -118,8 +115,11 @@ class DepthwiseStep final : public Step {
     const int64_t cached_rows = static_cast<int64_t>(cache_sizes().level1) * 2 / 3 / row_bytes;
     const int64_t span = span_of(conv_.rows);
     const int64_t most_rows = std::max(cached_rows - span, span) / conv_.rows.stride + 1;
-    patch_rows_ = divide_up(images_.output_size(kRows), divide_up(images_.output_size(kRows), most_rows));
-    patch_bytes_ = round_up<size_t>(input_rows(patch_rows_) * row_bytes, kAlignment);
+    int64_t down = divide_up(images_.output_size(kRows), most_rows);
+    // Threads that divide the rows find their inputs in their own caches.
+    if (images_.output_size(kRows) >= kLeastSharedRows * threads) down = round_up(down, threads);
+    patch_rows_ = divide_up(images_.output_size(kRows), down);
+    patch_bytes_ = input_rows(patch_rows_) * row_bytes;
 
     for (int64_t part = 0; part < parts_; ++part) {
       for (int64_t tap = 0; tap < conv_.rows.size; ++tap) {
@@ -142,14 +142,18 @@ class DepthwiseStep final : public Step {
   }
 
   // A unit is one panel of one patch. A last panel that overlaps the one before it goes with that one.
-  void divide_work(int threads) {
+  void divide_work(Schedule& schedule) {
     patches_down_ = divide_up(images_.output_size(kRows), patch_rows_);
     patches_across_ = divide_up(images_.output_size(kColumns), patch_columns_);
     panel_runs_ = std::max<int64_t>(channels_ / kernels_.panel_channels, 1);
-    constexpr int64_t kFinishingCycles = 6;
-    split_ = WorkSplit(threads, images_.output_size(kBatch) * patches_down_ * patches_across_ * panel_runs_,
-                       patch_rows_ * patch_columns_ * (layout_.group_count + kFinishingCycles));
-    scratch_bytes = patch_bytes_ * (split_.parallel() ? threads : 1);
+    // Spreading the inputs and requantizing.
+    constexpr int64_t kOtherCycles = 14;
+    split_ = WorkSplit(schedule.threads(),
+                       images_.output_size(kBatch) * patches_down_ * patches_across_ * panel_runs_,
+                       patch_rows_ * patch_columns_ * (layout_.group_count + kOtherCycles));
+    ScratchLayout scratch;
+    scratch.add<uint8_t>(patch_bytes_);
+    scratch_ = ThreadScratch(schedule, *this, scratch, split_.parallel());
   }
 
   void pack_panel(const Filters& filters, int64_t panel, std::byte* packed) const {
@@ -161,21 +165,21 @@ class DepthwiseStep final : public Step {
     const int64_t depth = kernels_.tap_depth;
     const int64_t columns = conv_.columns.size;
     const int64_t row_groups = divide_up(columns, depth);
-    const DataType type = kernels_.weight_bytes == 1 ? DataType::kInt8 : DataType::kInt16;
-    PanelWeights weights(filters, first, channels);
+    // Where each tap of each part goes, for the first channel.
+    std::vector<int64_t> places;
+    for (int64_t row = 0; row < parts_ * conv_.rows.size; ++row) {
+      for (int64_t column = 0; column < columns; ++column)
+        places.push_back((row * row_groups + column / depth) * width * depth + column % depth);
+    }
+    std::vector<int8_t> stored(filters.depth());
     for (int64_t channel = 0; channel < channels; ++channel) {
       filters.write_terms(0, first + channel, packed, channel, width);
-      int32_t sum = 0;
-      for (int64_t row = 0; row < parts_ * conv_.rows.size; ++row) {
-        for (int64_t column = 0; column < columns; ++column) {
-          const int32_t weight =
-              weights.take(channel, row % conv_.rows.size * columns + column, kernels_.weight_bytes);
-          const int64_t group = row * row_groups + column / depth;
-          store_integer(type, packed + terms_bytes(), (group * width + channel) * depth + column % depth,
-                        weight);
-          sum += weight;
-        }
-      }
+      filters.read(0, first + channel, stored.data());
+      std::byte* weights = packed + terms_bytes() + channel * depth * kernels_.weight_bytes;
+      const int32_t weight_zero_point = filters.zero_point(0, first + channel);
+      const int32_t sum = kernels_.weight_bytes == 1
+                              ? store_in_parts<int8_t>(stored, weight_zero_point, places, weights)
+                              : store_in_parts<int16_t>(stored, weight_zero_point, places, weights);
       reinterpret_cast<int32_t*>(packed)[kInitialSum * width + channel] = -zero_point * sum;
     }
   }
@@ -211,12 +215,13 @@ class DepthwiseStep final : public Step {
   PatchLayout layout_{};
   int64_t patch_rows_ = 0;
   int64_t patch_columns_ = 0;
-  size_t patch_bytes_ = 0;
+  int64_t patch_bytes_ = 0;
 
   int64_t patches_down_ = 0;
   int64_t patches_across_ = 0;
   int64_t panel_runs_ = 0;
   WorkSplit split_;
+  ThreadScratch scratch_;
   SharedBytes packed_;
 };
 

@@ -3,10 +3,10 @@
 
 #include <cstring>
 
+#include "backend/cpu/blocked_step.h"
 #include "backend/cpu/integer/problem.h"
 #include "backend/cpu/integer/residual.h"
 #include "backend/cpu/kernels/amx/product.h"
-#include "backend/cpu/work_split.h"
 #include "base/cpu.h"
 
 namespace linnet::cpu::integer {
@@ -106,7 +106,7 @@ class Panels {
   const ProductKernels& kernels_;
 };
 
-class ProductStep final : public Step {
+class ProductStep final : public BlockedStep {
  public:
   ProductStep(const Lowering& lowering, const Problem& problem, const Filters& filters,
               const std::optional<Residual>& residual)
@@ -133,10 +133,10 @@ class ProductStep final : public Step {
     } else {
       add_writes(*this, {problem.output});
     }
-    divide_work(lowering.threads());
+    divide_work(lowering.schedule);
   }
 
-  Status prepare(const Lowering& lowering, const Filters& filters) {
+  Status pack(const Lowering& lowering, const Filters& filters) {
     const size_t bytes = std::min(size_product(panels_.count, panels_.bytes), kMaxElements);
     const size_t spare_bytes = panels_.spare_bytes() * lowering.threads();
     if (!filters.constant()) {
@@ -156,22 +156,12 @@ class ProductStep final : public Step {
   }
 
   Status run(const RunContext& context) override {
-    const std::byte* packed = packed_.data();
     if (changing_filters_) {
       std::byte* fresh = context.scratch + packed_offset_;
       changing_filters_->follow(context);
       panels_.pack(context.pool, *changing_filters_, zero(), fresh, fresh + panels_.count * panels_.bytes);
-      packed = fresh;
     }
-    split_.run(context.pool, [&](int64_t begin, int64_t end, int thread) {
-      for (int64_t group = begin / group_units_; group * group_units_ < end; ++group) {
-        const int64_t start = group * group_units_;
-        run_units(context, reinterpret_cast<const uint8_t*>(packed), group,
-                  std::max(begin - start, int64_t{0}), std::min(end - start, group_units_),
-                  context.scratch + thread * thread_bytes_);
-      }
-    });
-    return {};
+    return BlockedStep::run(context);
   }
 
  private:
@@ -186,60 +176,68 @@ class ProductStep final : public Step {
 
   // A block of rows meets every panel in turn. If the panels stay in the second cache the block can be small
   // enough for the first; otherwise it is as large as the second allows, to read them seldom. Threads divide
-  // whichever operand is larger, and share the other.
-  void divide_work(int threads) {
+  // the rows unless there are very few, because each then finds its inputs in its own cache.
+  void divide_work(Schedule& schedule) {
     const CacheSizes& caches = cache_sizes();
     const int64_t tile = multiplier_.tile_rows;
     const bool panels_stay = panels_.per_group * panels_.bytes <= static_cast<int64_t>(caches.level2 / 2);
     const auto budget =
         static_cast<int64_t>(panels_stay && multiplier_.reuses_rows ? caches.level1 / 2 : caches.level2 / 4);
     constexpr int64_t kLeastTiles = 4;
+    constexpr int64_t kLeastSharedTiles = 6;
     const int64_t held_channels = residual_ ? sink_.channels : 0;
     const int64_t row_bytes = panels_.pitch + std::max<int64_t>(held_channels, kAlignment);
-    block_rows_ = std::min(std::max(budget / row_bytes / tile, kLeastTiles) * tile, round_up(pixels_, tile));
-    divides_rows_ = pixels_ >= sink_.channels;
-    group_units_ = divides_rows_ ? divide_up(pixels_, tile) : panels_.per_group;
-    const int64_t outputs = divides_rows_ ? tile * sink_.channels : pixels_ * kernels_.tile_columns;
+    const int64_t groups = panels_.count / panels_.per_group;
+    const int threads = schedule.threads();
+    tiles_ = std::max<int64_t>(pixels_ / tile, 1);
+    blocks_ = divide_up(tiles_, std::max(budget / row_bytes / tile, kLeastTiles));
+    if (groups == 1 && tiles_ >= kLeastSharedTiles * threads) blocks_ = round_up(blocks_, threads);
+
+    const int64_t most_rows = round_up(pixels_ - first_row(blocks_ - 1), tile);
+    ScratchLayout scratch;
+    scratch.add<uint8_t>(most_rows * panels_.pitch + kRowSlack);
+    sums_offset_ = scratch.add<int32_t>(most_rows);
+    held_offset_ = scratch.add<uint8_t>(most_rows * held_channels);
     const int64_t speed = multiplier_.multiply_adds_per_cycle;
-    split_ = WorkSplit(threads, panels_.count / panels_.per_group * group_units_,
-                       size_product(outputs, panels_.pitch + speed) / speed);
-    sums_offset_ = round_up(block_rows_ * panels_.pitch + kRowSlack, kAlignment);
-    held_offset_ = sums_offset_ + round_up(block_rows_ * sizeof(int32_t), kAlignment);
-    thread_bytes_ = held_offset_ + round_up(block_rows_ * held_channels, kAlignment);
-    scratch_bytes = thread_bytes_ * (split_.parallel() ? threads : 1);
+    set_grid(schedule, groups * blocks_, panels_.per_group,
+             size_product(pixels_ / blocks_ * kernels_.tile_columns, panels_.pitch + speed) / speed, scratch);
   }
 
-  void run_units(const RunContext& context, const uint8_t* packed, int64_t group, int64_t begin, int64_t end,
-                 std::byte* scratch) const {
+  // Blocks are whole tiles. The last is the largest, and also has the rows that are left over.
+  int64_t first_row(int64_t block) const {
+    if (block == 0) return 0;
+    return block == blocks_ ? pixels_ : tiles_ * block / blocks_ * multiplier_.tile_rows;
+  }
+
+  ByteRows rows_of(int64_t block, float* scratch) const {
+    return {reinterpret_cast<uint8_t*>(scratch), first_row(block + 1) - first_row(block), depth_,
+            panels_.pitch, sums_rows_ ? reinterpret_cast<int32_t*>(scratch) + sums_offset_ : nullptr};
+  }
+
+  void prepare(const RunContext& context, int64_t index, float* scratch) const override {
     Unfolding unfolding = unfolding_;
     const auto* input = reinterpret_cast<const uint8_t*>(context.buffers[input_.buffer]);
-    unfolding.image.data = input + input_.offset + group * input_.group_stride;
+    unfolding.image.data = input + input_.offset + index / blocks_ * input_.group_stride;
     unfolding.image.end = input + input_bytes_;
-    packed += group * panels_.per_group * panels_.bytes;
+    kernels_.unfold(unfolding, first_row(index % blocks_), rows_of(index % blocks_, scratch));
+  }
+
+  void compute(const RunContext& context, int64_t index, int64_t first_panel, int64_t end_panel,
+               float* scratch) const override {
+    const int64_t group = index / blocks_;
+    const ByteRows rows = rows_of(index % blocks_, scratch);
+    const std::byte* packed = changing_filters_ ? context.scratch + packed_offset_ : packed_.data();
+    packed += (group * panels_.per_group + first_panel) * panels_.bytes;
+    const int64_t column = first_panel * kernels_.tile_columns;
+    const int64_t first = group * output_.group_stride + first_row(index % blocks_) * sink_.pixel_stride +
+                          column * sink_.element_bytes;
     Sink sink = sink_;
-    int64_t row = 0;
-    int64_t last_row = pixels_;
-    int64_t column = 0;
-    if (divides_rows_) {
-      row = begin * multiplier_.tile_rows;
-      last_row = std::min(end * multiplier_.tile_rows, pixels_);
-    } else {
-      packed += begin * panels_.bytes;
-      column = begin * kernels_.tile_columns;
-      sink.channels = std::min(end * kernels_.tile_columns, sink.channels) - column;
-    }
-    for (; row < last_row; row += block_rows_) {
-      const ByteRows rows{reinterpret_cast<uint8_t*>(scratch), std::min(block_rows_, last_row - row), depth_,
-                          panels_.pitch,
-                          sums_rows_ ? reinterpret_cast<int32_t*>(scratch + sums_offset_) : nullptr};
-      kernels_.unfold(unfolding, row, rows);
-      const int64_t first =
-          group * output_.group_stride + row * sink.pixel_stride + column * sink.element_bytes;
-      sink.data = reinterpret_cast<uint8_t*>(
-          residual_ ? scratch + held_offset_ : context.buffers[output_.buffer] + output_.offset + first);
-      multiplier_.multiply(rows, packed, sink);
-      if (residual_) residual_->apply(context, sink, rows.count, first);
-    }
+    sink.channels = std::min(end_panel * kernels_.tile_columns, sink.channels) - column;
+    sink.data = residual_
+                    ? rows.data + held_offset_
+                    : reinterpret_cast<uint8_t*>(context.buffers[output_.buffer]) + output_.offset + first;
+    multiplier_.multiply(rows, reinterpret_cast<const uint8_t*>(packed), sink);
+    if (residual_) residual_->apply(context, sink, rows.count, first);
   }
 
   const ProductKernels& kernels_;
@@ -256,13 +254,11 @@ class ProductStep final : public Step {
   // If there is one, each block of products is held in the scratch space until it has been applied.
   std::optional<Residual> residual_;
 
-  bool divides_rows_ = false;
-  int64_t group_units_ = 0;
-  int64_t block_rows_ = 0;
-  WorkSplit split_;
-  size_t sums_offset_ = 0;
-  size_t held_offset_ = 0;
-  size_t thread_bytes_ = 0;
+  int64_t tiles_ = 0;
+  // For each group.
+  int64_t blocks_ = 0;
+  int64_t sums_offset_ = 0;
+  int64_t held_offset_ = 0;
 
   SharedBytes packed_;
   // Weights that are not constants are packed into the scratch space at the start of each run.
@@ -279,7 +275,7 @@ Status lower_product(const Lowering& lowering) {
   const bool can_fuse = filters.constant() && problem.weights.size(Filters::kGroup) == 1;
   auto step = std::make_unique<ProductStep>(
       lowering, problem, filters, can_fuse ? Residual::after(lowering, problem.output) : std::nullopt);
-  LINNET_TRY(step->prepare(lowering, filters));
+  LINNET_TRY(step->pack(lowering, filters));
   lowering.schedule.add(lowering.position(), std::move(step));
   return {};
 }

@@ -6,14 +6,14 @@
 
 #include <vector>
 
-#include "backend/cpu/dense/scratch.h"
+#include "backend/cpu/scratch.h"
 #include "backend/cpu/work_split.h"
 
 namespace linnet::cpu {
 
 class BlockedStep : public Step {
  public:
-  Status run(const RunContext& context) final;
+  Status run(const RunContext& context) override;
 
  protected:
   // `panel_cycles` is a rough cost of one panel for one block.

@@ -1,24 +1,26 @@
-// The scratch space of the dense steps: staged inputs, rings and strips, each thread's own.
+// The scratch space of a step: staged inputs, rings and strips, each thread's own.
 #pragma once
 
-#include "backend/cpu/dense/image.h"
 #include "backend/cpu/schedule.h"
+#include "base/arithmetic.h"
 
 namespace linnet::cpu {
 
 // Lays out the parts of a step's scratch space, each on cache lines of its own.
 class ScratchLayout {
  public:
-  // The part's position in floats. Sizes saturate, so that an absurd one fails to allocate.
-  int64_t add(int64_t floats) {
-    const int64_t position = floats_;
-    floats_ = std::min(floats_ + round_up(std::min(floats, kMaxElements), kCacheLineFloats), kMaxElements);
-    return position;
+  // The part's position, counted in elements. Sizes saturate, so that an absurd one fails to allocate.
+  template <typename T = float>
+  int64_t add(int64_t elements) {
+    const size_t position = bytes_ / sizeof(T);
+    bytes_ += round_up(std::min(elements, kMaxElements) * sizeof(T), kAlignment);
+    bytes_ = std::min<size_t>(bytes_, kMaxElements * sizeof(float));
+    return static_cast<int64_t>(position);
   }
-  int64_t floats() const { return floats_; }
+  size_t bytes() const { return bytes_; }
 
  private:
-  int64_t floats_ = 0;
+  size_t bytes_ = 0;
 };
 
 // Where each thread finds its copy of a layout.
@@ -28,7 +30,7 @@ class ThreadScratch {
   // A step on several threads uses the schedule's workspace if that is large enough, since writing to memory
   // that another core used last is slow. Otherwise this adds to the step's own scratch space.
   ThreadScratch(Schedule& schedule, Step& step, const ScratchLayout& layout, bool parallel)
-      : offset_(step.scratch_bytes), stride_(layout.floats() * sizeof(float)) {
+      : offset_(step.scratch_bytes), stride_(layout.bytes()) {
     if (parallel && stride_ > 0 && stride_ <= Schedule::kWorkspaceBytes) {
       const View workspace = schedule.workspace();
       add_writes(step, {workspace});
@@ -40,9 +42,10 @@ class ThreadScratch {
     }
   }
 
-  float* of(const RunContext& context, int thread) const {
+  template <typename T = float>
+  T* of(const RunContext& context, int thread) const {
     std::byte* first = buffer_ == kNoBuffer ? context.scratch : context.buffers[buffer_];
-    return reinterpret_cast<float*>(first + offset_ + thread * stride_);
+    return reinterpret_cast<T*>(first + offset_ + thread * stride_);
   }
 
  private:
