@@ -150,7 +150,7 @@ void any_cast(const BlockOperation& operation, const Elements& at) {
 }
 
 void dequantize(const BlockOperation& operation, const Elements& at) {
-  const int64_t stored = load_integer(static_cast<DataType>(operation.source_type), at.bytes(1), 0);
+  const double stored = load_real(static_cast<DataType>(operation.source_type), at.bytes(1), 0);
   at.as<float>(0) = static_cast<float>(stored - operation.zero_point) * operation.scale;
 }
 
