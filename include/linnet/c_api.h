@@ -45,6 +45,7 @@ enum {
   LINNET_IO_ERROR = 10,
   LINNET_DEVICE_ERROR = 11,
   LINNET_CANCELLED = 12,
+  LINNET_CONTEXT_FULL = 13,
   LINNET_ALREADY_FINISHED = 1000,  // A builder was changed after linnet_builder_finish.
 };
 

@@ -26,6 +26,7 @@ enum class ErrorCode {
   kIo = 10,              // A file could not be read or written.
   kDevice = 11,          // A driver or device is missing or failed.
   kCancelled = 12,       // Session::cancel stopped the run.
+  kContextFull = 13,     // A language model has no room for more tokens.
 };
 
 template <typename T>

@@ -11,6 +11,7 @@ namespace linnet::c_api {
 namespace {
 
 static_assert(LINNET_CANCELLED == static_cast<int>(ErrorCode::kCancelled));
+static_assert(LINNET_CONTEXT_FULL == static_cast<int>(ErrorCode::kContextFull));
 static_assert(LINNET_COMPLEX64 + 1 == kDataTypeCount);
 static_assert(LINNET_MAX_RANK == kMaxRank && LINNET_ANY == kAnySize);
 

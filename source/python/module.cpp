@@ -121,6 +121,7 @@ const char* name_of(ErrorCode code) {
     case ErrorCode::kIo: return "io";
     case ErrorCode::kDevice: return "device";
     case ErrorCode::kCancelled: return "cancelled";
+    case ErrorCode::kContextFull: return "context_full";
   }
   return "";
 }

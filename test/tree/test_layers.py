@@ -16,6 +16,7 @@ LAYERS = [
     ["backend"],
     ["plan", "image"],
     ["session"],
+    ["text"],
     ["convert"],
     ["cli", "c_api", "delegate", "python"],
 ]

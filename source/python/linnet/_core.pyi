@@ -11,7 +11,8 @@ class Error(RuntimeError):
 
     code: str
     """The kind of failure: "invalid_argument", "invalid_model", "operand_count", "type", "shape", "attribute",
-    "index", "unsupported", "out_of_memory", "io", "device" or "cancelled". Later releases may add kinds."""
+    "index", "unsupported", "out_of_memory", "io", "device", "cancelled" or "context_full". Later releases may
+    add kinds."""
 
 class Quantization:
     """A stored integer q stands for (q - zero_point) * scale."""
