@@ -115,6 +115,8 @@ typedef struct linnet_tensor_info {
   // if the input is. The deviations are 0 if the model does not say.
   float mean[3];
   float deviation[3];
+  // What the model calls each size that is not fixed, such as "batch". NULL where it has no name.
+  const char* size_names[LINNET_MAX_RANK];
 } linnet_tensor_info;
 
 // Models

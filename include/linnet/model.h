@@ -40,6 +40,9 @@ struct TensorInfo {
   // Absent unless the model states it, as the metadata of a TFLite file may. If that is damaged, the
   // deviation is 0.
   std::optional<Normalization> normalization{};
+  // What the model calls the sizes that are not fixed, such as "batch". There is one for each axis, empty
+  // where the size has no name, or none at all.
+  std::vector<std::string> size_names{};
 };
 
 // A named way to call a model.

@@ -107,11 +107,14 @@ Status store_count(size_t value, size_t* count) {
 
 Status store_info(std::span<const TensorInfo> infos, size_t index, linnet_tensor_info* info) {
   if (info == nullptr) return check_struct(info);
-  // A caller's struct may end before the mean.
-  const size_t known = info->size < sizeof(*info) ? offsetof(linnet_tensor_info, mean) : sizeof(*info);
+  // A caller's struct may end before the mean, or before the names of the sizes.
+  size_t known = offsetof(linnet_tensor_info, mean);
+  for (const size_t end : {offsetof(linnet_tensor_info, size_names), sizeof(*info)}) {
+    if (info->size >= end) known = end;
+  }
   LINNET_TRY(check_struct_size(info, info->size, known));
   LINNET_TRY(check_index(index, infos.size()));
-  const auto& [name, type, shape, quantization, normalization] = infos[index];
+  const auto& [name, type, shape, quantization, normalization, size_names] = infos[index];
   const bool quantized = !quantization.scales.empty();
   linnet_tensor_info whole = {.size = info->size,
                               .name = name.c_str(),
@@ -122,6 +125,9 @@ Status store_info(std::span<const TensorInfo> infos, size_t index, linnet_tensor
   if (normalization) {
     std::ranges::copy(normalization->mean, whole.mean);
     std::ranges::copy(normalization->deviation, whole.deviation);
+  }
+  for (size_t axis = 0; axis < size_names.size(); ++axis) {
+    if (!size_names[axis].empty()) whole.size_names[axis] = size_names[axis].c_str();
   }
   std::memcpy(info, &whole, known);
   return {};

@@ -124,6 +124,8 @@ class Reader {
     std::memcpy(channels.data(), stored->Data(), channels.size_bytes());
   }
 
+  void read(const flatbuffers::String& stored, std::string& text) { copy(&stored, text); }
+
   void read(const lnn::Value& stored, Value& value) {
     copy(stored.name(), value.name);
     read(stored.type(), value.type.data);
@@ -140,6 +142,7 @@ class Reader {
       read_channels(stored.mean(), normalization.mean);
       read_channels(stored.deviation(), normalization.deviation);
     }
+    read_list(stored.size_names(), value.size_names);
     if (stored.buffer() != -1) value.constant = elements(stored.buffer(), value.type.data);
   }
 

@@ -82,6 +82,10 @@ class Writer {
     return add_numbers(tables);
   }
 
+  Offset<flatbuffers::String> add(const std::string& text) {
+    return has_room(text.size()) ? builder_.CreateString(text) : 0;
+  }
+
   Offset<lnn::Buffer> add(Bytes buffer) {
     const uint64_t offset = round_up(weights_end_, lnn::kBufferAlignment);
     weights_end_ = offset + buffer.size();
@@ -126,8 +130,9 @@ class Writer {
     const auto deviation = value.normalization ? add_channels(value.normalization->deviation) : 0;
     const int32_t buffer = value.constant ? buffer_of(*value.constant) : -1;
     const auto blocks = value.type.blocks ? add(*value.type.blocks) : 0;
+    const auto size_names = value.size_names.empty() ? 0 : add_list<flatbuffers::String>(value.size_names);
     return lnn::CreateValue(builder_, name, static_cast<lnn::DataType>(value.type.data), quantization, shape,
-                            buffer, mean, deviation, blocks);
+                            buffer, mean, deviation, blocks, size_names);
   }
 
   Offset<lnn::Attribute> add(const Attribute& attribute) {

@@ -51,6 +51,8 @@ struct Value {
   std::optional<SharedBytes> constant{};
   // Only of use on an input of the model.
   std::optional<Normalization> normalization{};
+  // As in TensorInfo. Only of use on an input or output of the model.
+  std::vector<std::string> size_names{};
 };
 
 struct Node {

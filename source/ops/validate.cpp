@@ -82,6 +82,8 @@ Status check_value(const Value& value) {
     if (!is_aligned(value.constant->data(), value.type.data))
       return fail(kInvalidModel, "its data is not aligned");
   }
+  if (!value.size_names.empty() && std::ssize(value.size_names) != value.shape.value_or(Shape()).rank())
+    return fail(kInvalidModel, "needs one size name for each axis, or none");
   return check_quantization(value);
 }
 

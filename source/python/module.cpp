@@ -107,6 +107,15 @@ nb::object shape_of(const TensorInfo& info) {
   return nb::tuple(sizes);
 }
 
+nb::object size_names_of(const TensorInfo& info) {
+  if (!info.shape) return nb::none();
+  std::vector<std::string> given = info.size_names;
+  given.resize(info.shape->rank());
+  nb::list names;
+  for (const std::string& name : given) names.append(name.empty() ? nb::none() : nb::object(text(name)));
+  return nb::tuple(names);
+}
+
 const char* name_of(ErrorCode code) {
   switch (code) {
     case ErrorCode::kInvalidArgument: return "invalid_argument";
@@ -157,6 +166,7 @@ void bind_tensor_info(nb::module_& module) {
       .def_prop_ro("name", [](const TensorInfo& info) { return text(info.name); })
       .def_prop_ro("dtype", [](const TensorInfo& info) { return to_string(info.type); })
       .def_prop_ro("shape", &shape_of)
+      .def_prop_ro("size_names", &size_names_of)
       .def_prop_ro("quantization",
                    [](const TensorInfo& info) {
                      return info.quantization.scales.empty() ? nullptr : &info.quantization;

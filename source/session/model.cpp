@@ -8,7 +8,8 @@ namespace {
 Status add_info(std::vector<TensorInfo>& infos, const Value& value, const std::string& name) {
   Result<Quantization> quantization = lists_of(value.type);
   if (!quantization) return at(message("tensor {}", Quoted{name}), quantization.error());
-  infos.push_back({name, value.type.data, value.shape, *std::move(quantization), value.normalization});
+  infos.push_back(
+      {name, value.type.data, value.shape, *std::move(quantization), value.normalization, value.size_names});
   return {};
 }
 

@@ -45,6 +45,7 @@ Status ModelDraft::check_port_name(std::string_view name, const std::vector<Valu
 Result<ValueId> ModelDraft::add_tensor(const TensorInfo& info) {
   Value value{.name = info.name, .shape = info.shape};
   value.normalization = info.normalization;
+  value.size_names = info.size_names;
   Shape smallest = info.shape.value_or(Shape());
   for (int axis = 0; axis < smallest.rank(); ++axis) {
     if (smallest[axis] == kAnySize) smallest[axis] = 1;

@@ -79,9 +79,13 @@ void translate_custom(NodeContext& node) {
   for (size_t index = 0; index < node.input_count(); ++index) inputs.push_back(node.optional_input(index));
   const DataType usual = node.optional_input(0) ? node.input(0).data_type() : DataType::kFloat32;
   std::vector<ValueType> types;
+  bool has_guessed_types = false;
   for (const std::string_view name : node.proto().outputs) {
-    types.push_back({node.scope().declared_type(name).value_or(usual)});
+    const std::optional<DataType> declared = node.scope().declared_type(name);
+    types.push_back({declared.value_or(usual)});
+    if (!declared && !name.empty()) has_guessed_types = true;
   }
+  node.scope().import().diagnosis.add_custom(node.qualified_op(), node.name(), has_guessed_types);
   const Attributes attributes{{"name", node.qualified_op()}, {"options", options_of(node)}};
   node.set_outputs(op_with_types(node.draft(), "Custom", types, inputs, attributes));
 }

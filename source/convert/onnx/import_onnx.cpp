@@ -27,6 +27,12 @@ Result<DataType> input_type(const ValueInfoProto& info) {
   return data_type_of(info.data_type);
 }
 
+void declare_shape(const ValueInfoProto& info, Value& value) {
+  value.shape = declared_shape(info);
+  if (value.shape && !std::ranges::all_of(info.dim_names, &std::string_view::empty))
+    value.size_names.assign(info.dim_names.begin(), info.dim_names.end());
+}
+
 std::vector<Scope::Binding> add_inputs(const GraphProto& graph, Draft& draft, Import& import) {
   std::vector<Scope::Binding> inputs;
   std::optional<NodeOrder> order;
@@ -38,9 +44,9 @@ std::vector<Scope::Binding> add_inputs(const GraphProto& graph, Draft& draft, Im
       inputs.emplace_back();
       continue;
     }
-    if (!type) import.faults.push_back(at(message("input {}", Quoted{info->name}), type.error()));
+    if (!type) import.diagnosis.add_fault(at(message("input {}", Quoted{info->name}), type.error()));
     const Term input = draft.input(std::string(info->name), {type ? *type : DataType::kFloat32});
-    input.value().shape = declared_shape(*info);
+    declare_shape(*info, input.value());
     draft.shapes().set(input.id(), declared_shape(*info));
     inputs.push_back({input, !type});
   }
@@ -57,15 +63,8 @@ void add_output(const ValueInfoProto& info, Term output) {
     output = op("Identity", {output});
     output.value().name = info.name;
   }
-  if (!output.value().shape) output.value().shape = declared_shape(info);
+  if (!output.value().shape) declare_shape(info, output.value());
   output.draft().output(output);
-}
-
-Error all_faults(const std::vector<Error>& faults) {
-  if (faults.size() == 1) return faults.front();
-  std::string text = message("{} parts of the model cannot be translated:", faults.size());
-  for (const Error& fault : faults) text += "\n  " + fault.message();
-  return {faults.front().code(), std::move(text)};
 }
 
 }  // namespace
@@ -97,7 +96,7 @@ Result<Module> import_onnx(const SharedBytes& file, const std::string& path) {
   Draft draft(module, ResultType::kOfOperands);
   const std::vector<Scope::Binding> inputs = add_inputs(*model.graph, draft, import);
   const std::vector<Term> outputs = Scope(import, draft, model.opset).translate(*model.graph, inputs);
-  if (!import.faults.empty()) return all_faults(import.faults);
+  LINNET_TRY(import.diagnosis.verdict());
   for (size_t index = 0; index < outputs.size(); ++index)
     add_output(model.graph->outputs[index], outputs[index]);
   LINNET_TRY(draft.builder().take_status());

@@ -121,28 +121,31 @@ void parse_sparse_tensor(pbf_reader reader, SparseTensorProto& tensor) {
   }
 }
 
-int64_t parse_dimension(pbf_reader reader) {
-  int64_t size = kAnySize;
+void parse_dimension(pbf_reader reader, int64_t& size, std::string_view& name) {
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case varint(1): size = std::max(reader.get_int64(), kAnySize); break;
-      case sized(2): size = kAnySize; [[fallthrough]];  // A name in place of the size.
+      case sized(2):
+        size = kAnySize;
+        name = read_text(reader);
+        break;
       default: reader.skip();
     }
   }
-  return size;
+  if (size != kAnySize) name = {};
 }
 
-void parse_dims(pbf_reader reader, std::vector<int64_t>& dims) {
+void parse_dims(pbf_reader reader, ValueInfoProto& info) {
+  if (!info.dims) info.dims.emplace();
   while (reader.next(1, pbf_wire_type::length_delimited))
-    dims.push_back(parse_dimension(reader.get_message()));
+    parse_dimension(reader.get_message(), info.dims->emplace_back(kAnySize), info.dim_names.emplace_back());
 }
 
 void parse_tensor_type(pbf_reader reader, ValueInfoProto& info) {
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case varint(1): info.data_type = reader.get_int64(); break;
-      case sized(2): parse_dims(reader.get_message(), info.dims ? *info.dims : info.dims.emplace()); break;
+      case sized(2): parse_dims(reader.get_message(), info); break;
       default: reader.skip();
     }
   }

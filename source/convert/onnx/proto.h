@@ -47,6 +47,8 @@ struct ValueInfoProto {
   int64_t data_type = 0;
   // A size that is not fixed is kAnySize.
   std::optional<std::vector<int64_t>> dims;
+  // One for each of `dims`, which is empty unless the file gives a name in place of the size.
+  std::vector<std::string_view> dim_names;
 };
 
 struct GraphProto;

@@ -64,7 +64,7 @@ std::vector<Term> Scope::translate(const GraphProto& graph, std::span<const Bind
   for (const ValueInfoProto& output : graph.outputs) {
     const Result<Binding> binding = find_output(output.name);
     if (!binding && import_.inlined_nodes <= kMaxInlinedNodes) {
-      import_.faults.push_back(at(message("output {}", Quoted{output.name}), binding.error()));
+      import_.diagnosis.add_fault(at(message("output {}", Quoted{output.name}), binding.error()));
     }
     outputs.push_back(binding ? binding->term : stand_in(output.name));
   }
@@ -85,7 +85,7 @@ Result<Scope::Binding> Scope::find(std::string_view name) {
 Result<Scope::Binding> Scope::find_output(std::string_view name) {
   LINNET_ASSIGN(const Binding binding, find(name));
   if (!binding.term) return fail(ErrorCode::kInvalidModel, "it is an input that is left out");
-  if (binding.foreign == nullptr || binding.is_guess) return binding;
+  if (binding.foreign == nullptr || (binding.is_guess && import_.diagnosis.has_failed())) return binding;
   if (depth_ > 0 || !binding.foreign->is_string()) {
     return fail(ErrorCode::kUnsupported, "a graph cannot return {}; convert it to another type first",
                 binding.foreign->name);
@@ -135,7 +135,7 @@ void Scope::add_arguments(std::span<const Binding> arguments) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     if (!names_.emplace(inputs[index]->name, index < arguments.size() ? arguments[index] : Binding{})
              .second) {
-      import_.faults.push_back(
+      import_.diagnosis.add_fault(
           fail(ErrorCode::kInvalidModel, "two inputs are named {}", Quoted{inputs[index]->name}));
     }
   }
@@ -145,7 +145,7 @@ void Scope::add_node(const NodeProto& proto) {
   const std::string_view own_name =
       proto.name.empty() && !proto.outputs.empty() ? proto.outputs.front() : proto.name;
   const auto first_new_value = static_cast<ValueId>(draft_.builder().graph().values.size());
-  const size_t earlier_faults = import_.faults.size();
+  const size_t earlier_doubts = import_.diagnosis.doubts();
 
   NodeContext node(*this, proto, prefix_ + std::string(own_name));
   draft_.set_node_name(node.name());
@@ -160,9 +160,14 @@ void Scope::add_node(const NodeProto& proto) {
   }
 
   const Status status = node.take_status();
-  const bool is_guess = node.reads_guess() || import_.faults.size() > earlier_faults;
-  if (!status && (!is_guess || status.error().code() == ErrorCode::kUnsupported)) {
-    import_.faults.push_back(at(describe({.op = node.qualified_op(), .name = node.name()}), status.error()));
+  const bool is_guess = node.reads_guess() || import_.diagnosis.doubts() > earlier_doubts;
+  if (!status) {
+    Error error = at(describe({.op = node.qualified_op(), .name = node.name()}), status.error());
+    if (is_guess && error.code() != ErrorCode::kUnsupported) {
+      import_.diagnosis.add_consequence(std::move(error));
+    } else {
+      import_.diagnosis.add_fault(std::move(error));
+    }
   }
   for (size_t index = 0; index < proto.outputs.size(); ++index) {
     const std::string_view name = proto.outputs[index];
@@ -179,6 +184,9 @@ void Scope::dispatch(NodeContext& node) {
   const NodeProto& proto = node.proto();
   const auto function = import_.functions.find({proto.domain, proto.op_type, proto.overload});
   const Operator* known = find_operator(proto.domain, proto.op_type);
+  const bool is_missing = known == nullptr && function == import_.functions.end();
+  const std::string_view advice = is_missing ? advice_for(proto.domain, proto.op_type) : "";
+  if (is_missing && (proto.domain.empty() || !advice.empty())) return skip_unsupported(node, advice);
   admit_foreign_inputs(node);
   if (depth_ > kMaxNesting) {
     node.refuse(ErrorCode::kInvalidModel, "graphs and calls nest more than {} deep", kMaxNesting);
@@ -188,13 +196,15 @@ void Scope::dispatch(NodeContext& node) {
     call(node, *function->second);
   } else if (known != nullptr) {
     translate_operator(*known, node);
-  } else if (const std::string_view advice = advice_for(proto.domain, proto.op_type); !advice.empty()) {
-    node.refuse(ErrorCode::kUnsupported, "this operator is not supported. {}", advice);
-  } else if (!proto.domain.empty()) {
-    translate_custom(node);
   } else {
-    node.refuse(ErrorCode::kUnsupported, "this operator is not supported");
+    translate_custom(node);
   }
+}
+
+void Scope::skip_unsupported(NodeContext& node, std::string_view advice) {
+  import_.diagnosis.add_unsupported(node.qualified_op(), node.name(), advice);
+  for (size_t index = 0; index < node.output_count(); ++index)
+    node.set_output(index, stand_in(node.proto().outputs[index]));
 }
 
 void Scope::call(NodeContext& node, const FunctionProto& function) {

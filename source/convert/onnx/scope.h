@@ -1,13 +1,15 @@
 // Walks one ONNX graph or function body, giving each of its names a value in a draft.
 //
 // A node that cannot be translated is noted and gets stand-in outputs, so that one error can list every such
-// node. A stand-in's type is a guess, so of what follows from it only unsupported features are reported.
+// node. A stand-in's type is a guess, and so is that of a custom operator's output unless the file declares
+// it.
 #pragma once
 
 #include <map>
 #include <tuple>
 #include <unordered_map>
 
+#include "convert/onnx/diagnosis.h"
 #include "convert/onnx/proto.h"
 #include "convert/onnx/tensor_reader.h"
 #include "convert/term.h"
@@ -23,7 +25,7 @@ struct Import {
 
   TensorReader tensors;
   std::map<FunctionKey, const FunctionProto*> functions{};
-  std::vector<Error> faults{};
+  Diagnosis diagnosis{};
   // Calls can multiply a small file's nodes without end, so their work is counted.
   int64_t inlined_nodes = 0;
   // What the model's metadata gains.
@@ -74,6 +76,7 @@ class Scope {
   Result<Binding> find_output(std::string_view name);
   void add_node(const NodeProto& node);
   void dispatch(NodeContext& node);
+  void skip_unsupported(NodeContext& node, std::string_view advice);
   void call(NodeContext& node, const FunctionProto& function);
   void bind(std::string_view name, Binding binding, ValueId first_new_value);
   Term stand_in(std::string_view name);

@@ -151,6 +151,7 @@ ValueId Rewriter::add_node(std::string_view op, std::vector<ValueId> inputs, Att
 
 void Rewriter::make_constant(ValueId id, const Shape& shape, SharedBytes data) {
   graph_.values[id].shape = shape;
+  graph_.values[id].size_names.clear();
   graph_.values[id].constant = std::move(data);
 }
 

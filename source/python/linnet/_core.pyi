@@ -48,6 +48,9 @@ class TensorInfo:
     def shape(self) -> tuple[int | None, ...] | None:
         """None stands for a size, or a rank, that is not fixed."""
     @property
+    def size_names(self) -> tuple[str | None, ...] | None:
+        """For each axis, what the model calls its size, such as "batch". Only free sizes have names."""
+    @property
     def quantization(self) -> Quantization | None: ...
     @property
     def normalization(self) -> Normalization | None:
