@@ -9,7 +9,8 @@
 
 namespace linnet {
 
-// How the large weights of convolutions and matrix products are stored.
+// How the large weights of convolutions and matrix products are stored. For a GGUF file or a Hugging Face
+// folder, the integer formats are GGUF's Q8_0 and Q4_0.
 enum class WeightFormat {
   kAsGiven,
   kFloat16,
@@ -21,12 +22,12 @@ struct ImportOptions {
   WeightFormat weights = WeightFormat::kAsGiven;
 };
 
-// Reads a TFLite, ONNX or .lnn file, told apart by their contents. Large files are mapped: if one is
-// rewritten in place, later runs fail with kIo.
+// Reads a TFLite, ONNX, GGUF or .lnn file, told apart by their contents, or the Hugging Face folder of a
+// language model. Large files are mapped: if one is rewritten in place, later runs fail with kIo.
 LINNET_API Result<Model> import_model(const std::string& path, const ImportOptions& options = {});
 
-// Writes a .lnn file. It refuses to replace a TFLite or ONNX model, or a file that the model was made from;
-// saving an unchanged .lnn model to its own file does nothing. On failure, whatever was at `path` is
+// Writes a .lnn file. It refuses to replace a TFLite, ONNX or GGUF model, or a file that the model was made
+// from; saving an unchanged .lnn model to its own file does nothing. On failure, whatever was at `path` is
 // untouched.
 LINNET_API Status save_model(const Model& model, const std::string& path);
 
