@@ -30,7 +30,7 @@ bool suits_half(const Command& layer) {
   const bool smaller_as_stored =
       !is_float(weights.type.data) && weights.element_count() > kFewWeights && !layer.as<DepthwiseConv>();
   return !layer.keep_float32 && is_plain(layer.inputs[kInput]) && is_plain(layer.output()) && depth > 0 &&
-         depth <= kLongestSum && !smaller_as_stored && (!product || product->input_block == 0);
+         depth <= kLongestSum && !smaller_as_stored && input_block_of(layer) == 0;
 }
 
 // Whether its results are only its input's elements, or averages of them.

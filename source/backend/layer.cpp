@@ -71,6 +71,7 @@ Layer make_layer(const Command& command, int32_t position) {
               .bias = command.inputs[kBias],
               .scales = command.inputs[kScales],
               .zero_points = command.inputs[kZeroPoints],
+              .input_block = input_block_of(command),
               .positions = {position}};
   if (const auto* product = command.as<MatMul>()) {
     layer.input = *matrices_as_images(layer.input);
@@ -79,7 +80,6 @@ Layer make_layer(const Command& command, int32_t position) {
     const View weights = matrices_as_images(layer.weights)->with_axis_moved(3, 1).with_axis_inserted(2);
     layer.weights = weights.stride(kSetAxis) == 0 ? weights.sliced(kSetAxis, 0, 1) : weights;
     layer.block_size = product->block_size;
-    layer.input_block = product->input_block;
     layer.activation = product->activation;
     return layer;
   }

@@ -40,6 +40,11 @@ std::string describe(const Elementwise& elementwise) {
   return text;
 }
 
+std::string describe_rounding(int64_t input_block) {
+  if (input_block == kWholeInput) return " rounding its input";
+  return input_block > 0 ? message(" rounding blocks of {}", input_block) : "";
+}
+
 std::string describe_settings(const Command& command) {
   constexpr const char* kReductions[] = {" sum", " mean", " product", " max", " min", " argmax", " argmin"};
   constexpr const char* kPools[] = {" max", " average", " average with padding"};
@@ -47,13 +52,12 @@ std::string describe_settings(const Command& command) {
   if (const auto* elementwise = command.as<Elementwise>()) return describe(*elementwise);
   if (const auto* reduce = command.as<Reduce>()) return kReductions[static_cast<int>(reduce->kind)];
   if (const auto* product = command.as<MatMul>()) {
-    return message("{}{}",
-                   product->input_block > 0 ? message(" rounding blocks of {}", product->input_block) : "",
-                   describe(product->activation));
+    return describe_rounding(product->input_block) + describe(product->activation);
   }
   if (const auto* conv = command.as<Conv>()) {
-    return message("{}{}{}{}", conv->transposed ? " transposed" : "", describe(conv->rows, conv->columns),
-                   conv->groups > 1 ? message(" groups {}", conv->groups) : "", describe(conv->activation));
+    return message("{}{}{}{}{}", conv->transposed ? " transposed" : "", describe(conv->rows, conv->columns),
+                   conv->groups > 1 ? message(" groups {}", conv->groups) : "",
+                   describe_rounding(conv->input_block), describe(conv->activation));
   }
   if (const auto* conv = command.as<DepthwiseConv>()) {
     return describe(conv->rows, conv->columns) + describe(conv->activation);
@@ -86,9 +90,19 @@ bool can_round_inputs(const View& input, const View& weights, const View& output
                       int64_t input_block) {
   constexpr int64_t kGrain = 8;
   constexpr int64_t kLongest = 256;
-  return input.type == DataType::kFloat32 && output.type == DataType::kFloat32 && input.size(-1) > 0 &&
-         is_integer(weights.type.data) && bit_width(weights.type.data) <= 8 && input_block > 0 &&
-         input_block <= kLongest && input_block % kGrain == 0 && block_size % input_block == 0;
+  if (input.type != DataType::kFloat32 || output.type != DataType::kFloat32 || input.size(-1) == 0 ||
+      !is_integer(weights.type.data)) {
+    return false;
+  }
+  if (input_block == kWholeInput) return bit_width(weights.type.data) == 8 && block_size == 0;
+  return bit_width(weights.type.data) <= 8 && input_block > 0 && input_block <= kLongest &&
+         input_block % kGrain == 0 && block_size % input_block == 0;
+}
+
+int64_t input_block_of(const Command& command) {
+  if (const auto* product = command.as<MatMul>()) return product->input_block;
+  const auto* conv = command.as<Conv>();
+  return conv != nullptr ? conv->input_block : 0;
 }
 
 std::string_view kind_name(const Command& command) {

@@ -57,6 +57,10 @@ struct Reduce {
 // wrapping.
 enum WeightedInput { kInput, kWeights, kBias, kScales, kZeroPoints, kWeightedInputCount };
 
+// As an `input_block`: the whole input is first rounded to the type that `bytes_that_cover` its least and its
+// greatest number. If there is no such type, it all becomes NaN. This is dynamic quantization.
+inline constexpr int64_t kWholeInput = -1;
+
 // [batch..., M, K] times [batch..., K, N] gives [batch..., M, N]. Batch axes are already broadcast, and
 // there are none if the weights are one matrix and strides allow the rows to merge. K may be 0.
 // Scales and zero points are [blocks, N], for weights without batch axes.
@@ -64,7 +68,7 @@ struct MatMul {
   // How many consecutive k share a scale, or 0 if all do.
   int64_t block_size = 0;
   std::optional<Function> activation{};
-  // If not 0, each row of inputs is first rounded in blocks of this many. A block's scale is its largest
+  // If positive, each row of inputs is first rounded in blocks of this many. A block's scale is its largest
   // magnitude over 127, and each input becomes that times the whole number from -127 to 127 that is nearest
   // to input / scale. A block that is not all finite becomes NaN. See can_round_inputs.
   int64_t input_block = 0;
@@ -80,6 +84,8 @@ struct Conv {
   // negative, and `after` means nothing.
   bool transposed = false;
   std::optional<Function> activation{};
+  // 0 or kWholeInput.
+  int64_t input_block = 0;
 };
 
 // A Conv with one group per channel: the weights are [C,KH,KW,1].
@@ -218,11 +224,14 @@ struct Command {
   bool keep_float32 = false;
 };
 
-// Whether a MatMul with these operands and this block size may have that input_block. The weights must be
-// 8-bit or 4-bit, the input and the output float32, and the block a multiple of 8 up to 256 that divides the
-// weights' own.
+// Whether a command with these operands and this block size may have that input_block. The input and the
+// output must be float32. For kWholeInput, the weights must be 8-bit and without blocks. Otherwise they may
+// be 4-bit too, and the block is a multiple of 8 up to 256 that divides the weights' own.
 bool can_round_inputs(const View& input, const View& weights, const View& output, int64_t block_size,
                       int64_t input_block);
+
+// That of a MatMul or a Conv, and otherwise 0.
+int64_t input_block_of(const Command& command);
 
 // "Conv", "Elementwise" and so on.
 std::string_view kind_name(const Command& command);

@@ -133,7 +133,11 @@ struct Rules {
             can_round_inputs(in[kInput], in[kWeights], out, product.block_size, product.input_block));
   }
 
-  bool operator()(const Conv& conv) const { return convolves(conv.rows, conv.columns, conv.groups); }
+  bool operator()(const Conv& conv) const {
+    return convolves(conv.rows, conv.columns, conv.groups) &&
+           (conv.input_block == 0 || (conv.input_block == kWholeInput &&
+                                      can_round_inputs(in[kInput], in[kWeights], out, 0, kWholeInput)));
+  }
 
   bool operator()(const DepthwiseConv& conv) const {
     return out.rank() == 4 && convolves(conv.rows, conv.columns, out.size(3)) && keeps_channels();

@@ -24,6 +24,7 @@ struct Convolution {
   View zero_points{};
   int64_t groups = 1;
   Sliding sliding{};
+  int64_t input_block = 0;
 };
 
 // [C, O/groups, k...] as [O, k..., C/groups].
@@ -126,8 +127,9 @@ Status add_command(CommandList& commands, const Convolution& conv, const View& b
   const Window rows = conv.sliding.rows();
   const Window columns = conv.sliding.columns();
   // Many filters over a single channel are a matrix product, and far quicker as one.
-  if (conv.transposed || conv.channels_per_group() != 1 || conv.groups == 1) {
-    commands.add(Conv{rows, columns, conv.groups, conv.transposed, activation}, std::move(inputs), {result});
+  if (conv.transposed || conv.channels_per_group() != 1 || conv.groups == 1 || conv.input_block != 0) {
+    commands.add(Conv{rows, columns, conv.groups, conv.transposed, activation, conv.input_block},
+                 std::move(inputs), {result});
     return {};
   }
 
@@ -140,6 +142,14 @@ Status add_command(CommandList& commands, const Convolution& conv, const View& b
   return {};
 }
 
+// Whether the node asks for its whole input to be rounded, and a command can do that. Volumes are cut up
+// first.
+bool rounds_input(const OpContext& op, const Convolution& conv) {
+  const View x = conv.x.with_type(conv.x.type.compute_type());
+  return op.attributes().get_int("input_block") == kWholeInput && x.rank() < kMaxSpatialAxes + 2 &&
+         can_round_inputs(x, conv.weights, x, 0, kWholeInput);
+}
+
 Status lower_convolution(OpContext& op, CommandList& commands) {
   Convolution conv{.transposed = op.node().op == "ConvTranspose"};
   LINNET_ASSIGN(conv.x, windowed_input(op));
@@ -149,10 +159,16 @@ Status lower_convolution(OpContext& op, CommandList& commands) {
   LINNET_ASSIGN(conv.sliding,
                 conv.transposed ? slide_transposed(op, conv.x, kernel, wanted) : slide(op, conv.x, kernel));
   LINNET_ASSIGN(const Shape shape, conv.sliding.output_shape(conv.x, conv.output_channels()));
-  LINNET_ASSIGN(const View bias, bias_input(op, commands, kBias, conv.output_channels(), op.output_type()));
+  ElementType type = op.output_type();
+  if (rounds_input(op, conv)) {
+    type = DataType::kFloat32;
+    conv.x = commands.cast(conv.x, type);
+    conv.input_block = kWholeInput;
+  }
+  LINNET_ASSIGN(const View bias, bias_input(op, commands, kBias, conv.output_channels(), type));
   LINNET_ASSIGN(const std::optional<Function> activation, fused_activation(op));
 
-  const View result = commands.temporary(op.output_type(), shape);
+  const View result = commands.temporary(type, shape);
   if (shape.element_count() > 0) {
     View images = as_image(result);
     if (kernel.size() == kMaxSpatialAxes) {
@@ -167,7 +183,8 @@ Status lower_convolution(OpContext& op, CommandList& commands) {
 #define LINNET_CONV_ATTRIBUTES LINNET_WINDOW_ATTRIBUTES " " LINNET_FUSED_ATTRIBUTES " groups:int?"
 
 constexpr OpDef kOps[] = {
-    {"Conv", "x:N weights:N bias:N? -> y:N; " LINNET_CONV_ATTRIBUTES, lower_convolution, kHasWeights},
+    {"Conv", "x:N weights:N bias:N? -> y:N; " LINNET_CONV_ATTRIBUTES " input_block:int?", lower_convolution,
+     kHasWeights},
     {"ConvTranspose",
      "x:R weights:R bias:R? output_size:index!? -> y:R; " LINNET_CONV_ATTRIBUTES " output_padding:ints?",
      lower_convolution, kHasWeights},

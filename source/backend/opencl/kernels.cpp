@@ -67,8 +67,7 @@ struct KindCheck {
     return {};
   }
 
-  Status operator()(const MatMul& product) const {
-    if (product.input_block != 0) return fail(ErrorCode::kUnsupported, "it does not round inputs to 8 bits");
+  Status operator()(const MatMul& /*product*/) const {
     if (command.output().rank() <= kMostBatchAxes + 2) return {};
     return fail(ErrorCode::kUnsupported, "there are more than {} batch axes", kMostBatchAxes);
   }
@@ -97,6 +96,8 @@ struct KindCheck {
 }  // namespace
 
 Status has_kernel(const Command& command, const CommandList& list) {
+  if (input_block_of(command) != 0)
+    return fail(ErrorCode::kUnsupported, "it does not round inputs to 8 bits");
   LINNET_TRY(std::visit(KindCheck{command}, command.kind));
   for (const View& view : command.inputs) LINNET_TRY(check_view(command, view, list));
   return check_view(command, command.output(), list);

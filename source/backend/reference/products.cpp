@@ -9,6 +9,7 @@
 #include "backend/reference/commands.h"
 #include "base/data_types.h"
 #include "base/function_ref.h"
+#include "geometry/quantize.h"
 #include "geometry/shapes.h"
 
 namespace linnet::reference {
@@ -32,6 +33,32 @@ void multiply_panel(const Number* panel, const Number* row, int64_t depth, int64
   Eigen::Map<Vector>(reinterpret_cast<T*>(sums), columns).noalias() = weights.lazyProduct(input);
 }
 
+// As kWholeInput defines it.
+class WholeRounding {
+ public:
+  explicit WholeRounding(const Operand& input) {
+    float lowest = 0;
+    float highest = 0;
+    Index index{};
+    for (bool more = input.view().element_count() > 0; more; more = advance(index, input.view().shape)) {
+      const auto number = static_cast<float>(input.real(index));
+      if (std::isnan(number)) return;
+      lowest = std::min(lowest, number);
+      highest = std::max(highest, number);
+    }
+    type_ = bytes_that_cover(lowest, highest);
+  }
+
+  double operator()(double number) const {
+    if (!type_) return NAN;
+    return static_cast<double>(quantize(static_cast<float>(number), *type_) - type_->zero_point) *
+           type_->scale;
+  }
+
+ private:
+  std::optional<ElementType> type_;
+};
+
 // What MatMul and Conv share: reading the operands as numbers, the loops, and the epilogue.
 class Product {
  public:
@@ -39,7 +66,12 @@ class Product {
       : operands_(operands),
         depth_(depth),
         activation_(activation),
-        exact_(!is_float(operands.output().compute_type())) {}
+        exact_(!is_float(operands.output().compute_type())) {
+    if (input_block_of(operands.command) == kWholeInput) rounding_.emplace(operands.input(kInput));
+  }
+
+  // What lies outside the input.
+  Number padding() const { return rounding_ ? Number{(*rounding_)(0)} : Number{}; }
 
   // Reads `count` inputs along the last axis, and returns the end of what it wrote.
   Number* read_inputs(const Index& first, int64_t count, Number* to) const {
@@ -50,7 +82,8 @@ class Product {
       if (exact_) {
         to[i].integer = input.integer_at(start + i * stride);
       } else {
-        to[i].real = input.real_at(start + i * stride);
+        const double number = input.real_at(start + i * stride);
+        to[i].real = rounding_ ? (*rounding_)(number) : number;
       }
     }
     return to + count;
@@ -112,6 +145,7 @@ class Product {
   int64_t depth_;
   std::optional<Function> activation_;
   bool exact_;
+  std::optional<WholeRounding> rounding_;
 };
 
 // The input cell that a tap joins to an output, if there is one.
@@ -201,7 +235,7 @@ Status run(const Conv& conv, const Operands& operands) {
         for (int64_t j = 0; j < taps[1]; ++j) {
           const auto x = source_of(conv.columns, conv.transposed, index[2], j, input.size(2));
           row = y && x ? product.read_inputs({index[0], *y, *x, group * channels}, channels, row)
-                       : std::fill_n(row, channels, Number{});
+                       : std::fill_n(row, channels, product.padding());
         }
       }
     };

@@ -55,10 +55,11 @@ Result<Convolution> read_convolution(const Command& command, const CommandList& 
       return decline("it needs constant weights and a constant bias");
   }
   if (inputs[kZeroPoints].present()) return decline("it has no zero points per channel");
+  if (input_block_of(command) != 0) return decline("it does not round inputs to 8 bits");
 
   if (const auto* product = command.as<MatMul>()) {
-    if (conv.y.rank() > 2 || product->block_size != 0 || product->input_block != 0)
-      return decline("it has no batches, and no blocks of weights or inputs");
+    if (conv.y.rank() > 2 || product->block_size != 0)
+      return decline("it has no batches, and no blocks of weights");
     for (View* view : {&conv.x, &conv.y}) *view = view->with_axis_inserted(0).with_axis_inserted(0);
     conv.weights = conv.weights.with_axis_moved(1, 0).with_axis_inserted(1).with_axis_inserted(1);
     conv.settings.activation = product->activation;

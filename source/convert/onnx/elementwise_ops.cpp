@@ -1,6 +1,7 @@
 // Arithmetic, logic and activations.
 #include "base/data_types.h"
 #include "convert/math_formulas.h"
+#include "convert/onnx/dynamic_quantization.h"
 #include "convert/onnx/layers.h"
 #include "convert/onnx/operators.h"
 
@@ -191,7 +192,7 @@ constexpr Operator kOperators[] = {
     {"Min", min_or_max},
     {"Mish", mish},
     {"Mod", mod},
-    {"Mul", same_operator},
+    {"Mul", multiply_or_scale_sums},
     {"Neg", same_operator},
     {"Not", same_operator},
     {"Or", same_operator},

@@ -62,11 +62,13 @@ std::optional<FilterSums> filter_sums(Term weights, int axis) {
   const int64_t run = subshape(shape, axis + 1, shape.rank()).element_count();
   std::vector<int64_t> above(shape[axis]);
   std::vector<int64_t> below(shape[axis]);
+  const auto* bytes = reinterpret_cast<const uint8_t*>(stored.constant->data());
+  const bool is_signed = stored.type.data == DataType::kInt8;
   for (int64_t index = 0, count = shape.element_count(); index < count;) {
     for (int64_t filter = 0; filter < shape[axis]; ++filter) {
       const int32_t zero_point = zero_points[zero_points.size() > 1 ? filter : 0];
       for (const int64_t end = index + run; index < end; ++index) {
-        const int64_t weight = load_integer(stored.type.data, stored.constant->data(), index) - zero_point;
+        const int64_t weight = (is_signed ? static_cast<int8_t>(bytes[index]) : bytes[index]) - zero_point;
         above[filter] += std::max<int64_t>(weight, 0);
         below[filter] += std::max<int64_t>(-weight, 0);
       }

@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/data_types.h"
+#include "convert/onnx/dynamic_quantization.h"
 #include "convert/onnx/layers.h"
 #include "convert/onnx/operators.h"
 #include "convert/onnx/quantized.h"
@@ -96,17 +97,13 @@ Term qgemm(NodeContext& node) {
 
 Term matmul_integer_to_float(NodeContext& node) {
   enum Input { kA, kB, kAScale, kBScale, kAZero, kBZero, kBias };
-  const Term a = real_valued(node, node.input(kA), {node.input(kAScale), node.optional_input(kAZero), -1});
   const Term b = real_valued(node, node.input(kB), {node.input(kBScale), node.optional_input(kBZero), -1});
-  return op("MatMul", {a, b, node.optional_input(kBias)}, {}, node.input(kAScale).value().type);
+  return cast(multiply_quantized(node, {kA, kAScale, kAZero}, b, node.optional_input(kBias)),
+              node.input(kAScale).type());
 }
 
 Term dynamic_quantize_matmul(NodeContext& node) {
-  const Term a = node.input(0);
-  const Scaling scaling = dynamic_scaling(a);
-  const Term rounded =
-      (quantization_levels(a, scaling, DataType::kUInt8) - scaling.zero_point) * scaling.scale;
-  return op("MatMul", {rounded, real_input(node, 1, -1), node.optional_input(1 + kTriple)});
+  return quantize_and_multiply(node.input(0), real_input(node, 1, -1), node.optional_input(1 + kTriple));
 }
 
 // The weights are [directions, inputs, gates * hidden], with a scale for each direction or for each of its

@@ -176,7 +176,7 @@ void Scope::add_node(const NodeProto& proto) {
     // A classifier's labels may be strings, but the scores beside them are not.
     const ForeignType* foreign = node.foreign_output();
     if (foreign != nullptr && foreign->holder != term.data_type()) foreign = nullptr;
-    bind(name, {term, is_guess || !status, foreign}, first_new_value);
+    bind(name, {term, is_guess || !status, foreign, &proto, this}, first_new_value);
   }
 }
 

@@ -45,6 +45,9 @@ class Scope {
     bool is_guess = false;
     // The ONNX type of the elements, if the term only holds them.
     const ForeignType* foreign = nullptr;
+    // The node that gives it, if any, and the scope of that node.
+    const NodeProto* producer = nullptr;
+    Scope* scope = nullptr;
   };
 
   // The model's own graph.

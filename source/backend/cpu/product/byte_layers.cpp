@@ -41,6 +41,25 @@ std::optional<Arithmetic> fuse_residual(Schedule& schedule, Layer& layer) {
   return arithmetic;
 }
 
+// The layer has its epilogue of floats, if one step can carry that out.
+Status add_dynamic_layer(Schedule& schedule, Layer layer, bool staged) {
+  if (!staged) {
+    Layer longer = layer;
+    fuse_epilogue(schedule, longer);
+    const auto is_even = [&](View Layer::* operand) {
+      return !(longer.*operand).present() || has_even_pixels(longer.*operand);
+    };
+    if (std::ranges::all_of(kOutputSide, is_even) && take_together(schedule, std::span(&longer, 1)))
+      layer = std::move(longer);
+  }
+  merge_pixels(layer);
+  auto dynamic = std::make_unique<DynamicQuantization>(schedule, layer);
+  LINNET_TRY(schedule.list().status());
+  layer = dynamic->layer_of_bytes(std::move(layer));
+  return add_byte_product_step(schedule, layer.positions.back(), layer, Requantization(schedule, layer), {},
+                               std::move(dynamic));
+}
+
 }  // namespace
 
 bool is_byte_layer(const Command& command, const CommandList& list) {
@@ -51,7 +70,8 @@ bool is_byte_layer(const Command& command, const CommandList& list) {
   const View& scales = command.inputs[kScales];
   const View& zero_points = command.inputs[kZeroPoints];
   const ElementType output = command.output().type;
-  if (!is_quantized_byte(input.type) || input.element_count() == 0) return false;
+  const bool has_bytes = is_quantized_byte(input.type) || input_block_of(command) == kWholeInput;
+  if (!has_bytes || input.element_count() == 0) return false;
   if (!is_quantized_byte(output) && output != DataType::kFloat32) return false;
   if (scales.present() ? !is_byte(weights.type.data) || !list.is_constant(scales)
                        : !is_quantized_byte(weights.type)) {
@@ -66,12 +86,14 @@ bool is_byte_layer(const Command& command, const CommandList& list) {
 Status add_byte_layer(const Site& site) {
   Schedule& schedule = site.schedule;
   Command command = site.command;
-  command.inputs[kInput] = site.input(command.inputs[kInput], has_direct_input(command));
+  const bool dynamic = input_block_of(command) == kWholeInput;
+  command.inputs[kInput] = site.input(command.inputs[kInput], !dynamic && has_direct_input(command));
   command.inputs[kWeights] = site.input(command.inputs[kWeights], has_direct_weights(command));
   command.outputs[0] =
       site.output(command.output(), has_direct_output(command) && has_even_pixels(command.output()));
   LINNET_TRY(site.list().status());
   Layer layer = make_layer(command, site.position());
+  if (dynamic) return add_dynamic_layer(schedule, std::move(layer), command.outputs != site.command.outputs);
   if (layer.input.size(kColumnAxis) == 1) layer.input.strides[kColumnAxis] = 1;
 
   if (suits_byte_depthwise(schedule, layer)) return add_byte_depthwise_step(schedule, site.position(), layer);

@@ -12,7 +12,8 @@ namespace {
 class ByteProductStep final : public BlockedStep {
  public:
   ByteProductStep(Schedule& schedule, const Layer& layer, const Method& method, PackedWeights weights,
-                  const Requantization& requantization, const std::optional<Arithmetic>& residual)
+                  const Requantization& requantization, const std::optional<Arithmetic>& residual,
+                  std::unique_ptr<DynamicQuantization> dynamic)
       : multiplier_(*method.kernel),
         shape_(method.shape),
         panels_(method.panels(layer)),
@@ -28,7 +29,8 @@ class ByteProductStep final : public BlockedStep {
         group_inputs_(layer.weights.size(kDepthAxis)),
         group_panels_(panels_.count() / groups_),
         output_stride_(layer.output.reshaped({layer.pixels(), layer.channels()})->stride(0)),
-        other_(layer.late_addend) {
+        other_(layer.late_addend),
+        dynamic_(std::move(dynamic)) {
     kernel = multiplier_.name;
     add_layer(*this, layer, &Layer::late_addend);
     add_reads(*this, {layer.input});
@@ -43,7 +45,13 @@ class ByteProductStep final : public BlockedStep {
     in_place_ = multiplier_.reads_in_place && !shape_.has_zero_points && layer.pointwise() &&
                 requantization.input_flip(multiplier_.signed_inputs) == 0 && layer.input.is_dense() &&
                 layer.input.size(kChannelAxis) == shape_.pitch && groups_ == 1;
+    if (dynamic_) dynamic_->add_to(*this);
     divide_work(schedule, layer, method);
+  }
+
+  Status run(const RunContext& context) override {
+    if (dynamic_) dynamic_->round_input(context, images_);
+    return BlockedStep::run(context);
   }
 
  private:
@@ -128,6 +136,7 @@ class ByteProductStep final : public BlockedStep {
     product.sink = &sink;
     product.spare = reinterpret_cast<uint8_t*>(scratch) + spare_;
     multiplier_.multiply(product);
+    if (dynamic_) dynamic_->finish(context, block.set, block.pixels, panel);
     if (!combine_) return;
     const uint8_t* other =
         context.data<const uint8_t>(other_) + block.set * other_.stride(kImageAxis) + first;
@@ -160,17 +169,18 @@ class ByteProductStep final : public BlockedStep {
   decltype(QuantizedKernels::add) combine_ = nullptr;
   ByteArithmetic arithmetic_{};
   View other_;
+  std::unique_ptr<DynamicQuantization> dynamic_;
 };
 
 }  // namespace
 
 Status add_byte_product_step(Schedule& schedule, int32_t time, const Layer& layer,
-                             const Requantization& requantization,
-                             const std::optional<Arithmetic>& residual) {
+                             const Requantization& requantization, const std::optional<Arithmetic>& residual,
+                             std::unique_ptr<DynamicQuantization> dynamic) {
   const Method method(schedule, layer, layer.pixels() / layer.weights.size(kSetAxis));
   LINNET_ASSIGN(PackedWeights weights, method.pack(schedule, time, layer, &requantization));
   schedule.add(time, std::make_unique<ByteProductStep>(schedule, layer, method, std::move(weights),
-                                                       requantization, residual));
+                                                       requantization, residual, std::move(dynamic)));
   return {};
 }
 

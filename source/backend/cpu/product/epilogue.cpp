@@ -25,16 +25,26 @@ Epilogue::Epilogue(const Machine& machine, const Layer& layer, bool kernel_has_h
   }
 }
 
+Epilogue Epilogue::after_bias(const Machine& machine, const Layer& layer) {
+  Epilogue epilogue(machine, layer);
+  epilogue.activation_ = to_activation(layer.activation);
+  epilogue.leaves_addend_to_kernel_ = false;
+  epilogue.has_second_pass_ = true;
+  return epilogue;
+}
+
 void Epilogue::second_pass(const RunContext& context, const Region& region, int64_t first_channel,
                            int64_t channels, const Raster& output) const {
+  const Raster early = leaves_addend_to_kernel_ ? Raster{} : addend_.at(context, region, first_channel);
   const Raster addend = late_addend_.at(context, region, first_channel);
   const auto finish_rows = [&](int64_t row, int64_t rows) {
     const PixelRun run{output.at(row, 0).data, output.stride, rows * region.columns, channels};
+    if (early.data) kernels_.add(run, early.at(row, 0).data, early.stride);
     if (activation_.opcode != Activation::kNone) kernels_.activate(run, activation_);
     if (slopes_.present()) kernels_.rectify(run, slopes_.at(context, 0, 0, 0, first_channel).data);
     if (addend.data) kernels_.add(run, addend.at(row, 0).data, addend.stride);
   };
-  for_each_even_run(region, finish_rows, output, addend);
+  for_each_even_run(region, finish_rows, output, early, addend);
 }
 
 }  // namespace linnet::cpu

@@ -22,6 +22,8 @@ struct Limits {
 class Epilogue {
  public:
   Epilogue(const Machine& machine, const Layer& layer, bool kernel_has_hard_swish = false);
+  // For a kernel that only adds the bias, so that all else is in the second pass.
+  static Epilogue after_bias(const Machine& machine, const Layer& layer);
 
   // The kernels' part.
   const Images& addend() const { return addend_; }
@@ -44,6 +46,7 @@ class Epilogue {
   Limits limits_;
   Activation activation_;
   bool has_second_pass_;
+  bool leaves_addend_to_kernel_ = true;
   bool allows_extra_channels_ = true;
   Images addend_;
   Images slopes_;

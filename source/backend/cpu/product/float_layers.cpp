@@ -188,6 +188,7 @@ bool is_float_layer(const Command& command, const CommandList& list) {
   } else if (!command.as<MatMul>()) {
     return false;
   }
+  if (input_block_of(command) == kWholeInput) return false;
   const ElementType weights = command.inputs[kWeights].type;
   return is_real(command.inputs[kInput], list) && is_real(command.output(), list) &&
          (weights.compute_type() == DataType::kFloat32 || command.inputs[kScales].present());

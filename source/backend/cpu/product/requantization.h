@@ -41,6 +41,12 @@ class ByteImages {
     result.end = buffer + input_bytes_;
     return result;
   }
+  // Where only a run knows them. The zero point is in the kernel's signedness, which the input must have.
+  void set_input_type(float scale, int32_t zero_point) {
+    input_.zero = static_cast<uint8_t>(zero_point);
+    sink_.input_scale = scale;
+    sink_.input_zero = zero_point;
+  }
   int64_t input_image_stride() const { return input_image_stride_; }
 
   // Its data is the output pixel at that place.

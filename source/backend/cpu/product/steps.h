@@ -1,6 +1,7 @@
 // The steps that carry out layers. Each add_ function adds its step to the schedule at `time`.
 #pragma once
 
+#include "backend/cpu/product/dynamic_quantization.h"
 #include "backend/cpu/product/requantization.h"
 #include "backend/cpu/tensor/byte_arithmetic.h"
 
@@ -28,9 +29,11 @@ bool projection_pays(const Schedule& schedule, const Chain& chain);
 Status add_chain_step(Schedule& schedule, int32_t time, const Chain& chain);
 
 // Any layer of bytes whose output pixels are evenly spaced. If there is a `residual`, the layer's results are
-// its first input, the late addend is its second, and the output is its own.
+// its first input, the late addend is its second, and the output is its own. With `dynamic`, the layer is its
+// layer of bytes.
 Status add_byte_product_step(Schedule& schedule, int32_t time, const Layer& layer,
-                             const Requantization& requantization, const std::optional<Arithmetic>& residual);
+                             const Requantization& requantization, const std::optional<Arithmetic>& residual,
+                             std::unique_ptr<DynamicQuantization> dynamic = {});
 
 // Faster steps for some layers of bytes, with the same bits.
 bool suits_byte_depthwise(const Schedule& schedule, const Layer& layer);

@@ -45,6 +45,7 @@ inline constexpr int64_t kMostProductDepth = INT32_MAX / (UINT8_MAX * UINT8_MAX)
 enum ChannelTerm {
   kInitialSum,       // int32: cancels the input's zero point.
   kWeightZeroPoint,  // int32, for the matrix kernel.
+  kWeightSum,        // int32, likewise: cancels ByteSink::input_zero.
   kMultiplier,       // float
   kOffset,           // float: the bias.
   kMarks,            // Zeros, or what a kernel's packer has noted about the whole panel.
@@ -69,6 +70,11 @@ struct ByteSink {
   Activation activation;
   // Called on whole tiles of floats, unless it is null.
   void (*activate)(float* values, int64_t count, const Activation& activation);
+  // Not for kRequantized. Where only a run knows the input's scale and zero point, panels are packed for 1
+  // and 0. Then input_zero times the weights' sum is taken from each sum, and input_scale joins the
+  // multiplier.
+  float input_scale = 1;
+  int32_t input_zero = 0;
 
   uint8_t* data;
   // In bytes.

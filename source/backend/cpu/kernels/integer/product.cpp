@@ -358,14 +358,23 @@ void pack(const Packing& packing) {
 #endif
   ChunkWriter writer(panel, pitch, packing.input_zero);
   IntVec sums[kRowGroup][kTileVectors]{};
+  IntVec weight_sums[kRowGroup][kTileVectors]{};
+  uint8_t ones[kByteLanes];
+  store_byte_lanes(ones, splat_byte(1));
+  const uint8_t* rows_of_ones[kRowGroup];
+  for (const uint8_t*& row : rows_of_ones) row = ones;
   for (int64_t first = 0; first < pitch; first += kByteLanes) {
     alignas(kByteLanes) int8_t chunks[kByteLanes * kTileColumns];
     interleave(filters + first, pitch, chunks);
-    for (int64_t k = 0; k < smaller<int64_t>(kByteLanes, pitch - first); k += kChunkDepth)
+    for (int64_t k = 0; k < smaller<int64_t>(kByteLanes, pitch - first); k += kChunkDepth) {
       writer.add(chunks + k * kTileColumns, first + k, sums);
+      multiply_chunk<kTileVectors>(weight_sums, rows_of_ones, 0, chunks + k * kTileColumns);
+    }
   }
   exchange_rows(sums);
+  exchange_rows(weight_sums);
   for (int v = 0; v < kTileVectors; ++v) {
+    store_byte_lanes(term_of(panel, kWeightSum) + v * kByteLanes, as<Bytes>(weight_sums[0][v]));
     store_byte_lanes(panel + (kInitialSum * kTileVectors + v) * kByteLanes,
                      as<Bytes>(-as<UintVec>(sums[0][v])));
   }

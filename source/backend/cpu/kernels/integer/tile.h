@@ -78,11 +78,12 @@ LINNET_INLINE void subtract_weight_zero_points(IntVec (&sums)[kHeld][kTileVector
                                                          int64_t columns, const uint8_t* panel,
                                                          const ByteSink& sink, uint8_t* output) {
   Vec values[kMostTileRows][kTileVectors];
-  for (int row = 0; row < rows; ++row) {
-    for (int v = 0; v < kTileVectors; ++v) {
-      values[row][v] =
-          to_float(sums[row][v]) * load_term<Vec>(panel, kMultiplier, v) + load_term<Vec>(panel, kOffset, v);
-    }
+  for (int v = 0; v < kTileVectors; ++v) {
+    const UintVec excess = load_term<UintVec>(panel, kWeightSum, v) * static_cast<uint32_t>(sink.input_zero);
+    const Vec multiplier = load_term<Vec>(panel, kMultiplier, v) * sink.input_scale;
+    const auto offset = load_term<Vec>(panel, kOffset, v);
+    for (int row = 0; row < rows; ++row)
+      values[row][v] = to_float(as<IntVec>(as<UintVec>(sums[row][v]) - excess)) * multiplier + offset;
   }
   if (sink.activate != nullptr)
     sink.activate(reinterpret_cast<float*>(values), rows * kTileColumns, sink.activation);

@@ -195,6 +195,33 @@ void resize(const ByteResizeRow& given) {
   }
 }
 
+void extend_range(FloatRange& range, const float* input, int64_t count) {
+  IntVec highest = splat_int(range.highest);
+  UintVec lowest = UintVec{} + range.lowest;
+  const auto add = [&](Vec numbers) {
+    highest = larger(highest, as<IntVec>(numbers));
+    lowest = larger(lowest, as<UintVec>(numbers));
+  };
+  for (; count >= kLanes; count -= kLanes, input += kLanes) add(load(input));
+  add(load_partial(input, static_cast<int>(count)));
+  for (int lane = 0; lane < kLanes; ++lane)
+    range = {larger(range.highest, highest[lane]), larger(range.lowest, lowest[lane])};
+}
+
+void quantize_row(const float* input, float scale, const ByteRange& range, uint8_t* output, int64_t count) {
+  const ByteLimits limits(range);
+  const auto quantized = [&](const float* from) {
+    const auto level = [&](int part) { return round_to_int(load(from + part * kLanes) / scale); };
+    return narrow(level(0), level(1), level(2), level(3), limits);
+  };
+  for (; count >= kByteLanes; count -= kByteLanes, input += kByteLanes, output += kByteLanes)
+    store_byte_lanes(output, quantized(input));
+  if (count == 0) return;
+  float rest[kByteLanes]{};
+  __builtin_memcpy(rest, input, count * sizeof(float));
+  store_bytes_up_to(output, quantized(rest), count);
+}
+
 }  // namespace
 
 LINNET_DEFINE_KERNELS(QuantizedKernels){.arrange_table = arrange_table,
@@ -204,6 +231,8 @@ LINNET_DEFINE_KERNELS(QuantizedKernels){.arrange_table = arrange_table,
                                         .multiply = combine_row<true>,
                                         .max_pool = max_pool,
                                         .average_pool = average_pool,
-                                        .resize = resize};
+                                        .resize = resize,
+                                        .extend_range = extend_range,
+                                        .quantize = quantize_row};
 
 }  // namespace linnet::cpu

@@ -62,6 +62,13 @@ struct ByteResizeRow {
 
 inline constexpr int64_t kBlendSlack = 64;
 
+// The ends of the range of some floats and 0, as bits. Integers order floats of one sign by their size and
+// put NaN last, so each end is a maximum, of signed or of unsigned bits.
+struct FloatRange {
+  int32_t highest = 0;
+  uint32_t lowest = 0x80000000;
+};
+
 struct QuantizedKernels {
   // Puts a table of 256 bytes in the form that `look_up` reads.
   void (*arrange_table)(uint8_t* table);
@@ -75,6 +82,10 @@ struct QuantizedKernels {
   void (*max_pool)(const BytePoolRow& row);
   void (*average_pool)(const BytePoolRow& row);
   void (*resize)(const ByteResizeRow& row);
+  // Makes the range hold these floats too.
+  void (*extend_range)(FloatRange& range, const float* input, int64_t count);
+  // Rounds input / scale, which must fit int32.
+  void (*quantize)(const float* input, float scale, const ByteRange& range, uint8_t* output, int64_t count);
 };
 
 }  // namespace linnet::cpu

@@ -1,0 +1,98 @@
+#include "backend/cpu/product/dynamic_quantization.h"
+
+#include <bit>
+
+#include "backend/cpu/product/method.h"
+#include "backend/cpu/tensor/byte_types.h"
+#include "geometry/quantize.h"
+
+namespace linnet::cpu {
+namespace {
+
+// Threads share the input in pieces of this many floats, each of which takes about half as many cycles.
+constexpr int64_t kPiece = 1024;
+
+// Bytes of the signedness that the layer's kernel multiplies, so that it can read them where they lie.
+ElementType kernel_bytes(const Schedule& schedule, Layer layer) {
+  layer.input.type = {DataType::kUInt8, 1};
+  const bool is_signed = Method(schedule, layer, layer.pixels()).packer->signed_inputs;
+  return {is_signed ? DataType::kInt8 : DataType::kUInt8, 1};
+}
+
+View as_one_row(const View& image) {
+  if (!image.present()) return image;
+  return *image.reshaped({1, 1, image.element_count() / image.size(kChannelAxis), image.size(kChannelAxis)});
+}
+
+Epilogue epilogue_of_one_row(const Machine& machine, Layer layer) {
+  for (View Layer::* operand : kOutputSide) layer.*operand = as_one_row(layer.*operand);
+  return Epilogue::after_bias(machine, layer);
+}
+
+}  // namespace
+
+DynamicQuantization::DynamicQuantization(const Schedule& schedule, const Layer& layer)
+    : kernels_(kernels<QuantizedKernels>(schedule.machine())),
+      input_(layer.input),
+      bytes_(schedule.list().temporary(kernel_bytes(schedule, layer), layer.input.shape)),
+      epilogue_(epilogue_of_one_row(schedule.machine(), layer)),
+      output_(as_one_row(layer.output)),
+      set_pixels_(layer.pixels() / layer.weights.size(kSetAxis)),
+      split_(schedule.machine(), divide_up(input_.element_count(), kPiece), kPiece / 2),
+      ranges_(split_.parallel() ? schedule.threads() : 1) {
+  for (View Layer::* operand : kReadOperands) {
+    if ((layer.*operand).present()) reads_.push_back((layer.*operand).buffer);
+  }
+}
+
+Layer DynamicQuantization::layer_of_bytes(Layer layer) const {
+  for (View Layer::* operand : kReadOperands) layer.*operand = {};
+  layer.input = bytes_;
+  layer.input_block = 0;
+  layer.activation.reset();
+  return layer;
+}
+
+void DynamicQuantization::add_to(Step& step) const {
+  step.kernel = "dynamic " + step.kernel;
+  step.reads.insert(step.reads.end(), reads_.begin(), reads_.end());
+  step.writes.push_back(bytes_.buffer);
+}
+
+void DynamicQuantization::round_input(const RunContext& context, ByteImages& images) {
+  const float* input = context.data<const float>(input_);
+  const int64_t count = input_.element_count();
+  const auto length = [&](int64_t begin, int64_t end) {
+    return std::min(end * kPiece, count) - begin * kPiece;
+  };
+
+  std::ranges::fill(ranges_, ThreadRange{});
+  split_.run(context.pool, [&](int64_t begin, int64_t end, int thread) {
+    kernels_.extend_range(ranges_[thread].range, input + begin * kPiece, length(begin, end));
+  });
+  FloatRange whole;
+  for (const auto& [range] : ranges_)
+    whole = {std::max(whole.highest, range.highest), std::max(whole.lowest, range.lowest)};
+  std::optional<ElementType> type =
+      bytes_that_cover(std::bit_cast<float>(whole.lowest), std::bit_cast<float>(whole.highest));
+  if (!type) return images.set_input_type(NAN, 0);
+
+  type->data = bytes_.type.data;
+  type->zero_point += static_cast<int32_t>(lowest_value(type->data));
+  const ByteRange levels = range_of(*type, {});
+  auto* bytes = context.data<uint8_t>(bytes_);
+  split_.run(context.pool, [&](int64_t begin, int64_t end, int /*thread*/) {
+    kernels_.quantize(input + begin * kPiece, type->scale, levels, bytes + begin * kPiece,
+                      length(begin, end));
+  });
+  images.set_input_type(type->scale, type->zero_point);
+}
+
+void DynamicQuantization::finish(const RunContext& context, int64_t set, Parts::Part pixels,
+                                 const Panel& panel) const {
+  const Region region{0, 0, set * set_pixels_ + pixels.first, 1, pixels.size};
+  epilogue_.finish(context, region, panel.first_channel, panel.channels,
+                   output_.at(context, region, panel.first_channel));
+}
+
+}  // namespace linnet::cpu
