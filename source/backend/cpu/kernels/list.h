@@ -34,6 +34,7 @@
   ROW(ElementwiseKernels, FLOAT)     \
   ROW(FrameKernels, FLOAT)           \
   ROW(ImageKernels, REAL)            \
+  ROW(IntegerKernels, FLOAT)         \
   ROW(MoveKernels, FLOAT)            \
   ROW(PackingKernels, FLOAT)         \
   ROW(PixelKernels, REAL)            \

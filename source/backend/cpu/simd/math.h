@@ -61,5 +61,20 @@ LINNET_INLINE Vec cos(Vec x) {
   return shifted_sine(x, 0.5f, [](float large) { return __builtin_cosf(large); });
 }
 
+// The angle of the point (x, y), as the C library's atan2 defines it.
+LINNET_INLINE Vec angle(Vec y, Vec x) {
+  constexpr float kPi = 3.14159265f;
+  const Vec low = min(abs(x), abs(y));
+  const Vec high = max(abs(x), abs(y));
+  // Two zeros, or two infinities, have no quotient.
+  const Vec slope = high == 0.0f ? Vec{} : low == high ? splat(1) : low / high;
+  const Vec square = slope * slope;
+  const Vec curve = polynomial(square, {0.0029206879f, -0.0163679123f, 0.0432118364f, -0.0755221248f,
+                                        0.106660038f, -0.142110556f, 0.199937731f, -0.333331525f});
+  const Vec in_octant = mul_add(curve * square, slope, slope);
+  const Vec in_quadrant = abs(y) > abs(x) ? kPi / 2 - in_octant : in_octant;
+  return with_sign_of(bits_of(x) < 0 ? kPi - in_quadrant : in_quadrant, y);
+}
+
 }  // namespace
 }  // namespace linnet::cpu

@@ -36,6 +36,12 @@
 #define LINNET_INLINE [[gnu::always_inline]] inline
 // Put before a loop over an array of registers, or the array will live in memory.
 #define LINNET_UNROLL _Pragma("GCC unroll 32")
+// Put before a loop that reads nothing that it writes, so that the compiler need not check.
+#if defined(__clang__)
+#define LINNET_INDEPENDENT
+#else
+#define LINNET_INDEPENDENT _Pragma("GCC ivdep")
+#endif
 
 namespace linnet::cpu {
 namespace {
