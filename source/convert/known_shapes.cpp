@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "convert/ranks.h"
+#include "convert/symbolic/shapes.h"
 #include "ops/signature.h"
 #include "ops/validate.h"
 #include "plan/fold.h"
@@ -25,7 +25,18 @@ std::optional<Buffer> kept(Buffer buffer) {
   return Buffer{Buffer::Kind::kWeights, buffer.bytes, *std::move(copy)};
 }
 
+// The rank alone, but for a list, whose length may be the rank of a later value.
+Shape outline_of(const symbolic::Sizes& sizes) {
+  if (sizes.size() == 1) return {sizes[0].number().value_or(kAnySize)};
+  return Shape(std::vector<int64_t>(sizes.size(), kAnySize));
+}
+
 }  // namespace
+
+KnownShapes::KnownShapes(const Graph& graph, size_t working_space)
+    : graph_(graph), working_space_(working_space), open_sizes_(std::make_unique<symbolic::Shapes>(graph)) {}
+
+KnownShapes::~KnownShapes() = default;
 
 std::optional<Shape> KnownShapes::of(ValueId id) {
   for (; nodes_seen_ < graph_.nodes.size(); ++nodes_seen_) add(graph_.nodes[nodes_seen_]);
@@ -35,21 +46,20 @@ std::optional<Shape> KnownShapes::of(ValueId id) {
 void KnownShapes::set(ValueId id, const std::optional<Shape>& shape) {
   facts_.resize(graph_.values.size());
   facts_[id] = {.shape = shape};
+  open_sizes_->set(id, shape);
 }
 
 void KnownShapes::add(const Node& node) {
   if (can_lower(node)) {
     const Status status = lower(node);
-    if (status) return;
+    if (status) return open_sizes_->follow_elements(node);
     if (fault_) fault_ = status;
   }
-  std::vector<std::optional<Shape>> inputs;
-  inputs.reserve(node.inputs.size());
-  for (const ValueId input : node.inputs)
-    inputs.push_back(input != kNoValue ? recorded(input) : std::nullopt);
-  const std::optional<Shape> outline = outline_of_outputs(node, inputs);
+  open_sizes_->follow_sizes(node);
+  open_sizes_->follow_elements(node);
+  facts_.resize(graph_.values.size());
   for (const ValueId output : node.outputs) {
-    if (outline && output != kNoValue) set(output, outline);
+    if (const auto sizes = open_sizes_->sizes(output)) facts_[output] = {.shape = outline_of(*sizes)};
   }
 }
 
@@ -106,7 +116,9 @@ Status KnownShapes::lower(const Node& node) {
       return at(describe(node), status.error());
   }
   for (const ValueId output : node.outputs) {
-    if (output != kNoValue) facts_[output] = {views_[output].shape, kept(list.buffer(views_[output]))};
+    if (output == kNoValue) continue;
+    set(output, views_[output].shape);
+    facts_[output].elements = kept(list.buffer(views_[output]));
   }
   return {};
 }

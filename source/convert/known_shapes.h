@@ -2,9 +2,10 @@
 //
 // What a file says of its inner values is only a description, so shapes are found as a plan finds them: by
 // lowering each node, and folding the small tensors that may become shapes. Where an input of a node has open
-// sizes, ranks.h may still tell the rank of its results.
+// sizes, symbolic/shapes.h takes over.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -13,12 +14,16 @@
 
 namespace linnet {
 
+namespace symbolic {
+class Shapes;
+}  // namespace symbolic
+
 // Follows a graph as it grows, looking at each node once. The graph need not be valid yet.
 class KnownShapes {
  public:
   // `working_space` bounds the tables that lowering one node may make. One that needs more is not lowered.
-  explicit KnownShapes(const Graph& graph, size_t working_space = size_t{1} << 20)
-      : graph_(graph), working_space_(working_space) {}
+  explicit KnownShapes(const Graph& graph, size_t working_space = size_t{1} << 20);
+  ~KnownShapes();
 
   // Absent if even the rank is unknown. A size that is unknown is kAnySize.
   std::optional<Shape> of(ValueId id);
@@ -26,6 +31,9 @@ class KnownShapes {
   void set(ValueId id, const std::optional<Shape>& shape);
   // Follows a node that is not in the graph's list.
   void add(const Node& node);
+
+  // How the open sizes of the nodes so far are related.
+  const symbolic::Shapes& open_sizes() const { return *open_sizes_; }
 
   // The error of the first node so far whose lowering failed.
   const Status& fault() const { return fault_; }
@@ -46,6 +54,7 @@ class KnownShapes {
   size_t working_space_;
   size_t nodes_seen_ = 0;
   std::vector<Facts> facts_;
+  std::unique_ptr<symbolic::Shapes> open_sizes_;
   std::vector<View> views_;
   Status fault_;
 };

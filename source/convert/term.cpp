@@ -132,6 +132,8 @@ Term Draft::capture(Term term) {
   } else if (is_new) {
     entry->second = input(outer.value().name, outer.value().type).id();
     shapes_.set(entry->second, outer.known_shape());
+    // From this, simplify knows the rank.
+    builder_.value(entry->second).shape = outer.known_shape();
     captured_.push_back(outer);
   }
   return {*this, entry->second};
