@@ -47,6 +47,8 @@ struct PanelShape {
   // How many consecutive inputs share a scale, if they are rounded. It divides `block`, or there is one
   // block.
   int64_t input_block;
+  // Whether 8-bit inputs mostly lie near the bottom of their range, as they do after a ReLU.
+  bool has_low_inputs;
   bool has_zero_points;
   // Whether float16 holds every scale and zero point exactly.
   bool has_half_terms;
@@ -206,6 +208,9 @@ struct ProductKernel {
   bool reads_in_place;
   // If set, the size of the Product::spare that it needs.
   int64_t (*spare_bytes)(const PanelShape&);
+  // If set, and not 0 for some panel: `unfold` trims rows if it is given a spare of this many bytes for each,
+  // which `multiply` must then be given too. kernels/integer/trim.h says why.
+  int64_t (*excess_bytes)(const uint8_t* panel, const PanelShape&);
 
   // A kernel that cannot read its rows where they lie stages them first, with one of the next two functions.
   // This one gives a product of floats its `rows`, each row_floats long.
