@@ -195,6 +195,8 @@ typedef int32_t linnet_precision;
 enum {
   LINNET_PRECISION_FLOAT32 = 0,
   LINNET_PRECISION_FLOAT16 = 1,  // Half precision where a backend and its hardware have it.
+  // float32 even where the model asks for less: no inputs are rounded to 8 bits, and no cache is float16.
+  LINNET_PRECISION_STRICT_FLOAT32 = 2,
 };
 
 typedef struct linnet_session_options {

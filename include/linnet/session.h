@@ -24,6 +24,8 @@ namespace linnet {
 enum class Precision {
   kFloat32,
   kFloat16,  // Half precision where a backend and its hardware have it; float32 elsewhere.
+  // float32 even where the model asks for less: no inputs are rounded to 8 bits, and no cache is float16.
+  kStrictFloat32,
 };
 
 // Later releases may append fields, so set them by name.

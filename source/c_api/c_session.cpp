@@ -46,12 +46,11 @@ Result<SessionOptions> session_options(const linnet_session_options* given) {
   SessionOptions options;
   if (given == nullptr) return options;
   LINNET_TRY(check_struct(given));
-  if (given->precision != LINNET_PRECISION_FLOAT32 && given->precision != LINNET_PRECISION_FLOAT16) {
+  if (given->precision < LINNET_PRECISION_FLOAT32 || given->precision > LINNET_PRECISION_STRICT_FLOAT32) {
     return fail(ErrorCode::kInvalidArgument, "{} is not a linnet_precision", given->precision);
   }
   options.threads = given->threads;
-  options.precision =
-      given->precision == LINNET_PRECISION_FLOAT16 ? Precision::kFloat16 : Precision::kFloat32;
+  options.precision = static_cast<Precision>(given->precision);
   options.fallback = !given->no_fallback;
   options.signature = text_or_empty(given->signature);
   options.max_isa = text_or_empty(given->max_isa);

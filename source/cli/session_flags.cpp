@@ -22,8 +22,9 @@ void SessionFlags::declare(Flags& flags) {
                  const Result<std::string_view> chosen = cpu::choose_isa(name);
                  return chosen ? std::string() : chosen.error().message();
                });
-  flags.choice({"--precision", "fp32|fp16", "Allow half precision where a backend has it (default: fp32)"},
-               {"fp32", "fp16"}, precision_);
+  flags.choice({"--precision", "fp32|fp16|strict-fp32",
+                "fp16 allows half precision; strict-fp32 ignores a model's wish for less (default: fp32)"},
+               {"fp32", "fp16", "strict-fp32"}, precision_);
   flags.texts({"--keep-fp32", "NODE ...", "Nodes that stay in float32 under --precision fp16"},
               options_.float32_nodes);
   flags.byte_count(
@@ -36,7 +37,8 @@ void SessionFlags::declare(Flags& flags) {
 Result<SessionOptions> SessionFlags::options(bool backends_must_start) const {
   SessionOptions options = options_;
   options.fallback = !no_fallback_;
-  options.precision = precision_ == "fp16" ? Precision::kFloat16 : Precision::kFloat32;
+  if (precision_ == "fp16") options.precision = Precision::kFloat16;
+  if (precision_ == "strict-fp32") options.precision = Precision::kStrictFloat32;
   LINNET_ASSIGN(options.backends, backends_.create(options.fallback && !backends_must_start));
   return options;
 }

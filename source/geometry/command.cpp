@@ -67,6 +67,10 @@ std::string describe_settings(const Command& command) {
   }
   if (const auto* softmax = command.as<Softmax>()) return softmax->logarithm ? " log" : "";
   if (const auto* norm = command.as<Norm>()) return norm->centered ? "" : " RMS";
+  if (const auto* attention = command.as<Attention>()) {
+    return message("{}{}", attention->causal ? " causal" : "",
+                   attention->window > 0 ? message(" window {}", attention->window) : "");
+  }
   if (const auto* recurrent = command.as<Recurrent>()) {
     return message("{}{}", kCells[static_cast<int>(recurrent->cell)], recurrent->reverse ? " reversed" : "");
   }

@@ -134,10 +134,21 @@ struct Norm {
 
 // softmax(scale * query * key' + mask) * value, with query [batch..., S, D], key [batch..., T, D], value
 // [batch..., T, E], an optional float mask [batch..., S, T], and output [batch..., S, E].
+//
+// The optional length and position are int32 or int64 [batch...]. Only the first `length` keys count, or all
+// T. Query s stands at position + s, where the position is length - S unless it is given. Keys that a query
+// does not see are not read for it, and a query that sees none gives zeros.
 struct Attention {
-  enum Input { kQuery, kKey, kValue, kMask, kInputCount };
+  enum Input { kQuery, kKey, kValue, kMask, kLength, kPosition, kInputCount };
+
+  // Positions and windows are clamped to this, which is beyond every size and cannot overflow.
+  static constexpr int64_t kFar = int64_t{1} << 56;
 
   float scale = 1;
+  // Whether a query sees no key that comes after its own place.
+  bool causal = false;
+  // If positive, a query sees no key that comes this many places before its own, or more.
+  int64_t window = 0;
 };
 
 // One direction of a recurrent layer. The product with the input is a MatMul of its own, done for all

@@ -47,6 +47,11 @@ View CommandList::temporary_like(const View& model, ElementType type, const Shap
   return View::dense_in_order(view.buffer, type, shape, model.stride_order());
 }
 
+View CommandList::variable(int64_t position, ElementType type, const Shape& shape) {
+  variables_.push_back({position, add_buffer(Buffer::Kind::kVariable, type, shape)});
+  return variables_.back().view;
+}
+
 Result<CommandList::NewConstant> CommandList::constant(ElementType type, const Shape& shape) {
   LINNET_ASSIGN(const size_t bytes, tensor_bytes(type.data, shape));
   LINNET_ASSIGN(Allocation memory, Allocation::zeros(bytes, budget_));

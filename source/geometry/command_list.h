@@ -18,6 +18,7 @@ struct Buffer {
     kTemporary,  // In the arena, for as long as steps use it.
     kInput,      // Given to each run.
     kOutput,     // Likewise, to be written.
+    kVariable,   // The session's, which keeps its contents from run to run.
     kWeights,    // A constant that lives as long as the model, so its address can key packed copies.
     kConstant,   // A constant that was made for this plan.
   };
@@ -33,6 +34,14 @@ struct Buffer {
   bool narrowed = false;
 };
 
+// A variable that commands read and change where it lies.
+struct VariableUse {
+  // A position in the model's variables.
+  int64_t variable;
+  // Dense, and all of its buffer.
+  View view;
+};
+
 class CommandList {
  public:
   explicit CommandList(MemoryBudget* budget = nullptr) : budget_(budget) {}
@@ -45,6 +54,7 @@ class CommandList {
   std::vector<Buffer>& buffers() { return buffers_; }
   const std::vector<Buffer>& buffers() const { return buffers_; }
   const Buffer& buffer(const View& view) const { return buffers_[view.buffer]; }
+  const std::vector<VariableUse>& variables() const { return variables_; }
   MemoryBudget* budget() const { return budget_; }
 
   bool is_constant(const View& view) const { return view.present() && buffer(view).is_constant(); }
@@ -55,6 +65,8 @@ class CommandList {
   // A temporary whose axes are in the same order in memory as those of `model`, which has its rank. This
   // is what lets the permutes between channels-first layers cancel.
   View temporary_like(const View& model, ElementType type, const Shape& shape);
+  // A variable, which a list may name once. If a run finds it with another type or shape, it starts as zeros.
+  View variable(int64_t position, ElementType type, const Shape& shape);
 
   // A dense constant, and its zeroed memory for the caller to fill at once.
   struct NewConstant {
@@ -87,6 +99,7 @@ class CommandList {
  private:
   std::vector<Command> commands_;
   std::vector<Buffer> buffers_;
+  std::vector<VariableUse> variables_;
   MemoryBudget* budget_;
   Status status_;
 };

@@ -171,7 +171,8 @@ struct Rules {
                in, [&](const View& view) { return absent_or(view, out.shape, compute_type(out)); });
   }
 
-  bool operator()(const Attention&) const {
+  bool operator()(const Attention& attention) const {
+    if (attention.window < 0 || attention.window > Attention::kFar) return false;
     if (!takes(Attention::kInputCount, 3) || out.rank() < 2 || in[Attention::kKey].rank() < 2) return false;
     const Shape batch = batch_of(out);
     const DataType type = compute_type(out);
@@ -180,7 +181,10 @@ struct Rules {
     return is_real(out) && is(in[Attention::kQuery], joined(batch, {out.size(-2), depth}), type) &&
            is(in[Attention::kKey], joined(batch, {keys, depth}), type) &&
            is(in[Attention::kValue], joined(batch, {keys, out.size(-1)}), type) &&
-           absent_or(in[Attention::kMask], joined(batch, {out.size(-2), keys}), type);
+           absent_or(in[Attention::kMask], joined(batch, {out.size(-2), keys}), type) &&
+           std::all_of(in.begin() + Attention::kLength, in.end(), [&](const View& view) {
+             return !view.present() || (is_index(view) && view.shape == batch);
+           });
   }
 
   bool operator()(const Recurrent& layer) const {

@@ -8,6 +8,7 @@ namespace linnet::ops {
 
 std::span<const OpDef> algebra_ops();
 std::span<const OpDef> assembly_ops();
+std::span<const OpDef> attention_ops();
 std::span<const OpDef> block_ops();
 std::span<const OpDef> control_ops();
 std::span<const OpDef> convolution_ops();

@@ -81,6 +81,12 @@ View squeezed(const View& view, const Axes& axes) {
 
 View transposed(const View& view) { return view.with_axis_moved(view.rank() - 1, view.rank() - 2); }
 
+Shape batch_of(const View& stack) { return subshape(stack.shape, 0, stack.rank() - 2); }
+
+View with_batch(const View& stack, const Shape& batch) {
+  return stack.broadcast_to(joined(batch, {stack.size(-2), stack.size(-1)}));
+}
+
 View temporary_in_order(CommandList& commands, ElementType type, const Shape& shape, const Axes& order) {
   return commands.temporary(type, permuted(shape, order)).permuted(inverse_permutation(order));
 }

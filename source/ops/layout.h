@@ -20,6 +20,9 @@ Axes without(const Axes& axes, int64_t axis);
 View squeezed(const View& view, const Axes& axes);
 // A stack of matrices with its last two axes exchanged.
 View transposed(const View& view);
+// The axes of such a stack before its last two, and the stack with those broadcast to `batch`.
+Shape batch_of(const View& stack);
+View with_batch(const View& stack, const Shape& batch);
 
 // A temporary with its axes in `order` in memory, outermost first.
 View temporary_in_order(CommandList& commands, ElementType type, const Shape& shape, const Axes& order);

@@ -31,12 +31,19 @@ class OpContext {
  public:
   // `views` holds the view of each of the graph's values, and receives those of the node's outputs.
   OpContext(const Graph& graph, const Node& node, std::span<View> views, CommandList& commands,
-            std::span<const CustomOperator> custom_operators)
-      : graph_(graph), node_(node), views_(views), commands_(commands), custom_operators_(custom_operators) {}
+            std::span<const CustomOperator> custom_operators, bool strict_float32 = false)
+      : graph_(graph),
+        node_(node),
+        views_(views),
+        commands_(commands),
+        custom_operators_(custom_operators),
+        strict_float32_(strict_float32) {}
 
   const Node& node() const { return node_; }
   const Attributes& attributes() const { return node_.attributes; }
   std::span<const CustomOperator> custom_operators() const { return custom_operators_; }
+  // Whether to ignore attributes that ask for less than float32.
+  bool strict_float32() const { return strict_float32_; }
 
   int input_count() const { return static_cast<int>(node_.inputs.size()); }
   bool has_input(int index) const { return index < input_count() && node_.inputs[index] != kNoValue; }
@@ -65,6 +72,7 @@ class OpContext {
   std::span<View> views_;
   CommandList& commands_;
   std::span<const CustomOperator> custom_operators_;
+  bool strict_float32_;
 };
 
 // The type of the elements of a view of such a value; plain integers if it has many scales.

@@ -18,6 +18,12 @@ Status check_rank(const OpContext& op, int index, const View& view, int lowest, 
   return fail(ErrorCode::kShape, "{} is {}, but must have {} axes", op.input_name(index), view.shape, wanted);
 }
 
+Error mismatch(const OpContext& op, int first, int second, const char* reason) {
+  return fail(ErrorCode::kShape, "{} is {} and {} is {}: {}", op.input_name(first),
+              op.stored_input(first).values.shape, op.input_name(second),
+              op.stored_input(second).values.shape, reason);
+}
+
 Result<View> input_of_shape(const OpContext& op, int index, const Shape& shape) {
   const View view = op.input(index);
   if (!view.present() || view.shape == shape) return view;

@@ -15,6 +15,9 @@ inline Status check_rank(const OpContext& op, int index, const View& view, int r
   return check_rank(op, index, view, rank, rank);
 }
 
+// The error for two inputs whose shapes do not go together.
+Error mismatch(const OpContext& op, int first, int second, const char* reason);
+
 // An optional input that must have exactly that shape, or broadcast to it.
 Result<View> input_of_shape(const OpContext& op, int index, const Shape& shape);
 Result<View> input_broadcast_to(const OpContext& op, int index, const Shape& shape);

@@ -9,6 +9,7 @@ constexpr std::span<const OpDef> (*kFamilies[])() = {
     // clang-format off
     ops::algebra_ops,
     ops::assembly_ops,
+    ops::attention_ops,
     ops::block_ops,
     ops::control_ops,
     ops::convolution_ops,

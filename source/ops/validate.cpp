@@ -171,6 +171,34 @@ Status check_variable_use(const Module& module, const Graph& graph, const Node& 
                           {module.variables[variable].initial.type.data}, "value");
 }
 
+// A plan changes a cache in place, so no tensor may show it: one node in a graph has it, and nothing else.
+Status check_caches(const Module& module) {
+  constexpr const char* kAttributes[] = {"keys", "values"};
+  std::vector<const Graph*> cache_in(module.variables.size());
+  for (const Graph& graph : module.graphs) {
+    for (const Node& node : graph.nodes) {
+      if (node.op != "CachedAttention") continue;
+      const DataType type = node.attributes.get_bool("half") ? DataType::kFloat16 : DataType::kFloat32;
+      for (const char* attribute : kAttributes) {
+        const int64_t variable = node.attributes.get_int(attribute);
+        if (!in_range(variable, module.variables) || module.variables[variable].initial.constant ||
+            module.variables[variable].initial.type.data != type ||
+            std::exchange(cache_in[variable], &graph) == &graph) {
+          return fail(kAttribute, "{}: {} must name a {} variable of its own, without an initial value",
+                      describe(node), attribute, type);
+        }
+      }
+    }
+  }
+  for (const Graph& graph : module.graphs) {
+    for (const Node& node : graph.nodes) {
+      if (node.attributes.has("variable") && cache_in[node.attributes.get_int("variable")] != nullptr)
+        return fail(kAttribute, "{}: its variable is a cache", describe(node));
+    }
+  }
+  return {};
+}
+
 Status check_in_module(const Module& module, const Graph& graph, const Node& node, const OpDef& op) {
   LINNET_TRY(check_node(op, graph, node));
   if (op.lower != nullptr) return {};
@@ -290,6 +318,7 @@ Status validate(const Module& module) {
     LINNET_TRY(check_references(graph));
   }
   LINNET_TRY(check_nodes(module));
+  LINNET_TRY(check_caches(module));
   std::vector<Reach> reaches(module.graphs.size());
   for (int64_t graph = 0; graph < std::ssize(module.graphs); ++graph)
     LINNET_TRY(reach_of(module, graph, 0, reaches));

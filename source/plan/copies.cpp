@@ -133,7 +133,7 @@ void remove_dead_commands(CommandList& list) {
   std::vector<bool> dead(commands.size());
   for (size_t position = commands.size(); position-- > 0;) {
     dead[position] = std::ranges::none_of(commands[position].outputs, [&](const View& view) {
-      return view.present() && (read[view.buffer] || list.buffer(view).kind == Buffer::Kind::kOutput);
+      return view.present() && (read[view.buffer] || list.buffer(view).kind != Buffer::Kind::kTemporary);
     });
     if (dead[position]) continue;
     for (const View& view : commands[position].inputs) {

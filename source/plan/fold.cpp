@@ -86,7 +86,9 @@ class Folder {
   void choose() {
     for (const Command& command : commands_) {
       for (const View& output : command.outputs) {
-        if (output.present()) ++result(output).writers;
+        if (!output.present()) continue;
+        ++result(output).writers;
+        result(output).varies = list_.buffer(output).kind == Buffer::Kind::kVariable;
       }
     }
     for (bool changed = true; changed;) {

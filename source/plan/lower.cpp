@@ -56,7 +56,8 @@ Status Lowering::add_commands_unnamed(const Node& node, const Stage::Member& mem
   }
 
   const size_t first_command = list_.commands().size();
-  OpContext context(graph_, node, views_, list_, options_.custom_operators);
+  OpContext context(graph_, node, views_, list_, options_.custom_operators,
+                    options_.precision == Precision::kStrictFloat32);
   const bool draws = random_ != nullptr && member.op->name == "Random";
   Status status = draws ? random_->lower(context, list_) : member.op->lower(context, list_);
   // The list's error came first, and may be the cause of the operator's.

@@ -58,6 +58,9 @@ class Plan {
     if (list_.buffers()[index].kind == Buffer::Kind::kInput) addresses_[index] = const_cast<std::byte*>(data);
   }
   void bind_output(size_t index, std::byte* data) { addresses_[outputs_[index].buffer] = data; }
+  // Likewise for the variables that it changes in place.
+  std::span<const VariableUse> variables() const { return list_.variables(); }
+  void bind_variable(const VariableUse& use, std::byte* data) { addresses_[use.view.buffer] = data; }
 
   // `arena` has arena_bytes() bytes. Errors name the node.
   Status run(std::byte* arena);

@@ -84,9 +84,18 @@ std::vector<Backend> required_backends(const Names& names) {
   return backends;
 }
 
+Result<Precision> precision_named(std::string_view name) {
+  if (name == "fp32") return Precision::kFloat32;
+  if (name == "fp16") return Precision::kFloat16;
+  if (name == "strict-fp32") return Precision::kStrictFloat32;
+  return fail(ErrorCode::kInvalidArgument, "precision is {}, but must be fp32, fp16 or strict-fp32",
+              Quoted{name});
+}
+
 void create_session(SharedSession* session, const std::variant<Model, Path>& source, int threads,
                     const Names& backends, bool fallback, std::string signature, std::string max_isa,
-                    size_t memory_limit, Names extra_outputs, const std::optional<Path>& cache_dir) {
+                    size_t memory_limit, Names extra_outputs, const std::optional<Path>& cache_dir,
+                    const std::string& precision) {
   const Model* loaded = std::get_if<Model>(&source);
   const nb::gil_scoped_release release;
   new (session) SharedSession(loaded != nullptr ? *loaded : checked(import_model(std::get<Path>(source))),
@@ -95,6 +104,7 @@ void create_session(SharedSession* session, const std::variant<Model, Path>& sou
                                .fallback = fallback,
                                .signature = std::move(signature),
                                .max_isa = std::move(max_isa),
+                               .precision = checked(precision_named(precision)),
                                .memory_limit = memory_limit,
                                .extra_outputs = std::move(extra_outputs),
                                .cache_dir = cache_dir.value_or("")});
@@ -217,7 +227,7 @@ void bind_session(nb::module_& module) {
   nb::class_<SharedSession>(module, "Session")
       .def("__init__", &create_session, "model"_a, nb::kw_only(), "threads"_a = 0, "backends"_a = nb::tuple(),
            "fallback"_a = true, "signature"_a = "", "max_isa"_a = "", "memory_limit"_a = 0,
-           "extra_outputs"_a = nb::tuple(), "cache_dir"_a = nb::none())
+           "extra_outputs"_a = nb::tuple(), "cache_dir"_a = nb::none(), "precision"_a = "fp32")
       .def("run", &run_by_name, nb::arg(), nb::kw_only(), "signature"_a = "")
       .def("run", &run_in_order<nb::list>, nb::arg(), nb::kw_only(), "signature"_a = "")
       .def("run", &run_in_order<nb::tuple>, nb::arg(), nb::kw_only(), "signature"_a = "")

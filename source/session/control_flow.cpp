@@ -200,16 +200,11 @@ class ReadVariableStage final : public ControlStage {
  private:
   // The value is copied, because it may still be in use when the variable is next written.
   Status fill_homes() override {
-    const VariableState& state = execution_.variables[variable_];
-    if (state.written) return homes_[0]->assign(state.storage.tensor());
-    const Value& initial = execution_.module.variables[variable_].initial;
-    if (!initial.constant) {
-      return fail(ErrorCode::kInvalidModel, "variable {} is read before it is written", Quoted{initial.name});
-    }
-    return homes_[0]->assign({initial.type.data, initial.constant->span(), *initial.shape});
+    LINNET_ASSIGN(const TensorView value, state_.read());
+    return homes_[0]->assign(value);
   }
 
-  int64_t variable_ = node_.attributes.get_int("variable");
+  VariableState& state_ = execution_.variables[node_.attributes.get_int("variable")];
 };
 
 class WriteVariableStage final : public ControlStage {
@@ -219,12 +214,7 @@ class WriteVariableStage final : public ControlStage {
   Result<bool> prepare() override { return true; }
 
  private:
-  Status fill_homes() override {
-    state_.written = false;
-    LINNET_TRY(state_.storage.assign(inputs_[0]->tensor));
-    state_.written = true;
-    return {};
-  }
+  Status fill_homes() override { return state_.write(inputs_[0]->tensor); }
 
   VariableState& state_ = execution_.variables[node_.attributes.get_int("variable")];
 };

@@ -9,18 +9,11 @@
 #pragma once
 
 #include "plan/plan.h"
-#include "session/storage.h"
+#include "session/variable_state.h"
 
 namespace linnet {
 
 class GraphRunner;
-
-// State that lasts from run to run.
-struct VariableState {
-  Storage storage;
-  // Whether it has been written since the last reset.
-  bool written = false;
-};
 
 struct Execution {
   // The runner of a graph that a node calls. Graphs never recurse, so one each is enough. The first caller

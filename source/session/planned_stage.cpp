@@ -16,6 +16,7 @@ class PlannedStage final : public StageRunner {
  public:
   PlannedStage(GraphRunner& runner, Stage stage)
       : arena_(runner.execution().arena),
+        variables_(runner.execution().variables),
         stage_(std::move(stage)),
         first_node_(runner.graph().nodes[stage_.members.front().node]),
         inputs_(input_slots(runner, stage_)),
@@ -44,6 +45,10 @@ class PlannedStage final : public StageRunner {
     LINNET_TRY(plans_.select());
     Plan& plan = *plans_.latest();
     LINNET_TRY(arena_.use(plan.arena_bytes()));
+    for (const VariableUse& use : plan.variables()) {
+      LINNET_ASSIGN(std::byte * data, variables_[use.variable].reserve(use.view.type.data, use.view.shape));
+      plan.bind_variable(use, data);
+    }
     for (size_t i = 0; i < inputs_.size(); ++i) plan.bind_input(i, inputs_[i]->tensor.bytes().data());
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const Plan::Update* update = plan.update_of(i);
@@ -78,6 +83,7 @@ class PlannedStage final : public StageRunner {
   }
 
   SessionMemory::Block& arena_;
+  std::vector<VariableState>& variables_;
   Stage stage_;
   const Node& first_node_;
   std::vector<Slot*> inputs_;

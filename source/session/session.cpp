@@ -181,8 +181,8 @@ class Session::Impl final : private MemoryHolder {
     }
     execution.environment.backends = backends;
     execution.runners.resize(execution.module.graphs.size());
-    for (size_t i = 0; i < execution.module.variables.size(); ++i)
-      execution.variables.push_back({Storage(memory, SessionMemory::Lifetime::kUntilForgotten)});
+    for (const Variable& variable : execution.module.variables)
+      execution.variables.emplace_back(variable, memory);
     memory.add_holder(*this);
     active = standard = add_runner(options.signature, std::move(ports));
     return {};
@@ -257,10 +257,7 @@ Status Session::bind_output(std::string_view name, std::span<std::byte> buffer, 
 }
 
 void Session::reset_state() {
-  for (VariableState& variable : impl_->execution.variables) {
-    variable.written = false;
-    variable.storage.block().forget();
-  }
+  for (VariableState& variable : impl_->execution.variables) variable.reset();
 }
 
 void Session::cancel() { impl_->cancelled.store(true, std::memory_order_relaxed); }

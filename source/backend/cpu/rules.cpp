@@ -48,6 +48,10 @@ bool can_resize(const Command& command) {
               : has_whole_bytes(command.output());
 }
 
+bool can_attend(const Command& command) {
+  return all_real(std::span(command.inputs).first(Attention::kLength)) && all_real(command.outputs);
+}
+
 bool can_recur(const Command& command) {
   return all_real(std::span(command.inputs).first(Recurrent::kLengths)) && all_real(command.outputs);
 }
@@ -74,7 +78,7 @@ constexpr Rule kRules[] = {
     {Rule::kBackward, is<Resize, can_resize>, add_resize},
     {Rule::kBackward, is<Softmax, is_all_real>, add_softmax},
     {Rule::kBackward, is<Norm, is_all_real>, add_norm},
-    {Rule::kBackward, is<Attention, is_all_real>, add_attention},
+    {Rule::kBackward, is<Attention, can_attend>, add_attention},
     {Rule::kBackward, is<Recurrent, can_recur>, add_recurrent},
     {Rule::kBackward, is<Gather, moves_whole_bytes>, add_gather},
     {Rule::kBackward, is<Scatter, can_scatter>, add_scatter},

@@ -1,4 +1,5 @@
 // The commands that normalise rows of real numbers.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -86,8 +87,10 @@ Status run(const Attention& attention, const Operands& operands) {
   const Operand output = operands.output();
   const int last = output.view().rank() - 1;
   const Shape rows = subshape(output.view().shape, 0, last);
-  const int64_t keys = key.size(-2);
-  const std::span weights(operands.scratch_as<double>(), keys);
+  const auto integer_or = [&](Attention::Input input, const Index& index, int64_t otherwise) {
+    const Operand operand = operands.input(input);
+    return operand.present() ? operand.integer_at(operand.position(index)) : otherwise;
+  };
   // Masking relies on rounding: in float32, -1e9 swallows any score, so a row masked whole has equal weights.
   const auto rounded = [&](double score) { return Scalar::of_real(score).to(output.compute_type()).real; };
   Index outer{};
@@ -99,16 +102,24 @@ Status run(const Attention& attention, const Operands& operands) {
       index[last] = column;
       return index;
     };
-    for (int64_t t = 0; t < keys; ++t) {
+    const int64_t length =
+        std::clamp<int64_t>(integer_or(Attention::kLength, outer, key.size(-2)), 0, key.size(-2));
+    const int64_t place = s + std::clamp(integer_or(Attention::kPosition, outer, length - query.size(-2)),
+                                         -Attention::kFar, Attention::kFar);
+    const int64_t end = attention.causal ? std::clamp<int64_t>(place + 1, 0, length) : length;
+    const int64_t first =
+        attention.window > 0 ? std::clamp<int64_t>(place + 1 - attention.window, 0, end) : 0;
+    const std::span weights(operands.scratch_as<double>(), end - first);
+    for (int64_t t = first; t < end; ++t) {
       double score = 0;
       for (int64_t d = 0; d < key.size(-1); ++d) score += query.real(cell(s, d)) * key.real(cell(t, d));
-      weights[t] = rounded(rounded(attention.scale * score) + mask.real_or(cell(s, t), 0));
+      weights[t - first] = rounded(rounded(attention.scale * score) + mask.real_or(cell(s, t), 0));
     }
     log_softmax(weights);
     for (double& weight : weights) weight = std::exp(weight);
     for (int64_t e = 0; e < output.size(-1); ++e) {
       double sum = 0;
-      for (int64_t t = 0; t < keys; ++t) sum += weights[t] * value.real(cell(t, e));
+      for (int64_t t = first; t < end; ++t) sum += weights[t - first] * value.real(cell(t, e));
       output.store(cell(s, e), sum);
     }
   } while (advance(outer, rows));

@@ -99,6 +99,7 @@ class Session:
         memory_limit: int = 0,
         extra_outputs: Sequence[str] = (),
         cache_dir: str | os.PathLike[str] | None = None,
+        precision: str = "fp32",
     ) -> None: ...
     def run(
         self, inputs: dict[str, NDArray[Any]] | list[NDArray[Any]] | tuple[NDArray[Any], ...], /, *, signature: str = ""

@@ -157,8 +157,12 @@ TEST_F(Reference, SoftmaxAndNorm) {
 
 TEST_F(Reference, AttentionAveragesTheValuesThatAreNotMasked) {
   EXPECT_THAT(result(Attention{},
-                     {floats({1, 1}, {1}), floats({3, 1}, {0, std::log(3.0F), 7}), floats({3, 1}, {4, 8, 99}),
-                      floats({1, 3}, {0, 0, -kInfinity})},
+                     {floats({1, 1}, {1}),
+                      floats({3, 1}, {0, std::log(3.0F), 7}),
+                      floats({3, 1}, {4, 8, 99}),
+                      floats({1, 3}, {0, 0, -kInfinity}),
+                      {},
+                      {}},
                      {1, 1}),
               ElementsAre(FloatNear(7, 1e-6F)));
 }

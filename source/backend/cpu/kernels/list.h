@@ -32,6 +32,7 @@
   ROW(AttentionKernels, FLOAT)       \
   ROW(DepthwiseKernels, REAL)        \
   ROW(ElementwiseKernels, FLOAT)     \
+  ROW(FewQueryKernels, FLOAT)        \
   ROW(FrameKernels, FLOAT)           \
   ROW(ImageKernels, REAL)            \
   ROW(IntegerKernels, FLOAT)         \

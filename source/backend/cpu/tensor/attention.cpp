@@ -1,144 +1,274 @@
+// The two steps of attention: by strips for many queries, and by single queries for few.
+//
+// How many keys there are may be known only in a run, so that is when they divide their work among threads.
 #include "backend/cpu/kernels/vector/attention.h"
 
 #include <algorithm>
 
-#include "backend/cpu/step/loop_nest.h"
+#include "backend/cpu/kernels/vector/few_queries.h"
+#include "backend/cpu/step/scratch.h"
+#include "backend/cpu/step/work_split.h"
 #include "backend/cpu/tensor/commands.h"
 #include "backend/cpu/tensor/elementwise.h"
-#include "backend/cpu/tensor/half_matrix.h"
 #include "backend/fusion.h"
+#include "geometry/shapes.h"
 
 namespace linnet::cpu {
 namespace {
 
-enum Operand { kOutput, kQuery, kKey, kValue, kMask, kOperandCount };
-using Views = std::array<View, kOperandCount>;
+using enum Attention::Input;
+constexpr int kOutput = kInputCount;
+using Views = std::array<View, kInputCount + 1>;
 
-StridedMatrix matrix_of(const View& view) {
-  if (!view.present()) return {};
-  return {nullptr, view.stride(-2), view.size(-1) == 1 ? 1 : view.stride(-1)};
-}
+int64_t element_bytes(const View& view) { return bit_width(view.type.data) / 8; }
 
-// The kernels work in float32. Where the output, the queries, the keys and the values are all float16, a task
-// is many queries, and first widens their head's keys and values.
-class AttentionStep final : public NestStep {
+bool is_half(const View& view) { return view.type == DataType::kFloat16; }
+
+// What the steps share. A group is the heads that have the same keys and values.
+class AttentionStep : public Step {
+ protected:
+  AttentionStep(const Site& site, const Views& views, const Attention& attention)
+      : machine_(site.machine()),
+        views_(views),
+        attention_(attention),
+        group_axes_(views[kOutput].rank() - 2) {
+    const auto repeats = [&](int operand) {
+      return !views[operand].present() || views[operand].stride(group_axes_ - 1) == 0;
+    };
+    const bool grouped =
+        group_axes_ > 0 && std::ranges::all_of(std::array{kKey, kValue, kLength, kPosition}, repeats);
+    if (grouped) --group_axes_;
+    groups_ = subshape(views[kOutput].shape, 0, group_axes_).element_count();
+    const auto matrices = [&](int operand) -> HeadMatrices {
+      const View& view = views[operand];
+      if (!view.present()) return {};
+      const int64_t bytes = element_bytes(view);
+      return {nullptr, grouped ? view.stride(-3) * bytes : 0, view.stride(-2) * bytes,
+              view.size(-1) == 1 ? bytes : view.stride(-1) * bytes, is_half(view)};
+    };
+    job_ = {.output = matrices(kOutput),
+            .query = matrices(kQuery),
+            .key = matrices(kKey),
+            .value = matrices(kValue),
+            .mask = matrices(kMask),
+            .heads = grouped ? views[kOutput].size(-3) : 1,
+            .queries = views[kOutput].size(-2),
+            .keys = views[kKey].size(-2),
+            .key_size = views[kKey].size(-1),
+            .value_size = views[kValue].size(-1),
+            .scale = attention.scale};
+    for (const View& view : std::span(views).first(kInputCount)) add_reads(*this, {view});
+    add_writes(*this, {views[kOutput]});
+  }
+
+  AttentionJob job_of(const RunContext& context, int64_t group) const {
+    std::array<std::byte*, std::tuple_size_v<Views>> starts{};
+    Strides index{};
+    for (int axis = group_axes_ - 1; group != 0; --axis) {
+      index[axis] = group % views_[kOutput].shape[axis];
+      group /= views_[kOutput].shape[axis];
+    }
+    for (size_t operand = 0; operand < starts.size(); ++operand) {
+      const View& view = views_[operand];
+      if (!view.present()) continue;
+      int64_t offset = view.offset;
+      for (int axis = 0; axis < group_axes_; ++axis) offset += index[axis] * view.strides[axis];
+      starts[operand] = context.buffers[view.buffer] + offset * element_bytes(view);
+    }
+    const auto integer_or = [&](int operand, int64_t otherwise) {
+      return starts[operand] != nullptr ? load_integer(views_[operand].type.data, starts[operand], 0)
+                                        : otherwise;
+    };
+    AttentionJob job = job_;
+    const auto bytes = [&](int operand) { return reinterpret_cast<uint8_t*>(starts[operand]); };
+    job.output.data = bytes(kOutput);
+    job.query.data = bytes(kQuery);
+    job.key.data = bytes(kKey);
+    job.value.data = bytes(kValue);
+    job.mask.data = bytes(kMask);
+    job.keys = std::clamp<int64_t>(integer_or(kLength, job.keys), 0, job.keys);
+    constexpr int64_t kFar = Attention::kFar;
+    const int64_t position = std::clamp(integer_or(kPosition, job.keys - job.queries), -kFar, kFar);
+    job.first_seen = attention_.window > 0 ? position + 1 - attention_.window : -kFar;
+    job.end_seen = attention_.causal ? position + 1 : kFar;
+    return job;
+  }
+
+  struct KeyRange {
+    int64_t first;
+    int64_t count;
+  };
+
+  static KeyRange keys_seen(const AttentionJob& job, int64_t query) {
+    const int64_t first = std::max<int64_t>(job.first_seen + query, 0);
+    return {first, std::max<int64_t>(std::min(job.end_seen + query, job.keys) - first, 0)};
+  }
+
+  const Machine machine_;
+  const Views views_;
+  const Attention attention_;
+  int group_axes_;
+  int64_t groups_;
+  // With all the keys that there is room for, and no addresses.
+  AttentionJob job_;
+};
+
+class StripStep final : public AttentionStep {
  public:
-  AttentionStep(const Site& site, const Views& views, float scale)
-      : NestStep(views, loops_over(views, views[kOutput].rank() - 2)),
-        job_{matrix_of(views[kOutput]), matrix_of(views[kQuery]),
-             matrix_of(views[kKey]),    matrix_of(views[kValue]),
-             matrix_of(views[kMask]),   0,
-             views[kKey].size(-2),      views[kKey].size(-1),
-             views[kValue].size(-1),    scale},
-        halves_(site.machine()),
-        widens_(views[kOutput].type == DataType::kFloat16) {
-    const AttentionKernels& table = kernels<AttentionKernels>(site.machine());
-    Loop queries = loops_over(views, views[kOutput].rank() - 1).back();
-    queries.strides[kKey] = queries.strides[kValue] = 0;
-    // A query on its own reads all keys and values for itself, and takes about a quarter of a strip's time.
-    const bool singly = queries.size * 4 <= table.strip_width && is_consecutive(views[kOutput], -1) &&
-                        is_consecutive(views[kQuery], -1) && is_consecutive(views[kValue], -1) &&
-                        (is_consecutive(views[kKey], -1) || is_consecutive(views[kKey], -2));
-    function_ = singly ? table.attend_one : table.attend_strip;
-    kernel = singly ? "attention by query" : "attention by strip";
-    per_call_ = singly ? 1 : table.strip_width;
-    const int64_t calls = widens_ ? divide_up(std::min(queries.size, kWidenedQueries), per_call_) : 1;
-    queries_ = add_tiles(queries, calls * per_call_);
-    const int64_t sizes = job_.key_size + job_.value_size;
-    const int64_t scores =
-        std::min(job_.keys, AttentionKernels::kKeyBlock) * (views[kMask].present() ? 2 : 1);
-    kernel_floats_ = singly ? job_.keys : (sizes + scores) * table.strip_width;
-    split(site.machine(), size_product(job_.keys * calls, singly ? sizes / 4 + 8 : sizes + 32),
-          (kernel_floats_ + (widens_ ? (job_.keys + per_call_) * sizes : 0)) * sizeof(float));
+  StripStep(const Site& site, const Views& views, const Attention& attention)
+      : AttentionStep(site, views, attention),
+        table_(kernels<AttentionKernels>(machine_)),
+        strips_(job_.heads * divide_up<int64_t>(job_.queries, table_.strip_width)) {
+    kernel = "attention by strip";
+    ScratchLayout layout;
+    layout.add(table_.scratch_floats(job_));
+    scratch_ = ThreadScratch(site.schedule, *this, layout, split_for(job_.keys).parallel());
+  }
+
+  Status run(const RunContext& context) override {
+    const int64_t keys = keys_seen(job_of(context, 0), job_.queries / 2).count;
+    split_for(keys).run(context.pool, [&](int64_t begin, int64_t end, int thread) {
+      for (int64_t group = begin / strips_; group * strips_ < end; ++group) {
+        table_.attend_strips(job_of(context, group), std::max<int64_t>(begin - group * strips_, 0),
+                             std::min(end - group * strips_, strips_), scratch_.of(context, thread));
+      }
+    });
+    return {};
   }
 
  private:
-  // Widening costs as much as attending with about four queries.
-  static constexpr int64_t kWidenedQueries = 128;
-
-  void run_at(Cursor& cursor, std::byte* scratch) override {
-    AttentionJob job = job_;
-    job.mask.data = cursor.at<float>(kMask);
-    job.scratch = reinterpret_cast<float*>(scratch);
-    if (widens_) return run_widened(cursor, job);
-    job.output.data = cursor.at<float>(kOutput);
-    job.query.data = cursor.at<float>(kQuery);
-    job.key.data = cursor.at<float>(kKey);
-    job.value.data = cursor.at<float>(kValue);
-    job.queries = cursor.count(queries_);
-    function_(job);
+  WorkSplit split_for(int64_t keys) const {
+    return {machine_, groups_ * strips_, size_product(keys, job_.key_size + job_.value_size + 32)};
   }
 
-  void run_widened(const Cursor& cursor, AttentionJob& job) const {
-    job.key = {job.scratch + kernel_floats_, job.key_size, 1};
-    job.value = {job.key.data + job.keys * job.key_size, job.value_size, 1};
-    job.query = {job.value.data + job.keys * job.value_size, job.key_size, 1};
-    job.output = {job.query.data + per_call_ * job.key_size, job.value_size, 1};
-    halves_.widen(cursor.data[kKey], job_.key.row_stride, job.keys, job.key_size, job.key.data);
-    halves_.widen(cursor.data[kValue], job_.value.row_stride, job.keys, job.value_size, job.value.data);
-    for (int64_t first = 0, count = cursor.count(queries_); first < count; first += per_call_) {
-      job.queries = std::min(per_call_, count - first);
-      halves_.widen(cursor.at<uint16_t>(kQuery) + first * job_.query.row_stride, job_.query.row_stride,
-                    job.queries, job.key_size, job.query.data);
-      job.mask.data = cursor.at<float>(kMask) + first * job.mask.row_stride;
-      function_(job);
-      halves_.narrow(job.output.data, job.queries, job.value_size,
-                     cursor.at<uint16_t>(kOutput) + first * job_.output.row_stride, job_.output.row_stride);
-    }
-  }
-
-  AttentionJob job_;
-  HalfMatrices halves_;
-  bool widens_;
-  int64_t per_call_;
-  int64_t kernel_floats_;
-  Tiling queries_;
-  void (*function_)(const AttentionJob&);
+  const AttentionKernels& table_;
+  // Of each group.
+  int64_t strips_;
+  ThreadScratch scratch_;
 };
+
+// A unit is one query of a group. Where those are too few for the threads, their keys are cut into parts. The
+// cuts change the rounding, so they depend on the numbers of units and keys alone.
+class FewQueryStep final : public AttentionStep {
+ public:
+  FewQueryStep(const Site& site, const Views& views, const Attention& attention)
+      : AttentionStep(site, views, attention), table_(kernels<FewQueryKernels>(machine_)) {
+    kernel = "attention by query";
+    // Queries that see the same keys share them as heads do.
+    if (job_.heads == 1 && !attention.causal && attention.window == 0) {
+      std::swap(job_.heads, job_.queries);
+      for (HeadMatrices* rows : {&job_.output, &job_.query, &job_.mask}) rows->head_stride = rows->row_stride;
+    }
+    units_ = groups_ * job_.queries;
+    most_parts_ = std::clamp<int64_t>(kEnoughTasks / units_, 1, FewQueryKernels::kMostParts);
+    state_floats_ = table_.state_floats(job_);
+    const int64_t states = std::max<int64_t>(machine_.threads, most_parts_ > 1 ? units_ * most_parts_ : 0);
+    scratch_bytes = size_product(states, state_floats_) * sizeof(float);
+  }
+
+  Status run(const RunContext& context) override {
+    int64_t keys = 0;
+    for (int64_t group = 0; group < groups_; ++group) {
+      const AttentionJob job = job_of(context, group);
+      for (int64_t query = 0; query < job.queries; ++query)
+        keys = std::max(keys, keys_seen(job, query).count);
+    }
+    const int64_t parts = std::max<int64_t>(parts_for(keys), 1);
+    float* const states = reinterpret_cast<float*>(context.scratch);
+    const int64_t sizes = job_.key_size + job_.value_size;
+    const int64_t key_cycles = std::max(
+        job_.heads * sizes / 12, sizes * element_bytes(views_[kKey]) / machine_.memory_bytes_per_cycle);
+    WorkSplit(machine_, units_ * parts, size_product(keys / parts, key_cycles))
+        .run(context.pool, [&](int64_t begin, int64_t end, int thread) {
+          for (int64_t task = begin; task < end; ++task) {
+            float* const state = states + (parts > 1 ? task : thread) * state_floats_;
+            run_part(context, task / parts, task % parts, state, parts == 1);
+          }
+        });
+    for (int64_t unit = 0; parts > 1 && unit < units_; ++unit)
+      merge(job_of(context, unit / job_.queries), unit % job_.queries, states + unit * parts * state_floats_);
+    return {};
+  }
+
+ private:
+  static constexpr int64_t kEnoughTasks = 32;
+
+  int64_t parts_for(int64_t keys) const {
+    return std::min(most_parts_, divide_up(keys, 2 * FewQueryKernels::kKeyBlock));
+  }
+
+  void run_part(const RunContext& context, int64_t unit, int64_t part, float* state, bool is_whole) const {
+    const AttentionJob job = job_of(context, unit / job_.queries);
+    const int64_t query = unit % job_.queries;
+    const auto [first, count] = keys_seen(job, query);
+    if (const int64_t parts = parts_for(count); part < parts) {
+      constexpr int64_t kGrain = 16;
+      const int64_t size = round_up(divide_up(count, parts), kGrain);
+      table_.attend_part(job, query, first + part * size, first + std::min(count, (part + 1) * size), state);
+    }
+    if (is_whole) merge(job, query, state);
+  }
+
+  void merge(const AttentionJob& job, int64_t query, const float* states) const {
+    table_.merge_parts(job, query, states, parts_for(keys_seen(job, query).count));
+  }
+
+  const FewQueryKernels& table_;
+  int64_t units_;
+  int64_t most_parts_;
+  int64_t state_floats_;
+};
+
+// Kernels read float32 in any layout, and float16 along rows.
+bool is_readable(const View& view) {
+  return view.type == DataType::kFloat32 || (is_half(view) && is_consecutive(view, -1));
+}
+
+// A strip that is at most half full takes longer than its queries would one by one.
+bool suits_few_queries(const Machine& machine, const Views& views) {
+  const View& key = views[kKey];
+  const View& value = views[kValue];
+  return views[kOutput].size(-2) * 2 <= kernels<AttentionKernels>(machine).strip_width &&
+         std::min(key.size(-1), value.size(-1)) >= kernels<FewQueryKernels>(machine).lanes &&
+         key.type == value.type && is_consecutive(value, -1) &&
+         (is_consecutive(key, -1) || is_consecutive(key, -2));
+}
 
 }  // namespace
 
 Status add_attention(const Site& site) {
-  const Attention& attention = *site.command.as<Attention>();
-  const Command& command = site.command;
-  if (command.inputs[Attention::kKey].size(-2) == 0) {
+  Attention attention = *site.command.as<Attention>();
+  Views views;
+  std::ranges::copy(site.command.inputs, views.begin());
+  View& output = views[kOutput] = site.command.output();
+  if (views[kKey].size(-2) == 0) {
     // A sum over no keys.
-    const View zeros = site.list().scalar(command.output().type, 0).broadcast_to(command.output().shape);
+    const View zeros = site.list().scalar(output.type, 0).broadcast_to(output.shape);
     LINNET_TRY(site.list().status());
-    return site.add(make_copy_step(site.machine(), zeros, command.output()));
+    return site.add(make_copy_step(site.machine(), zeros, output));
   }
-  Views views{command.output(), command.inputs[Attention::kQuery], command.inputs[Attention::kKey],
-              command.inputs[Attention::kValue], site.float_input(command.inputs[Attention::kMask])};
   // Exporters scale the queries and the keys, by numbers that may not be known before the shapes are.
   std::vector<int32_t> positions;
-  float scale = attention.scale;
-  for (const Operand operand : {kQuery, kKey})
-    scale *= absorb_factor(site.schedule, site.position(), views[operand], positions);
+  for (const int operand : {kQuery, kKey})
+    attention.scale *= absorb_factor(site.schedule, site.position(), views[operand], positions);
   positions.push_back(site.position());
-  const auto add_step = [&] {
-    auto step = std::make_unique<AttentionStep>(site, views, scale);
-    step->commands = std::move(positions);
-    site.schedule.add(site.position(), std::move(step));
-    return Status{};
-  };
-  const std::span data = std::span(views).first(kMask);
-  if (std::ranges::all_of(data, [](const View& view) { return view.type == DataType::kFloat16; })) {
-    views[kOutput] = site.output(views[kOutput], is_consecutive(views[kOutput], -1));
-    for (View& view : data.subspan(kQuery)) view = site.input(view, is_consecutive(view, -1));
-    return add_step();
+
+  views[kMask] = site.float_input(views[kMask]);
+  for (const int operand : {kQuery, kKey, kValue}) {
+    if (!is_readable(views[operand])) views[operand] = site.float_input(views[operand]);
   }
-  views[kOutput] = site.float_output(views[kOutput]);
-  for (View& view : data.subspan(kQuery)) view = site.float_input(view);
-  // Each strip reads the keys along their rows and the values down their columns. With enough strips, it pays
-  // to lay both out in that order first.
-  constexpr int64_t kManyQueries = 96;
-  if (command.output().size(-2) >= kManyQueries) {
-    const int last = command.output().rank() - 1;
-    views[kKey] = site.input(views[kKey], false);
-    views[kValue] =
-        site.input(views[kValue].with_axis_moved(last, last - 1), false).with_axis_moved(last - 1, last);
+  std::unique_ptr<Step> step;
+  if (suits_few_queries(site.machine(), views)) {
+    views[kQuery] = site.input_as(DataType::kFloat32, views[kQuery], is_consecutive(views[kQuery], -1));
+    output = site.output_as(DataType::kFloat32, output, is_consecutive(output, -1));
+    step = std::make_unique<FewQueryStep>(site, views, attention);
+  } else {
+    if (!is_readable(output)) output = site.float_output(output);
+    step = std::make_unique<StripStep>(site, views, attention);
   }
-  return add_step();
+  step->commands = std::move(positions);
+  site.schedule.add(site.position(), std::move(step));
+  return {};
 }
 
 }  // namespace linnet::cpu

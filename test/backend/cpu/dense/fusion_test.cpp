@@ -65,7 +65,7 @@ TEST(DenseFusion, AttentionTakesInTheFactorsOfItsQueriesAndKeys) {
     return net.apply(Opcode::kMul, {view, net.list.scalar(DataType::kFloat32, factor)});
   };
   const View keys = scaled(net.input({2, 3, 8, 19}), -3).with_axis_moved(2, 3);
-  net.list.add(Attention{}, {scaled(x, 0.3f), keys, x, {}}, {net.output(x.shape)});
+  net.list.add(Attention{}, {scaled(x, 0.3f), keys, x, {}, {}, {}}, {net.output(x.shape)});
   EXPECT_THAT(net.kernels(), ElementsAre("attention by strip"));
   EXPECT_TRUE(net.matches_reference());
 }

@@ -77,7 +77,7 @@ TEST_F(HalfPrecision, OtherCommandsBetweenLayersMatchReference) {
       case 4: y = add(Pool{Pool::Kind::kAverageWithPadding, same(3), same(2)}, {x}, x.shape); break;
       case 5: {
         const View mask = net.one_in(2) ? View{} : net.input({x.size(0), x.size(1), x.size(2), x.size(2)});
-        y = add(Attention{0.3f}, {x, other(), other(), mask}, x.shape);
+        y = add(Attention{0.3f}, {x, other(), other(), mask, {}, {}}, x.shape);
         break;
       }
       case 6:

@@ -195,37 +195,6 @@ TEST(Gather, NamesTheFirstIndexThatIsOutOfRange) {
   EXPECT_THAT(std::string(result.error().message()), ::testing::HasSubstr("index 7 is out of range"));
 }
 
-TEST(Attention, MatchesReference) {
-  check_random_cases(200, [](RandomCase& test) {
-    const int64_t heads = test.between(1, 3);
-    const int64_t queries = test.one_in(3) ? 1 : test.between(1, test.one_in(8) ? 130 : 40);
-    const int64_t keys = test.one_in(8) ? test.between(190, 400) : test.between(0, 30);
-    const int64_t key_size = test.between(1, 20);
-    const int64_t value_size = test.between(1, queries == 1 ? 140 : 20);
-    test.list.add(
-        Attention{0.3f},
-        {test.input(kFloat32, {heads, queries, key_size}),
-         test.input(mostly_float(test), {heads, keys, key_size}),
-         test.input(kFloat32, {heads, keys, value_size}), maybe_input(test, {heads, queries, keys})},
-        {test.output(kFloat32, {heads, queries, value_size})});
-    test.tolerance = {1e-4, 1e-4};
-  });
-}
-
-TEST(Attention, IgnoresWholeBlocksOfMaskedKeysAndGivesNanIfAllAre) {
-  constexpr int64_t kQueries = 20;
-  constexpr int64_t kKeys = 500;
-  std::vector<float> mask(kQueries * kKeys);
-  for (int64_t i = 0; i < kQueries * kKeys; ++i) mask[i] = i % kKeys < i / kKeys * 30 ? -INFINITY : 0;
-  RandomCase test(0);
-  test.list.add(Attention{},
-                {test.dense_input(kFloat32, {kQueries, 8}), test.dense_input(kFloat32, {kKeys, 8}),
-                 test.dense_input(kFloat32, {kKeys, 5}), test.constant({kQueries, kKeys}, mask)},
-                {test.dense_output(kFloat32, {kQueries, 5})});
-  test.tolerance = {1e-4, 1e-4};
-  EXPECT_TRUE(test.matches_reference());
-}
-
 Recurrent random_layer(RandomCase& test) {
   using enum Recurrent::Cell;
   Recurrent layer{test.pick({kSimple, kGru, kGru, kLstm, kLstm}), test.one_in(2), test.one_in(2)};

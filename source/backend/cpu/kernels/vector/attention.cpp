@@ -2,36 +2,64 @@
 
 #include "backend/cpu/kernels/vector/block.h"
 #include "backend/cpu/kernels/vector/small_product.h"
-#include "backend/cpu/kernels/vector/statistics.h"
-#include "backend/cpu/simd/math.h"
+#include "backend/cpu/simd/sigmoids.h"
 
 namespace linnet::cpu {
 
 // The same build of the kernels that it calls.
+LINNET_DECLARE_TABLE(LINNET_ISA, ElementwiseKernels, kElementwiseKernels)
 LINNET_DECLARE_TABLE(LINNET_ISA, MoveKernels, kMoveKernels)
-LINNET_DECLARE_TABLE(LINNET_ISA, StatisticsKernels, kStatisticsKernels)
 
 namespace {
 
-constexpr int64_t kKeyBlock = AttentionKernels::kKeyBlock;
+constexpr int64_t kFloat = sizeof(float);
+constexpr int64_t kKeyBlock = 128;
+constexpr int64_t kMostStrips = 12;
+// With this many strips, it pays to gather a block's rows, which may share few of the cache's sets.
+constexpr int64_t kStripsToStage = 5;
+// Values are read down their columns. This much more between rows spreads those over all sets.
+constexpr int64_t kValuePadding = 16;
+
+// Strides count bytes.
+struct Matrix {
+  const float* floats() const { return reinterpret_cast<const float*>(data); }
+
+  uint8_t* data;
+  int64_t row_stride;
+  int64_t column_stride;
+  bool halves;
+};
+
+Matrix part_of(const HeadMatrices& all, int64_t head, int64_t row, int64_t column = 0) {
+  return {all.data + head * all.head_stride + row * all.row_stride + column * all.column_stride,
+          all.row_stride, all.column_stride, all.halves};
+}
+
+Matrix rows_at(float* data, int64_t stride) {
+  return {reinterpret_cast<uint8_t*>(data), stride * kFloat, kFloat, false};
+}
 
 // A matrix with a row for each query, stored with the queries across the lanes.
-StridedMatrix strip_at(float* data) { return {data, 1, kStripWidth}; }
+Matrix strip_at(float* data) {
+  return {reinterpret_cast<uint8_t*>(data), kFloat, kStripWidth * kFloat, false};
+}
 
-void copy_matrix(const StridedMatrix& to, const StridedMatrix& from, int64_t rows, int64_t columns) {
-  constexpr int64_t kBytes = sizeof(float);
+// If either is of halves, the columns of both are consecutive.
+[[gnu::noinline]] void copy_matrix(const Matrix& to, const Matrix& from, int64_t rows, int64_t columns) {
   constexpr int kSize = 2;
-  const bool transposes =
-      (to.row_stride == 1 && from.column_stride == 1) || (to.column_stride == 1 && from.row_stride == 1);
   const MoveKernels& moves = LINNET_ISA::kMoveKernels;
-  (transposes ? moves.transpose : moves.strided)[kSize](
-      {{to.row_stride * kBytes, from.row_stride * kBytes},
-       {to.column_stride * kBytes, from.column_stride * kBytes}},
-      {rows, columns, {reinterpret_cast<uint8_t*>(to.data), reinterpret_cast<uint8_t*>(from.data)}});
+  const bool transposes = (to.row_stride == kFloat && from.column_stride == kFloat) ||
+                          (to.column_stride == kFloat && from.row_stride == kFloat);
+  BlockKernel kernel = transposes ? moves.transpose[kSize] : moves.strided[kSize];
+  if (to.column_stride == kFloat && from.column_stride == kFloat) kernel = moves.copy_rows;
+  if (from.halves) kernel = LINNET_ISA::kElementwiseKernels.from_half;
+  if (to.halves) kernel = LINNET_ISA::kElementwiseKernels.to_half;
+  kernel({{to.row_stride, from.row_stride}, {to.column_stride, from.column_stride}},
+         {rows, columns, {to.data, from.data}});
 }
 
 // Lanes without a query hold zeros, so that they never slow down on subnormals.
-void fill_strip(float* strip, const StridedMatrix& from, int64_t queries, int64_t columns) {
+void fill_strip(float* strip, const Matrix& from, int64_t queries, int64_t columns) {
   if (queries < kStripWidth) __builtin_memset(strip, 0, columns * kStripWidth * sizeof(float));
   copy_matrix(strip_at(strip), from, queries, columns);
 }
@@ -40,12 +68,12 @@ void fill_strip(float* strip, const StridedMatrix& from, int64_t queries, int64_
 class RunningSoftmax {
  public:
   // Turns a block's products into weights, and returns the factor for what earlier blocks have summed.
-  LINNET_INLINE Vec add_block(float* scores, int64_t keys, float scale, const auto& mask_at) {
+  LINNET_INLINE Vec add_block(float* scores, int64_t keys, const auto& score_of) {
     // Two maxima in turn hide the instruction's latency.
     Vec largest = largest_;
     Vec other = largest_;
     for (int64_t t = 0; t < keys; ++t) {
-      const Vec score = mul_add(load(scores + t * kStripWidth), splat(scale), mask_at(t));
+      const Vec score = score_of(load(scores + t * kStripWidth), t);
       store(scores + t * kStripWidth, score);
       const Vec next = at_least(other, score);
       other = largest;
@@ -84,77 +112,212 @@ class RunningSoftmax {
   Vec sum_{};
 };
 
-LINNET_INLINE void scale_lanes(float* strip, int64_t rows, Vec factor) {
-  for (int64_t row = 0; row < rows; ++row, strip += kStripWidth) store(strip, load(strip) * factor);
+// Returns the lanes in which a result is NaN.
+LINNET_INLINE IntVec scale_lanes(float* strip, int64_t rows, Vec factor) {
+  IntVec nans{};
+  for (int64_t row = 0; row < rows; ++row, strip += kStripWidth) {
+    const Vec scaled = load(strip) * factor;
+    store(strip, scaled);
+    nans |= is_nan(scaled);
+  }
+  return nans;
 }
 
-void attend_strip(const AttentionJob& job) {
-  float* const queries = job.scratch;
-  float* const results = queries + job.key_size * kStripWidth;
-  float* const scores = results + job.value_size * kStripWidth;
-  float* const masks = scores + smaller(kKeyBlock, job.keys) * kStripWidth;
-  fill_strip(queries, job.query, job.queries, job.key_size);
+int64_t strips_at_once(const AttentionJob& job) {
+  return smaller(kMostStrips, job.heads * (rounded_up<kStripWidth>(job.queries) / kStripWidth));
+}
+
+bool stages(const HeadMatrices& rows, int64_t strips) { return rows.halves || strips >= kStripsToStage; }
+
+// Where the parts of the scratch space start.
+struct Scratch {
+  explicit Scratch(const AttentionJob& job) {
+    const int64_t block = smaller(kKeyBlock, job.keys);
+    const int64_t strips = strips_at_once(job);
+    masks = block * kStripWidth;
+    keys = masks + (job.mask.row_stride != 0 ? block * kStripWidth : 0);
+    values = keys + (stages(job.key, strips) ? rounded_up<kLanes>(block * job.key_size) : 0);
+    rows = values +
+           (stages(job.value, strips) ? rounded_up<kLanes>(block * (job.value_size + kValuePadding)) : 0);
+    const int64_t strip = (job.key_size + job.value_size) * kStripWidth;
+    first_strip = rows + (job.query.halves || job.output.halves ? strip : 0);
+    end = first_strip + strips * strip;
+  }
+
+  // The scores of a block come first. `rows` is for halves on their way into a strip or out of it.
+  int64_t masks;
+  int64_t keys;
+  int64_t values;
+  int64_t rows;
+  int64_t first_strip;
+  int64_t end;
+};
+
+struct Strip {
+  int64_t head;
+  int64_t query;
+  int64_t count;
+  // The keys that any of its queries sees.
+  int64_t first_key;
+  int64_t end_key;
+  float* queries;
+  float* results;
   RunningSoftmax softmax[kStripVectors];
-  static constexpr float kNoMask = 0;
-  const bool mask_varies = job.mask.data != nullptr && job.mask.row_stride != 0;
-  for (int64_t first = 0; first < job.keys; first += kKeyBlock) {
-    const int64_t keys = smaller(kKeyBlock, job.keys - first);
-    multiply_strip({job.key.data + first * job.key.row_stride, job.key.row_stride, job.key.column_stride,
-                    queries, kStripWidth, scores, kStripWidth, job.key_size, false},
+  // Whether its results may have taken in a value that their query does not see.
+  bool tainted;
+};
+
+class Attender {
+ public:
+  Attender(const AttentionJob& job, float* scratch) : job_(job), scratch_(scratch), parts_(job) {}
+
+  [[gnu::noinline]] void start(Strip& strip, int64_t slot, int64_t head, int64_t query, int64_t count) const {
+    float* const queries =
+        scratch_ + parts_.first_strip + slot * (job_.key_size + job_.value_size) * kStripWidth;
+    strip = {head,
+             query,
+             count,
+             larger<int64_t>(job_.first_seen + query, 0),
+             smaller(job_.end_seen + query + count - 1, job_.keys),
+             queries,
+             queries + job_.key_size * kStripWidth};
+    Matrix from = part_of(job_.query, head, query);
+    if (from.halves) from = staged(from, count, job_.key_size, parts_.rows, job_.key_size);
+    fill_strip(queries, from, count, job_.key_size);
+  }
+
+  // The strips are in order of their queries. Blocks start at the same keys whichever strips there are.
+  [[gnu::noinline]] void attend(Strip* strips, int64_t count) const {
+    const int64_t end_key = strips[count - 1].end_key;
+    for (int64_t first = strips[0].first_key; first < end_key;) {
+      const int64_t end = smaller(rounded_up<kKeyBlock>(first + 1), end_key);
+      Matrix key = part_of(job_.key, 0, first);
+      Matrix value = part_of(job_.value, 0, first);
+      if (stages(job_.key, count)) key = staged(key, end - first, job_.key_size, parts_.keys, job_.key_size);
+      if (stages(job_.value, count))
+        value = staged(value, end - first, job_.value_size, parts_.values, job_.value_size + kValuePadding);
+      for (int64_t i = 0; i < count; ++i) add_block(strips[i], key, value, first, end);
+      first = end;
+    }
+    for (int64_t i = 0; i < count; ++i) finish(strips[i]);
+  }
+
+ private:
+  Matrix staged(const Matrix& from, int64_t rows, int64_t columns, int64_t part, int64_t stride) const {
+    const Matrix to = rows_at(scratch_ + part, stride);
+    copy_matrix(to, from, rows, columns);
+    return to;
+  }
+
+  // `key` and `value` start at key `block`.
+  [[gnu::noinline]] void add_block(Strip& strip, Matrix key, Matrix value, int64_t block, int64_t end) const {
+    const int64_t first = larger(block, strip.first_key);
+    const int64_t keys = smaller(end, strip.end_key) - first;
+    if (keys <= 0) return;
+    key.data += (first - block) * key.row_stride;
+    value.data += (first - block) * value.row_stride;
+    float* const scores = scratch_;
+    multiply_strip({key.floats(), key.row_stride / kFloat, key.column_stride / kFloat, strip.queries,
+                    kStripWidth, scores, kStripWidth, job_.key_size, false},
                    keys);
-    StridedMatrix mask = job.mask;
-    mask.data += first * mask.column_stride;
-    if (mask_varies) fill_strip(masks, mask, job.queries, keys);
-    const float* shared_mask = mask.data != nullptr ? mask.data : &kNoMask;
+    const bool continues = first > strip.first_key;
+    weigh(strip, first, keys, continues);
+    multiply_strip({value.floats(), value.column_stride / kFloat, value.row_stride / kFloat, scores,
+                    kStripWidth, strip.results, kStripWidth, keys, continues},
+                   job_.value_size);
+  }
+
+  // Turns the scores of `keys` keys from `first` on into weights.
+  LINNET_INLINE void weigh(Strip& strip, int64_t first, int64_t keys, bool continues) const {
+    static constexpr float kNoMask = 0;
+    const Matrix mask = part_of(job_.mask, strip.head, strip.query, first);
+    const bool mask_varies = mask.row_stride != 0;
+    float* const masks = scratch_ + parts_.masks;
+    if (mask_varies) fill_strip(masks, mask, strip.count, keys);
+    const float* shared_mask = mask.data != nullptr ? mask.floats() : &kNoMask;
+    const int64_t mask_step = mask.column_stride / kFloat;
+    const Vec scale = splat(job_.scale);
 #pragma GCC unroll 1
     for (int i = 0; i < kStripVectors; ++i) {
-      const Vec factor = softmax[i].add_block(scores + i * kLanes, keys, job.scale, [=](int64_t t) {
-        return mask_varies ? load(masks + t * kStripWidth + i * kLanes)
-                           : splat(shared_mask[t * mask.column_stride]);
+      // The first lane sees the block's keys from `low` up to `high`, and each next lane one further on.
+      const auto in_block = [&](int64_t seen) {
+        return static_cast<Bits>(
+            larger<int64_t>(smaller(seen + strip.query + i * kLanes - first, keys), -kLanes));
+      };
+      const Bits low = in_block(job_.first_seen);
+      const Bits high = in_block(job_.end_seen);
+      const Vec factor = strip.softmax[i].add_block(scratch_ + i * kLanes, keys, [=](Vec product, int64_t t) {
+        const Vec score = mul_add(
+            product, scale,
+            mask_varies ? load(masks + t * kStripWidth + i * kLanes) : splat(shared_mask[t * mask_step]));
+        if (t >= low + kLanes - 1 && t < high) [[likely]]
+          return score;
+        const IntVec place = static_cast<Bits>(t) - lane_numbers();
+        return ((place >= low) & (place < high)) != 0 ? score : splat(-kInfinity);
       });
-      if (first > 0) scale_lanes(results + i * kLanes, job.value_size, factor);
+      if (continues) scale_lanes(strip.results + i * kLanes, job_.value_size, factor);
     }
-    multiply_strip({job.value.data + first * job.value.row_stride, job.value.column_stride,
-                    job.value.row_stride, scores, kStripWidth, results, kStripWidth, keys, first > 0},
-                   job.value_size);
   }
-  for (int i = 0; i < kStripVectors; ++i)
-    scale_lanes(results + i * kLanes, job.value_size, 1.0f / softmax[i].sum());
-  copy_matrix(job.output, strip_at(results), job.queries, job.value_size);
-}
 
-[[gnu::noinline]] void multiply_one_row(const float* row, int64_t depth, const float* matrix, int64_t stride,
-                                        float* result, int64_t columns) {
-  multiply_row({row, 0, 1, matrix, stride, result, 0, depth, false}, columns);
-}
-
-void attend_one(const AttentionJob& job) {
-  float* const scores = job.scratch;
-  const bool by_dots = job.key.column_stride == 1;
-  if (!by_dots)
-    multiply_one_row(job.query.data, job.key_size, job.key.data, job.key.column_stride, scores, job.keys);
-  for (int64_t t = 0; t < job.keys; ++t) {
-    if (by_dots) {
-      const float* key = job.key.data + t * job.key.row_stride;
-      Vec sum{};
-      for_each_group<1>(job.key_size, [&](int64_t at, auto width) {
-        sum = mul_add(width.read(job.query.data + at, 0), width.read(key + at, 0), sum);
-      });
-      scores[t] = sum_lanes(sum);
+  void finish(Strip& strip) const {
+    const int64_t size = job_.value_size;
+    if (strip.first_key >= strip.end_key)
+      __builtin_memset(strip.results, 0, size * kStripWidth * sizeof(float));
+    // A hidden key has the weight 0, which does not hide a value that is not finite.
+    const int64_t last = strip.query + strip.count - 1;
+    const bool hides =
+        job_.first_seen + last > strip.first_key || job_.end_seen + strip.query < strip.end_key;
+    for (int i = 0; i < kStripVectors; ++i) {
+      Vec factor = 1.0f / strip.softmax[i].sum();
+      for (int lane = 0; lane < kLanes && any(factor == kInfinity); ++lane) {
+        const int64_t query = strip.query + i * kLanes + lane;
+        const bool blind =
+            larger<int64_t>(job_.first_seen + query, 0) >= smaller(job_.end_seen + query, job_.keys);
+        if (blind || query > last) factor[lane] = 0;
+      }
+      const IntVec nans = scale_lanes(strip.results + i * kLanes, size, factor);
+      strip.tainted |= hides && strip.count > 1 && any(nans);
     }
-    scores[t] =
-        scores[t] * job.scale + (job.mask.data != nullptr ? job.mask.data[t * job.mask.column_stride] : 0);
+    Matrix from = strip_at(strip.results);
+    if (job_.output.halves) from = staged(from, strip.count, size, parts_.rows, size);
+    copy_matrix(part_of(job_.output, strip.head, strip.query), from, strip.count, size);
   }
-  LINNET_ISA::kStatisticsKernels.softmax_along({scores, scores, 1, job.keys, 0, 0}, 1, false);
-  multiply_one_row(scores, job.keys, job.value.data, job.value.row_stride, job.output.data, job.value_size);
+
+  const AttentionJob& job_;
+  float* scratch_;
+  Scratch parts_;
+};
+
+void attend_strips(const AttentionJob& job, int64_t first, int64_t end, float* scratch) {
+  const Attender attender(job, scratch);
+  Strip strips[kMostStrips];
+  while (first < end) {
+    // The last round is about as long as the others.
+    const int64_t rounds = rounded_up<kMostStrips>(end - first) / kMostStrips;
+    const int64_t count = (end - first) / rounds;
+    for (int64_t i = 0; i < count; ++i, ++first) {
+      const int64_t query = first / job.heads * kStripWidth;
+      attender.start(strips[i], i, first % job.heads, query,
+                     smaller<int64_t>(kStripWidth, job.queries - query));
+    }
+    attender.attend(strips, count);
+    for (int64_t i = 0; i < count; ++i) {
+      // A query that has a strip to itself reads only what it sees.
+      for (int64_t lane = 0; strips[i].tainted && lane < strips[i].count; ++lane) {
+        Strip alone;
+        attender.start(alone, 0, strips[i].head, strips[i].query + lane, 1);
+        attender.attend(&alone, 1);
+      }
+    }
+  }
 }
 
 }  // namespace
 
 LINNET_DEFINE_KERNELS(AttentionKernels){
     .strip_width = kStripWidth,
-    .attend_strip = attend_strip,
-    .attend_one = attend_one,
+    .scratch_floats = [](const AttentionJob& job) { return Scratch(job).end; },
+    .attend_strips = attend_strips,
 };
 
 }  // namespace linnet::cpu
