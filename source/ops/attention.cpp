@@ -41,13 +41,11 @@ Result<Shape> common_batch(const OpContext& op, const Inputs& inputs, int64_t gr
 // the groups, and repeat along the other axis.
 View in_groups(const View& view, int axis, int64_t groups, int64_t heads) {
   if (!view.present()) return view;
-  View split = view.with_axis_inserted(axis + 1, heads / groups);
-  if (view.size(axis) == heads) {
-    split.shape[axis] = groups;
-    split.strides[axis + 1] = view.stride(axis);
-    split.strides[axis] *= heads / groups;
-  }
-  return split;
+  const int64_t size = heads / groups;
+  if (view.size(axis) == groups) return view.with_axis_inserted(axis + 1, size);
+  const Shape outer = joined(subshape(view.shape, 0, axis), {groups, size});
+  // Strides can always say that an axis is split.
+  return *view.reshaped(joined(outer, subshape(view.shape, axis + 1, view.rank())));
 }
 
 // The query, the key and the value are stacks of matrices. Nothing has been broadcast yet.

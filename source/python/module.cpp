@@ -14,7 +14,7 @@
 #include <iterator>
 
 #include "backend/named_backends.h"
-#include "base/message.h"
+#include "base/status.h"
 #include "python/arrays.h"
 #include "python/checked.h"
 #include "python/shared_session.h"
