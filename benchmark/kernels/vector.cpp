@@ -52,10 +52,28 @@ void add_attention(const char* name, int64_t queries, int64_t keys, int64_t size
     const auto heads = [&](int64_t length) {
       return input(list, {length, kHeads, size}).permuted({1, 0, 2});
     };
-    list.add(
-        Attention{0.125f},
-        {heads(queries), heads(keys), heads(keys), input(list, {keys}).broadcast_to({kHeads, queries, keys})},
-        {output(list, {queries, kHeads, size}).permuted({1, 0, 2})});
+    list.add(Attention{0.125f},
+             {heads(queries),
+              heads(keys),
+              heads(keys),
+              input(list, {keys}).broadcast_to({kHeads, queries, keys}),
+              {},
+              {}},
+             {output(list, {queries, kHeads, size}).permuted({1, 0, 2})});
+  });
+}
+
+// A decoder's: groups of three heads, which look back on a cache of halves.
+void add_cached_attention(const char* name, int64_t queries, int64_t keys, int64_t size) {
+  add_benchmark(name, Roof::kMultiplyAdds, [=](CommandList& list) {
+    constexpr int64_t kGroups = 3;
+    const Shape rows{queries, kGroups, 3, size};
+    const auto cache = [&] {
+      return input(list, {kGroups, keys, size}, DataType::kFloat16).with_axis_inserted(1, 3);
+    };
+    list.add(Attention{.scale = 0.125f, .causal = true},
+             {input(list, rows).with_axis_moved(0, 2), cache(), cache(), {}, {}, {}},
+             {output(list, rows).with_axis_moved(0, 2)});
   });
 }
 
@@ -95,6 +113,8 @@ void add_recurrent(const char* name, Recurrent::Cell cell, int64_t steps, int64_
   add_attention("attention/128x128x32", 128, 128, 32);
   add_attention("attention/577x577x64", 577, 577, 64);
   add_attention("attention/1x512x64", 1, 512, 64);
+  add_cached_attention("attention/cached 1x2048x64", 1, 2048, 64);
+  add_cached_attention("attention/cached 128x2048x64", 128, 2048, 64);
   add_recurrent("lstm/50x1x128", Recurrent::Cell::kLstm, 50, 1, 128);
   add_recurrent("lstm/50x16x128", Recurrent::Cell::kLstm, 50, 16, 128);
   add_recurrent("gru/33x1x4", Recurrent::Cell::kGru, 33, 1, 4);
