@@ -9,14 +9,19 @@ namespace {
 // A command that shares a buffer with more commands than this stays where it is, which keeps fusion linear.
 constexpr size_t kMostUsesToCheck = 256;
 
+OperandSet jumps(const Elementwise::Instruction& instruction) {
+  using enum Opcode;
+  constexpr std::array kStepped{kSign, kFloor, kCeil, kRound, kMod, kFloorDiv, kFloorMod, kTan};
+  const bool stepped =
+      !is_float(instruction.type) || std::ranges::count(kStepped, instruction.function.opcode) > 0;
+  return stepped ? kEveryOperand : 0;
+}
+
 }  // namespace
 
 OperandSet reads_exactly(const Elementwise::Instruction& instruction) {
-  using enum Opcode;
-  constexpr std::array kSensitive{kSign, kFloor, kCeil, kRound, kMod, kFloorDiv, kFloorMod, kSin, kCos, kTan};
-  const bool exact =
-      !is_float(instruction.type) || std::ranges::count(kSensitive, instruction.function.opcode) > 0;
-  return exact ? kEveryOperand : 0;
+  const Opcode opcode = instruction.function.opcode;
+  return opcode == Opcode::kSin || opcode == Opcode::kCos ? kEveryOperand : jumps(instruction);
 }
 
 std::vector<bool> buffers_that_reach(const CommandRun& run,
@@ -94,6 +99,11 @@ std::optional<int32_t> Dataflow::sole_reader(int32_t position) const {
 std::optional<int32_t> Dataflow::producer(BufferId buffer) const {
   if (!is_private(buffer)) return std::nullopt;
   return writers(buffer)[0];
+}
+
+bool Dataflow::reaches_a_jump(BufferId buffer) const {
+  if (before_jumps_.empty()) before_jumps_ = buffers_that_reach(run_, jumps);
+  return buffer < std::ssize(before_jumps_) && before_jumps_[buffer];
 }
 
 bool Dataflow::is_read_exactly(BufferId buffer) const {

@@ -50,6 +50,8 @@ class Dataflow {
 
   // Whether the buffer reaches an operand that reads_exactly.
   bool is_read_exactly(BufferId buffer) const;
+  // The same, but for sines and their like, which magnify an error and do not jump.
+  bool reaches_a_jump(BufferId buffer) const;
 
   // Whether some step has been given the command.
   bool taken(int32_t position) const { return taken_[position - first()]; }
@@ -80,8 +82,9 @@ class Dataflow {
   Uses writers_;
   std::vector<int32_t> times_;
   std::vector<bool> taken_;
-  // Empty until it is needed.
+  // Empty until they are needed.
   mutable std::vector<bool> exact_;
+  mutable std::vector<bool> before_jumps_;
 };
 
 }  // namespace linnet
