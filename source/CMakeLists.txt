@@ -29,7 +29,8 @@ add_subdirectory(backend)
 if(LINNET_BUILD_CONVERT)
   linnet_add_library(convert)
   linnet_add_folders(linnet_convert
-    convert convert/builder convert/tflite convert/onnx convert/simplify convert/symbolic convert/quantize c_api/convert)
+    convert convert/builder convert/tflite convert/onnx convert/simplify convert/symbolic convert/quantize
+    convert/language c_api/convert)
   linnet_precompile(linnet_convert convert/graph_builder.h ops/op.h)
   target_compile_options(linnet_convert PRIVATE -fno-rtti)
   find_path(LINNET_STB_INCLUDE_DIR stb/stb_image.h REQUIRED)
