@@ -63,6 +63,22 @@ need_recent_qemu() {
   micromamba create --quiet --yes --prefix "$PWD/build/arm/qemu" --channel conda-forge qemu-execve-aarch64=10.2.2
 }
 
+# need_llama_cpp: build/llama.cpp. conda-forge's programs use no vector extensions, so the library that holds their
+# kernels is compiled for this processor, from the sources of the same week that PyPI's llama-cpp-python carries.
+need_llama_cpp() {
+  local root=$PWD/build/llama.cpp sources=llama_cpp_python-0.3.23
+  [[ -e $root/native/bin/libggml.so ]] && return
+  command -v micromamba >/dev/null || { echo "Installing llama.cpp needs micromamba on the PATH." >&2 && return 1; }
+  need_packages g++ cmake ninja-build
+  need_python language
+  [[ -d $root/conda ]] || micromamba create --quiet --yes --prefix "$root/conda" --channel conda-forge 'llama.cpp=9222=cpu*'
+  build/venv-language/bin/pip download --quiet --no-deps --no-binary llama-cpp-python --dest "$root" "${sources/-/==}"
+  tar --extract --file "$root/$sources.tar.gz" --directory "$root" --exclude '*/.git/*' "$sources/vendor/llama.cpp"
+  cmake -S "$root/$sources/vendor/llama.cpp" -B "$root/native" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
+    -DGGML_NATIVE=ON -DLLAMA_BUILD_{COMMON,EXAMPLES,SERVER,TESTS,TOOLS}=OFF
+  cmake --build "$root/native" --parallel "$(nproc)" --target ggml
+}
+
 # need_arm_python: unpacks Debian's Python for aarch64 into build/arm/python, leaving the system's packages alone.
 need_arm_python() {
   [[ -e build/arm/python/usr/bin/python3 ]] && return

@@ -10,7 +10,8 @@
 extern "C" {
 #endif
 
-// Reads a TFLite, ONNX or .lnn file. Large files are mapped: if one is rewritten in place, later runs fail.
+// Reads a TFLite, ONNX, GGUF or .lnn file, or the Hugging Face folder of a language model. Large files are
+// mapped: if one is rewritten in place, later runs fail.
 LINNET_API linnet_status linnet_model_import(const char* path, linnet_model** model);
 // Writes a .lnn file. It refuses to replace a TFLite or ONNX model, or a file that this one was made from.
 // On failure, whatever was at `path` is untouched.
