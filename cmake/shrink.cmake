@@ -1,6 +1,6 @@
 # Makes liblinnet smaller, for LINNET_SHRINK_SHARED. docs/phones.md says what each measure costs.
 #
-# The kernels are compiled apart from the libraries' own files, so no compiler flag here reaches them.
+# The kernels are compiled apart from the libraries' own files, so no optimisation here reaches them.
 
 include(CheckLinkerFlag)
 get_property(parts GLOBAL PROPERTY LINNET_SHARED_PARTS)
@@ -26,12 +26,18 @@ if(ANDROID AND ANDROID_PLATFORM_LEVEL GREATER_EQUAL 23)
   target_link_options(linnet_shared PRIVATE LINKER:--pack-dyn-relocs=android)
 endif()
 
+# The runtime throws nothing, and frame pointers are enough for a stack trace. With -g, debuggers get the same tables.
+get_property(kernels GLOBAL PROPERTY LINNET_KERNEL_TARGETS)
+foreach(target IN ITEMS linnet_runtime ${kernels})
+  target_compile_options(${target} PRIVATE -fno-unwind-tables -fno-asynchronous-unwind-tables)
+endforeach()
+target_link_options(linnet_shared PRIVATE -fno-unwind-tables -fno-asynchronous-unwind-tables)
+
 foreach(part IN LISTS parts)
   # Without the size as an argument of `delete`, the destructors of most vectors are one function.
   target_compile_options(${part} PRIVATE -fno-sized-deallocation -fno-semantic-interposition)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    # GCC reckons that a function costs two instructions besides its body. With its unwind table, it costs about 16.
-    target_compile_options(${part} PRIVATE -flto -ffat-lto-objects --param=uninlined-function-insns=16)
+    target_compile_options(${part} PRIVATE -flto -ffat-lto-objects)
     # The objects also hold finished code. Programs take that, and link as fast as without this option.
     target_link_options(${part} INTERFACE $<IF:$<STREQUAL:$<TARGET_PROPERTY:NAME>,linnet_shared>,-flto,-fno-lto>)
   elseif(BUILD_SHARED_LIBS AND LINNET_LINKER_FOLDS_CODE)

@@ -1,12 +1,25 @@
 // Each number format in the list of product kernels, on one row and on many.
 #include "backend/cpu/kernels/list.h"
 #include "backend/cpu/kernels/product.h"
+#include "base/block_types.h"
 #include "harness.h"
 
 namespace linnet::bench {
 namespace {
 
 using cpu::Number;
+
+DataType stored_as(Number number) {
+  switch (number) {
+    case Number::kFloat16: return DataType::kFloat16;
+    case Number::kBFloat16: return DataType::kBFloat16;
+    case Number::kByte: return DataType::kInt8;
+    case Number::kNibble: return DataType::kInt4;
+    case Number::kFiveBits: return kQ5_0;
+    case Number::kSixBits: return kQ6_K;
+    default: return DataType::kFloat32;
+  }
+}
 
 void add_product(const cpu::ProductKernel& kernel, int64_t rows) {
   const std::string name = message("product/{}/{}_rows", kernel.name, rows);
@@ -17,14 +30,11 @@ void add_product(const cpu::ProductKernel& kernel, int64_t rows) {
     const ElementType activations = kernel.input == Number::kByte ? bytes : DataType::kFloat32;
     const bool integers = kernel.weights == Number::kByte || kernel.weights == Number::kNibble;
     const bool blocks = integers && kernel.input != Number::kByte;
-    const ElementType type = kernel.weights == Number::kFloat32   ? DataType::kFloat32
-                             : kernel.weights == Number::kFloat16 ? DataType::kFloat16
-                             : kernel.weights == Number::kNibble  ? DataType::kInt4
-                             : blocks                             ? DataType::kInt8
-                                                                  : bytes;
+    const ElementType type = integers && !blocks ? bytes : stored_as(kernel.weights);
+    const int64_t input_block = is_block_type(type.data) ? block_type(type.data).block_length : kBlock;
     const View scales = blocks ? weights(list, {kSide / kBlock, kSide}, DataType::kFloat16) : View{};
     list.add(MatMul{.block_size = blocks ? kBlock : 0,
-                    .input_block = kernel.input == Number::kRoundedByte ? kBlock : 0},
+                    .input_block = kernel.input == Number::kRoundedByte ? input_block : 0},
              {input(list, {rows, kSide}, activations),
               weights(list, {kSide, kSide}, type).permuted({1, 0}),
               {},

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/block_types.h"
+
 namespace linnet {
 namespace {
 
@@ -79,7 +81,8 @@ Layer make_layer(const Command& command, int32_t position) {
     // [sets, 1, K, N] becomes [sets, N, 1, 1, K].
     const View weights = matrices_as_images(layer.weights)->with_axis_moved(3, 1).with_axis_inserted(2);
     layer.weights = weights.stride(kSetAxis) == 0 ? weights.sliced(kSetAxis, 0, 1) : weights;
-    layer.block_size = product->block_size;
+    const DataType type = weights.type.data;
+    layer.block_size = is_block_type(type) ? block_type(type).block_length : product->block_size;
     layer.activation = product->activation;
     return layer;
   }

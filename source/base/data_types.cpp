@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/arithmetic.h"
+#include "base/block_types.h"
 #include "base/memory.h"
 
 namespace linnet {
@@ -27,7 +29,12 @@ constexpr TypeFacts kFacts[kDataTypeCount] = {
     {"complex64", 64, Family::kOther},
 };
 
-const TypeFacts& facts(DataType type) { return kFacts[static_cast<int>(type)]; }
+// Like those of 4 bits, the elements of a block type have no addresses.
+constexpr TypeFacts kBlockFacts{"", 0, Family::kOther};
+
+const TypeFacts& facts(DataType type) {
+  return is_block_type(type) ? kBlockFacts : kFacts[static_cast<int>(type)];
+}
 
 template <typename T>
 T load(const std::byte* data, int64_t index) {
@@ -58,16 +65,22 @@ int64_t saturate(DataType type, double value) {
 }  // namespace
 
 std::string_view to_string(DataType type) {
+  if (is_block_type(type)) return block_type(type).name;
   return static_cast<int>(type) < kDataTypeCount ? facts(type).name : "unknown";
 }
 
 int bit_width(DataType type) { return facts(type).bits; }
 
 size_t byte_size(DataType type, int64_t count) {
+  if (is_block_type(type)) {
+    const BlockType& blocks = block_type(type);
+    return saturated_size(divide_up<int64_t>(count, blocks.record_length) * blocks.record_bytes);
+  }
   return saturated_size(static_cast<uint64_t>(count * bit_width(type) + 7) / 8);
 }
 
 size_t alignment_of(DataType type) {
+  if (is_block_type(type)) return 1;
   return type == DataType::kComplex64 ? alignof(float) : byte_size(type, 1);
 }
 
@@ -131,7 +144,9 @@ double load_real(DataType type, const std::byte* data, int64_t index) {
     case DataType::kBFloat16: return from_bfloat16(load<uint16_t>(data, index));
     case DataType::kFloat64: return load<double>(data, index);
     case DataType::kUInt64: return static_cast<double>(load<uint64_t>(data, index));
-    default: return static_cast<double>(load_integer(type, data, index));
+    default:
+      if (is_block_type(type)) return block_type(type).number(data, index);
+      return static_cast<double>(load_integer(type, data, index));
   }
 }
 

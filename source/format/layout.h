@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/arithmetic.h"
+#include "base/block_types.h"
 #include "base/data_types.h"
 #include "graph/attributes.h"
 #include "schema/linnet_generated.h"
@@ -27,7 +28,8 @@ constexpr uint64_t weights_start(uint64_t description_bytes) {
 }
 
 static_assert(std::endian::native == std::endian::little, "weights are used where they are mapped");
-static_assert(static_cast<int>(DataType::MAX) + 1 == kDataTypeCount);
+static_assert(static_cast<int>(DataType::Complex64) + 1 == kDataTypeCount);
+static_assert(static_cast<int>(DataType::MAX) == static_cast<int>(kQ6_K));
 static_assert(static_cast<int>(AttributeKind::MAX) == static_cast<int>(linnet::AttributeKind::kFloats));
 
 }  // namespace linnet::lnn

@@ -88,8 +88,10 @@ class Reader {
   }
 
   void read(lnn::DataType stored, DataType& type) {
-    if (stored > lnn::DataType::MAX) return damaged("a value has an unknown type");
-    type = static_cast<DataType>(stored);
+    const auto given = static_cast<DataType>(stored);
+    if (static_cast<int>(given) >= kDataTypeCount && !is_block_type(given))
+      return damaged("a value has an unknown type");
+    type = given;
   }
 
   void read(const lnn::Quantization& stored, Value& value) {

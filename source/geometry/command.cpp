@@ -1,5 +1,6 @@
 #include "geometry/command.h"
 
+#include "base/block_types.h"
 #include "base/data_types.h"
 
 namespace linnet {
@@ -94,13 +95,15 @@ bool can_round_inputs(const View& input, const View& weights, const View& output
                       int64_t input_block) {
   constexpr int64_t kGrain = 8;
   constexpr int64_t kLongest = 256;
+  const DataType type = weights.type.data;
+  if (is_block_type(type)) block_size = block_type(type).block_length;
   if (input.type != DataType::kFloat32 || output.type != DataType::kFloat32 || input.size(-1) == 0 ||
-      !is_integer(weights.type.data)) {
+      !(is_integer(type) || is_block_type(type))) {
     return false;
   }
-  if (input_block == kWholeInput) return bit_width(weights.type.data) == 8 && block_size == 0;
-  return bit_width(weights.type.data) <= 8 && input_block > 0 && input_block <= kLongest &&
-         input_block % kGrain == 0 && block_size % input_block == 0;
+  if (input_block == kWholeInput) return bit_width(type) == 8 && block_size == 0;
+  return bit_width(type) <= 8 && input_block > 0 && input_block <= kLongest && input_block % kGrain == 0 &&
+         block_size % input_block == 0;
 }
 
 int64_t input_block_of(const Command& command) {

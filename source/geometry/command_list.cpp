@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/block_types.h"
 #include "base/data_types.h"
 #include "base/tensor_checks.h"
 #include "geometry/command_rules.h"
@@ -31,7 +32,9 @@ void CommandList::set_error(Error error) {
 }
 
 View CommandList::add_buffer(Buffer::Kind kind, ElementType type, const Shape& shape, SharedBytes data) {
-  const Result<size_t> bytes = tensor_bytes(type.data, shape);
+  // Only weights can have a block type.
+  const bool records = is_block_type(type.data) && kind == Buffer::Kind::kWeights;
+  const Result<size_t> bytes = records ? data.size() : tensor_bytes(type.data, shape);
   if (!bytes) set_error(bytes.error());
   buffers_.push_back({.kind = kind, .bytes = bytes ? *bytes : 0, .data = std::move(data)});
   return View::dense(static_cast<BufferId>(buffers_.size() - 1), type, shape);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/block_types.h"
 #include "base/data_types.h"
 #include "geometry/shapes.h"
 
@@ -24,7 +25,8 @@ View laid_out(BufferId buffer, ElementType type, const Shape& shape, const int64
 }  // namespace
 
 DataType ElementType::compute_type() const {
-  return quantized() || data == DataType::kFloat16 || data == DataType::kBFloat16 ? DataType::kFloat32 : data;
+  const bool narrow = data == DataType::kFloat16 || data == DataType::kBFloat16 || is_block_type(data);
+  return quantized() || narrow ? DataType::kFloat32 : data;
 }
 
 View View::dense(BufferId buffer, ElementType type, const Shape& shape) {

@@ -1,7 +1,9 @@
 // Gathers and scatters.
 #include <algorithm>
 
+#include "base/block_types.h"
 #include "base/data_types.h"
+#include "ops/block_rows.h"
 #include "ops/families.h"
 #include "ops/layout.h"
 #include "ops/operands.h"
@@ -61,6 +63,13 @@ View gather_and_dequantize(CommandList& commands, const StoredTensor& table, con
                           joined(indices.shape, {table.values.size(1)}));
 }
 
+// The same for a matrix of a block type.
+View gather_and_decode(CommandList& commands, const View& table, const View& indices) {
+  const View list = commands.reshape(indices, {indices.element_count()});
+  const View rows = gather_along(commands, rows_of_bytes(table), 0, list);
+  return commands.reshape(decode_rows(commands, rows, table), joined(indices.shape, {table.size(1)}));
+}
+
 bool has_scales_by_row(const StoredTensor& table) {
   if (!table.scales.present() || table.values.rank() != 2 || table.values.element_count() == 0) return false;
   return table.block_size == 0 ? table.axis == 0
@@ -76,6 +85,8 @@ Status lower_gather(OpContext& op, CommandList& commands) {
   LINNET_TRY(check_result_shape(
       joined(joined(subshape(sizes, 0, axis), subshape(indices.shape, batch_axes, indices.rank())),
              subshape(sizes, axis + 1, sizes.rank()))));
+  if (axis == 0 && is_block_type(stored.values.type.data))
+    return op.set_output(gather_and_decode(commands, stored.values, indices));
   if (axis == 0 && has_scales_by_row(stored))
     return op.set_output(gather_and_dequantize(commands, stored, indices));
 

@@ -1,4 +1,5 @@
 // Products of stacks of matrices.
+#include "base/block_types.h"
 #include "ops/families.h"
 #include "ops/layout.h"
 #include "ops/operands.h"
@@ -10,7 +11,9 @@ namespace {
 // The node's `input_block`, or 0 if a command cannot round the inputs of these weights so. What is rounded is
 // the numbers that `a` stands for, whatever it is stored as.
 int64_t input_block(const OpContext& op, View a, const MatrixWeights& weights) {
-  const int64_t block = op.strict_float32() ? 0 : op.attributes().get_int("input_block");
+  int64_t block = op.strict_float32() ? 0 : op.attributes().get_int("input_block");
+  if (const DataType type = weights.values.type.data; is_block_type(type))
+    block = std::min<int64_t>(block, block_type(type).block_length);
   a.type = a.type.compute_type();
   return can_round_inputs(a, weights.values, a, weights.block_size, block) ? block : 0;
 }

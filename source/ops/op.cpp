@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "base/block_types.h"
 #include "base/data_types.h"
 #include "geometry/shapes.h"
+#include "ops/block_rows.h"
 
 namespace linnet {
 namespace {
@@ -63,7 +65,9 @@ ElementType element_type(const ValueType& type) {
 View OpContext::input(int index) const {
   if (!has_input(index)) return {};
   const ValueId id = node_.inputs[index];
-  if (!graph_.values[id].type.has_many_scales()) return views_[id];
+  const View& stored = views_[id];
+  if (is_block_type(stored.type.data)) return ops::decode_rows(commands_, ops::rows_of_bytes(stored), stored);
+  if (!graph_.values[id].type.has_many_scales()) return stored;
   return dequantize(stored_input(index), commands_);
 }
 

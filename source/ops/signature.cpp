@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/block_types.h"
 #include "base/data_types.h"
 
 namespace linnet {
@@ -153,7 +154,7 @@ ValueType default_output_type(const OpDef& op, const Graph& graph, std::span<con
     const Field* input = field_of(signature.inputs, i);
     if (input == nullptr || inputs[i] == kNoValue || input->type != output->type) continue;
     const ValueType& type = graph.values[inputs[i]].type;
-    return type.has_many_scales() ? ValueType{} : type;
+    return type.has_many_scales() || is_block_type(type.data) ? ValueType{} : type;
   }
   return {};
 }

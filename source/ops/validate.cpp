@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/block_types.h"
 #include "base/data_types.h"
 #include "base/tensor_checks.h"
 #include "graph/footprint.h"
@@ -74,7 +75,34 @@ Status check_quantization(const Value& value) {
                            std::ssize(quantization.scales));
 }
 
+Status check_block_matrix(const Value& value) {
+  const DataType type = value.type.data;
+  const int length = block_type(type).record_length;
+  if (!value.constant || !value.shape || !value.shape->valid() || value.shape->rank() != 2 ||
+      (*value.shape)[1] % length != 0 || value.type.quantized()) {
+    return fail(kType, "only a constant matrix can be {}, and its rows must be multiples of {}", type,
+                length);
+  }
+  const size_t bytes = byte_size(type, value.shape->element_count());
+  if (value.constant->size() == bytes) return {};
+  return fail(kShape, "{}{} takes {} bytes, but there are {}", type, *value.shape, bytes,
+              value.constant->size());
+}
+
+// The only operands that may have a block type are a MatMul's weights and a Gather's table.
+Status check_no_block_types(const Graph& graph, std::span<const ValueId> ids, const Node* node = nullptr) {
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (ids[i] == kNoValue || !is_block_type(graph.values[ids[i]].type.data)) continue;
+    if (node != nullptr && node->op == (i == 0 ? "Gather" : "MatMul") && i < 2) continue;
+    const Value& value = graph.values[ids[i]];
+    return fail(kType, "{} is {}, so it can only be a MatMul's weights or a Gather's table",
+                Quoted{value.name}, value.type.data);
+  }
+  return {};
+}
+
 Status check_value(const Value& value) {
+  if (is_block_type(value.type.data)) return check_block_matrix(value);
   LINNET_TRY(tensor_bytes(value.type.data, {}));
   if (value.constant) {
     if (!value.shape) return fail(kInvalidModel, "is a constant without a shape");
@@ -201,6 +229,7 @@ Status check_caches(const Module& module) {
 
 Status check_in_module(const Module& module, const Graph& graph, const Node& node, const OpDef& op) {
   LINNET_TRY(check_node(op, graph, node));
+  LINNET_TRY(check_no_block_types(graph, node.inputs, &node));
   if (op.lower != nullptr) return {};
   for (const int64_t called : called_graphs(node)) {
     if (!in_range(called, module.graphs)) return fail(kAttribute, "there is no graph {}", called);
@@ -312,10 +341,14 @@ Status validate(const Module& module) {
   for (const Graph& graph : module.graphs) nodes += graph.nodes.size();
   LINNET_TRY(check_node_count(nodes));
 
-  for (const Variable& variable : module.variables) LINNET_TRY(validate(variable.initial));
+  for (const Variable& variable : module.variables) {
+    LINNET_TRY(tensor_bytes(variable.initial.type.data, {}));
+    LINNET_TRY(validate(variable.initial));
+  }
   for (const Graph& graph : module.graphs) {
     for (const Value& value : graph.values) LINNET_TRY(validate(value));
     LINNET_TRY(check_references(graph));
+    LINNET_TRY(check_no_block_types(graph, graph.outputs));
   }
   LINNET_TRY(check_nodes(module));
   LINNET_TRY(check_caches(module));

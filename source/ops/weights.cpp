@@ -1,5 +1,6 @@
 #include "ops/weights.h"
 
+#include "base/block_types.h"
 #include "base/data_types.h"
 #include "ops/layout.h"
 #include "ops/operands.h"
@@ -37,6 +38,8 @@ MatrixWeights matrix_weights(const OpContext& op, int index, bool transpose) {
     if (rank == 1) return view.with_axis_inserted(1);
     return transpose ? transposed(view) : view;
   };
+  // Blocks must lie along the depth.
+  if (is_block_type(stored.values.type.data) && !transpose) return {op.input(index)};
   if (!stored.scales.present()) return {oriented(stored.values)};
 
   // A command can take scales per column of one matrix, or per block of each column.

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "backend/backend.h"
+#include "base/block_types.h"
 
 namespace linnet::test {
 namespace {
@@ -96,9 +97,26 @@ std::string describe_all(const CommandList& list) {
   return text;
 }
 
+// Records of any bits, but for float16 terms that keep the weights below about 1. Some of those are 0.
+Bytes seeded_records(DataType type, int64_t count, uint32_t seed) {
+  const BlockType& records = block_type(type);
+  Bytes bytes = seeded_bytes(DataType::kUInt8, static_cast<int64_t>(byte_size(type, count)), {0, 255}, seed);
+  const double steps = records.record_length > records.block_length ? 64 : 1;
+  std::minstd_rand engine(seed);
+  for (size_t start = 0; start < bytes.size(); start += records.record_bytes) {
+    std::byte* terms = &bytes[start + (type == kQ6_K ? records.record_bytes - sizeof(Float16) : 0)];
+    for (int term = 0; term < (records.has_offsets ? 2 : 1); ++term) {
+      const double part = (static_cast<int>(engine() % 41) - 20) / 41.0;
+      store_real(DataType::kFloat16, terms, term, part / steps / (term == 0 ? records.middle() : 1));
+    }
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Bytes seeded_bytes(ElementType type, int64_t count, Range range, uint32_t seed) {
+  if (is_block_type(type.data)) return seeded_records(type.data, count, seed);
   if (type.data == DataType::kComplex64) return seeded_bytes(DataType::kFloat32, 2 * count, range, seed);
   if (type.data == DataType::kBool) range = {0, 1};
   if (type.quantized()) {

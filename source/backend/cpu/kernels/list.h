@@ -17,11 +17,14 @@
   ROW(kRealGemv, REAL)                  \
   ROW(kRealGemm, REAL)                  \
   ROW(kFloatByHalf, FLOAT)              \
+  ROW(kFloatByBFloat, FLOAT)            \
   ROW(kFloatByByte, FLOAT)              \
   ROW(kFloatByNibble, FLOAT)            \
   ROW(kAmxGemm, AMX)                    \
   ROW(kRoundedByByte, INTEGER)          \
   ROW(kRoundedByNibble, INTEGER)        \
+  ROW(kRoundedByFiveBits, INTEGER)      \
+  ROW(kRoundedBySixBits, INTEGER)       \
   ROW(kSmeByteGemm, SME)                \
   ROW(kByteGemm, I8MM)                  \
   ROW(kByteGemm, INTEGER)

@@ -21,6 +21,9 @@ enum class Number : uint8_t {
   kFloat16,
   kByte,
   kNibble,
+  kFiveBits,
+  kSixBits,
+  kBFloat16,
   // Floats that are rounded to bytes on their way in, with a scale for each block of a row.
   kRoundedByte,
 };
@@ -36,6 +39,8 @@ struct Panel {
   int64_t column;
 };
 
+inline constexpr int kStepsPerFactor = 256;
+
 // What the panels of a layer have in common. A filter is the weights of one output channel.
 struct PanelShape {
   // The weights in a filter, and the same rounded up as the kernels ask.
@@ -50,8 +55,16 @@ struct PanelShape {
   // Whether 8-bit inputs mostly lie near the bottom of their range, as they do after a ReLU.
   bool has_low_inputs;
   bool has_zero_points;
-  // Whether float16 holds every scale and zero point exactly.
-  bool has_half_terms;
+  // Whether each block has an offset in place of a zero point. A weight w of b bits then stands for
+  // (w + 2^(b-1)) * scale + offset.
+  bool has_offsets;
+  // How a block's scale and its zero point or offset are kept. Each holds them exactly.
+  enum Terms : uint8_t {
+    kFloats,
+    kHalves,
+    // Signed bytes, which multiply float16 factors that kStepsPerFactor inputs share.
+    kSteps,
+  } terms;
 };
 
 // A layer's weights, whatever type and strides they are stored with.
@@ -60,13 +73,16 @@ class FilterReader {
   // A row of the panel's biases, and then a row of its weights for each input, as the floats that they stand
   // for. Lanes without a filter are zero.
   virtual void read_floats(int64_t set, const Panel& panel, float* rows) const = 0;
-  // A filter as it is stored: float16 numbers, or integers of any sign as one signed byte each.
+  // A filter as it is stored: 16-bit floats, or integers of any sign as one signed byte each.
   virtual void read_stored(int64_t set, int64_t filter, void* to) const = 0;
 
   // Such a number w stands for (w - zero_point) * scale.
   virtual float zero_point(int64_t filter, int64_t block) const = 0;
   virtual float scale(int64_t filter, int64_t block) const = 0;
   virtual double bias(int64_t filter) const = 0;
+  // A filter's terms, `stride` floats apart, in the form that `shape` gives: each block's scale and then its
+  // zero point or offset, and after those any pairs of factors.
+  virtual void read_terms(int64_t filter, const PanelShape& shape, float* terms, int64_t stride) const = 0;
 
  protected:
   ~FilterReader() = default;

@@ -1,9 +1,9 @@
 // Panels of weights that stay as small as they are stored: float16, or integers in blocks that share a scale.
 //
 // Such a panel is a ribbon for each vector of its channels, and a channel never leaves its lane. A ribbon
-// holds its biases; then each block's scales and, if there are any, its zero points; and then the weights, in
-// octets of eight inputs. How an octet is arranged is up to the format. Only kernel files may include this
-// header.
+// holds its biases; then each block's scales and, if there are any, its zero points or offsets; then any
+// factors of those; and then the weights, in bunches of one or more octets of inputs. How a bunch is arranged
+// is up to the format. Only kernel files may include this header.
 #pragma once
 
 #include "backend/cpu/kernels/staged_rows.h"
@@ -18,90 +18,126 @@ constexpr int kCacheLineBytes = 64;
 // those that it will read next.
 LINNET_INLINE void prefetch(const uint8_t* address) { __builtin_prefetch(address, 0, 2); }
 
+LINNET_INLINE int64_t factor_count(const PanelShape& shape) {
+  return shape.terms == PanelShape::kSteps ? 2 * (shape.pitch / kStepsPerFactor) : 0;
+}
+
 // Where the parts of a ribbon lie, in bytes, for weights of so many bits.
 template <int kBits>
 struct Ribbon {
   static constexpr bool kScaled = kBits < 16;
   static constexpr int kOctetBytes = kOctet * kLanes * kBits / 8;
   static constexpr int64_t kTerms = sizeof(Vec);
+  static constexpr int64_t kHalfBytes = sizeof(Vec) / 2;
 
   LINNET_INLINE explicit Ribbon(const PanelShape& shape)
-      : half_terms(shape.has_half_terms),
-        term_bytes(half_terms ? sizeof(Vec) / 2 : sizeof(Vec)),
-        block_bytes(kScaled ? term_bytes * (shape.has_zero_points ? 2 : 1) : 0),
-        weights(rounded_up<sizeof(Vec)>(kTerms + shape.blocks * block_bytes)),
+      : kind(shape.terms),
+        term_bytes(int64_t{sizeof(Vec)} >> kind),
+        block_bytes(kScaled ? term_bytes * (shape.has_zero_points || shape.has_offsets ? 2 : 1) : 0),
+        factors(kTerms + shape.blocks * block_bytes),
+        weights(rounded_up<sizeof(Vec)>(factors + factor_count(shape) * kHalfBytes)),
         bytes(weights + shape.pitch / kOctet * kOctetBytes) {}
 
-  // `terms` is where a block's start.
+  // `terms` is where a block's start. They must not be steps.
   LINNET_INLINE Vec scales(const uint8_t* terms) const {
-    return half_terms ? load_half(reinterpret_cast<const uint16_t*>(terms))
-                      : load(reinterpret_cast<const float*>(terms));
+    return kind == PanelShape::kHalves ? load_half(reinterpret_cast<const uint16_t*>(terms))
+                                       : load(reinterpret_cast<const float*>(terms));
   }
   LINNET_INLINE Vec zero_points(const uint8_t* terms) const { return scales(terms + term_bytes); }
 
-  void store_term(uint8_t* to, Vec term) const {
-    half_terms ? store_half(reinterpret_cast<uint16_t*>(to), term)
-               : store(reinterpret_cast<float*>(to), term);
+  // Term 0 or 1, of any kind, of the block that holds input k and whose terms start `at` bytes into the
+  // ribbon.
+  LINNET_INLINE Vec term(const uint8_t* ribbon, int64_t at, int64_t k, int which) const {
+    const uint8_t* own = ribbon + at + which * term_bytes;
+    if (kind != PanelShape::kSteps) return scales(own);
+    const uint8_t* factor =
+        ribbon + factors + (static_cast<uint64_t>(k) / kStepsPerFactor * 2 + which) * kHalfBytes;
+    return to_float(load_int8(reinterpret_cast<const int8_t*>(own))) *
+           load_half(reinterpret_cast<const uint16_t*>(factor));
   }
 
-  bool half_terms;
+  PanelShape::Terms kind;
   int64_t term_bytes;
   int64_t block_bytes;
+  int64_t factors;
   int64_t weights;
   int64_t bytes;
 };
 
-// `Format` has kBits, and store_octet(stored, octet, lane), which puts eight weights of a filter, as
-// FilterReader gives them, in their lane of an octet.
+// A filter as it is stored, and then the terms of a ribbon.
+LINNET_INLINE int64_t stored_bytes(const PanelShape& shape) {
+  return rounded_up<sizeof(Vec)>(shape.pitch * 2);
+}
+inline int64_t ribbon_spare_bytes(const PanelShape& shape) {
+  return stored_bytes(shape) + (2 * shape.blocks + factor_count(shape)) * int64_t{sizeof(Vec)};
+}
+
+// Packs the terms of `count` filters from `first` on.
+[[gnu::noinline]] inline void pack_terms(const Packing& packing, int64_t first, int count, uint8_t* ribbon) {
+  const PanelShape shape = packing.shape;
+  const Ribbon<8> layout(shape);
+  auto* const terms = reinterpret_cast<float*>(packing.spare + stored_bytes(shape));
+  if (count < kLanes) __builtin_memset(terms, 0, ribbon_spare_bytes(shape) - stored_bytes(shape));
+#pragma GCC unroll 1
+  for (int lane = 0; lane < count; ++lane)
+    packing.filters.read_terms(first + lane, shape, terms + lane, kLanes);
+  const int64_t step = layout.block_bytes == layout.term_bytes ? 2 : 1;
+  uint8_t* to = ribbon + layout.kTerms;
+  for (int64_t i = 0; i < 2 * shape.blocks; i += step, to += layout.term_bytes) {
+    const Vec term = load(terms + i * kLanes);
+    if (shape.terms == PanelShape::kFloats) store(reinterpret_cast<float*>(to), term);
+    if (shape.terms == PanelShape::kHalves) store_half(reinterpret_cast<uint16_t*>(to), term);
+    if (shape.terms == PanelShape::kSteps) store_bytes(reinterpret_cast<int8_t*>(to), round_to_int(term));
+  }
+  for (int64_t i = 0; i < factor_count(shape); ++i, to += layout.kHalfBytes)
+    store_half(reinterpret_cast<uint16_t*>(to), load(terms + (2 * shape.blocks + i) * kLanes));
+}
+
+// `Format` has kBits, kBunch, and store_bunch(stored, bunch, lane), which puts kBunch weights of a filter, as
+// FilterReader gives them, in their lane of a bunch.
 template <typename Format>
 void pack_ribbons(const Packing& packing) {
   using Layout = Ribbon<Format::kBits>;
   constexpr int kStoredBytes = Layout::kScaled ? 1 : 2;
-  const PanelShape& shape = packing.shape;
-  const Layout layout(shape);
+  const Layout layout(packing.shape);
   const FilterReader& filters = packing.filters;
   uint8_t* ribbon = packing.to;
   for (int64_t channel = 0; channel < packing.panel.width; channel += kLanes, ribbon += layout.bytes) {
     const int64_t first = packing.panel.first_channel + channel;
     const auto count = static_cast<int>(smaller<int64_t>(kLanes, packing.panel.channels - channel));
-    const auto each_filter = [&](const auto& term) {
-      float terms[kLanes] = {};
-#pragma GCC unroll 1
-      for (int lane = 0; lane < count; ++lane) terms[lane] = static_cast<float>(term(first + lane));
-      return load(terms);
-    };
     __builtin_memset(ribbon, 0, layout.bytes);
-    store(reinterpret_cast<float*>(ribbon),
-          each_filter([&](int64_t filter) { return filters.bias(filter); }));
-    for (int64_t block = 0; Layout::kScaled && block < shape.blocks; ++block) {
-      uint8_t* terms = ribbon + Layout::kTerms + block * layout.block_bytes;
-      layout.store_term(terms, each_filter([&](int64_t filter) { return filters.scale(filter, block); }));
-      if (!shape.has_zero_points) continue;
-      layout.store_term(terms + layout.term_bytes,
-                        each_filter([&](int64_t filter) { return filters.zero_point(filter, block); }));
-    }
-    __builtin_memset(packing.spare, 0, shape.pitch * kStoredBytes);
+    if (Layout::kScaled) pack_terms(packing, first, count, ribbon);
+    __builtin_memset(packing.spare, 0, stored_bytes(packing.shape));
+#pragma GCC unroll 1
     for (int lane = 0; lane < count; ++lane) {
+      reinterpret_cast<float*>(ribbon)[lane] = static_cast<float>(filters.bias(first + lane));
       filters.read_stored(packing.set, first + lane, packing.spare);
       const uint8_t* stored = packing.spare;
 #pragma GCC unroll 1
-      for (uint8_t* octet = ribbon + layout.weights; octet != ribbon + layout.bytes;
-           octet += Layout::kOctetBytes) {
-        Format::store_octet(stored, octet, lane);
-        stored += kOctet * kStoredBytes;
+      for (uint8_t* bunch = ribbon + layout.weights; bunch != ribbon + layout.bytes;
+           bunch += Format::kBunch / kOctet * Layout::kOctetBytes) {
+        Format::store_bunch(stored, bunch, lane);
+        stored += Format::kBunch * kStoredBytes;
       }
     }
   }
 }
 
 template <typename Format>
-constexpr PanelFormat ribbon_format(decltype(PanelFormat::widen) widen = nullptr) {
+constexpr PanelFormat ribbon_format(int most_vectors, decltype(PanelFormat::widen) widen = nullptr) {
   return {.lanes = kLanes,
-          .most_vectors = kMostPanelVectors,
+          .most_vectors = most_vectors,
           .column_bytes = [](const PanelShape& shape) { return Ribbon<Format::kBits>(shape).bytes / kLanes; },
-          .spare_bytes = [](const PanelShape& shape) { return shape.pitch * 2; },
+          .spare_bytes = ribbon_spare_bytes,
           .pack = pack_ribbons<Format>,
           .widen = widen};
+}
+
+// Eight weights of so many bits, as FilterReader gives them, plus what makes the lowest zero.
+template <int kBits>
+LINNET_INLINE uint64_t unsigned_octet(const uint8_t* stored) {
+  constexpr uint64_t kEachByte = UINT64_MAX / UINT8_MAX;
+  return (read_unaligned<uint64_t>(stored) ^ kEachByte << (kBits - 1)) & ((1U << kBits) - 1) * kEachByte;
 }
 
 // An octet of 4-bit weights is a word for each lane. They are stored plus kOffset, so that none is negative,
@@ -109,10 +145,10 @@ constexpr PanelFormat ribbon_format(decltype(PanelFormat::widen) widen = nullptr
 struct NibbleOctets {
   static constexpr int kBits = 4;
   static constexpr int kOffset = 8;
+  static constexpr int kBunch = kOctet;
 
-  static void store_octet(const uint8_t* stored, uint8_t* octet, int lane) {
-    constexpr uint64_t kEachByte = UINT64_MAX / UINT8_MAX;
-    const uint64_t nibbles = (read_unaligned<uint64_t>(stored) ^ kOffset * kEachByte) & 0xf * kEachByte;
+  static void store_bunch(const uint8_t* stored, uint8_t* octet, int lane) {
+    const uint64_t nibbles = unsigned_octet<kBits>(stored);
     write_unaligned(octet + lane * sizeof(uint32_t),
                     static_cast<uint32_t>(nibbles | nibbles >> (32 - kBits)));
   }

@@ -97,6 +97,7 @@ class Filters::Walk {
 
 Filters::Filters(const Schedule& schedule, const Layer& layer)
     : kernels_(kernels<PackingKernels>(schedule.machine())),
+      records_(is_block_type(layer.weights.type.data) ? &block_type(layer.weights.type.data) : nullptr),
       sources_{layer.weights, layer.bias, layer.scales, layer.zero_points},
       depth_(layer.depth()),
       block_size_(layer.block_size > 0 ? layer.block_size : depth_) {
@@ -162,7 +163,16 @@ int64_t Filters::first_weight(int64_t set, int64_t filter) const {
   return weights.offset + set * weights.stride(kSetAxis) + filter * weights.stride(kFilterAxis);
 }
 
+void Filters::read_terms(int64_t filter, const PanelShape& shape, float* terms, int64_t stride) const {
+  if (records_ != nullptr) return read_record_terms(filter, shape, terms, stride);
+  for (int64_t block = 0; block < shape.blocks; ++block, terms += 2 * stride) {
+    terms[0] = scale(filter, block);
+    if (shape.has_zero_points) terms[stride] = zero_point(filter, block);
+  }
+}
+
 void Filters::read_stored(int64_t set, int64_t filter, void* to) const {
+  if (records_ != nullptr) return read_record_integers(filter, static_cast<int8_t*>(to));
   const View& weights = sources_[kValues];
   const int bits = bit_width(weights.type.data);
   const int64_t count = ordered_filters_ ? depth_ : weights.size(kDepthAxis);

@@ -22,10 +22,26 @@ const ProductKernel* find_format(const Machine& machine, Number input, Number we
                      [](const auto& build) { return build.table->format != nullptr; });
 }
 
-Number stored_number(DataType type) {
+// Only rounded inputs have kernels for 5 and 6 bits.
+Number stored_number(DataType type, Number input) {
   if (type == DataType::kFloat16) return Number::kFloat16;
-  if (!is_integer(type) || bit_width(type) > 8) return Number::kFloat32;
-  return bit_width(type) == 8 ? Number::kByte : Number::kNibble;
+  if (type == DataType::kBFloat16) return Number::kBFloat16;
+  if (!is_block_type(type) && !is_integer(type)) return Number::kFloat32;
+  const int bits = is_block_type(type) ? block_type(type).bits : bit_width(type);
+  if (bits == 4) return Number::kNibble;
+  if (bits < 8 && input == Number::kRoundedByte) return bits == 5 ? Number::kFiveBits : Number::kSixBits;
+  return bits <= 8 ? Number::kByte : Number::kFloat32;
+}
+
+// Only rounded inputs have kernels for offsets and steps. Others get zero points and products of them.
+void describe_terms(const BlockType& type, Number input, PanelShape& shape) {
+  const bool rounded = input == Number::kRoundedByte;
+  const bool steps = type.record_length > type.block_length;
+  shape.has_offsets = type.has_offsets && rounded;
+  shape.has_zero_points = type.has_offsets && !rounded;
+  shape.terms = steps && rounded                 ? PanelShape::kSteps
+                : steps || shape.has_zero_points ? PanelShape::kFloats
+                                                 : PanelShape::kHalves;
 }
 
 Number input_number(const Layer& layer) {
@@ -40,7 +56,8 @@ Number weight_number(const Schedule& schedule, const Layer& layer) {
   const bool stays_small = layer.weights.element_count() > kFewWeights &&
                            layer.block_size % kWidenedRows == 0 &&
                            has_constant_weights(layer, schedule.list());
-  return input != Number::kFloat32 || stays_small ? stored_number(layer.weights.type.data) : Number::kFloat32;
+  return input != Number::kFloat32 || stays_small ? stored_number(layer.weights.type.data, input)
+                                                  : Number::kFloat32;
 }
 
 }  // namespace
@@ -73,15 +90,19 @@ Method::Method(const Machine& machine, Number input, Number weights, const Layer
   shape.block = layer.block_size > 0 ? std::min(layer.block_size, shape.pitch) : shape.pitch;
   shape.blocks = shape.depth > 0 ? divide_up(shape.depth, shape.block) : 0;
   shape.input_block = layer.input_block;
-  shape.has_half_terms = layer.scales.type == DataType::kFloat16 &&
-                         (!layer.zero_points.present() || bit_width(layer.zero_points.type.data) <= 8);
+  const bool halves = layer.scales.type == DataType::kFloat16 &&
+                      (!layer.zero_points.present() || bit_width(layer.zero_points.type.data) <= 8);
+  shape.terms = halves ? PanelShape::kHalves : PanelShape::kFloats;
 }
 
 Method::Method(const Schedule& schedule, const Layer& layer, int64_t rows)
     : Method(schedule.machine(), input_number(layer), weight_number(schedule, layer), layer, rows,
              layer.groups == 1) {
-  if (packer->weights == Number::kByte || packer->weights == Number::kNibble)
+  if (const DataType type = layer.weights.type.data; is_block_type(type)) {
+    describe_terms(block_type(type), packer->input, shape);
+  } else if (packer->weights == Number::kByte || packer->weights == Number::kNibble) {
     shape.has_zero_points = Filters(schedule, layer).has_zero_points();
+  }
 }
 
 Method Method::plain(const Machine& machine, const Layer& layer) {

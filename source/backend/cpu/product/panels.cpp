@@ -1,6 +1,7 @@
 #include "backend/cpu/product/panels.h"
 
 #include "backend/cpu/step/work_split.h"
+#include "base/file.h"
 
 namespace linnet::cpu {
 namespace {
@@ -20,9 +21,11 @@ class PackStep final : public Step {
     for (const View& source : filters_.sources()) add_reads(*this, {source});
   }
 
-  std::span<const View> sources() const { return filters_.sources(); }
+  const Filters& filters() const { return filters_; }
 
-  void pack(ThreadPool& pool, std::byte* spare, std::byte* packed) const {
+  // Calls `progress` after about each so many bytes.
+  void pack(ThreadPool& pool, std::byte* spare, std::byte* packed, FunctionRef<void()> progress) const {
+    constexpr int64_t kProgressBytes = int64_t{1} << 20;
     const PanelLayout& panels = packer_.panels;
     split_.run(pool, [&](int64_t begin, int64_t end, int thread) {
       for (int64_t unit = begin; unit < end; ++unit) {
@@ -31,13 +34,14 @@ class PackStep final : public Step {
         std::byte* to = packed + (set * panels.total_width() + panel.column) * packer_.column_bytes;
         packer_.pack(filters_, set, panel, reinterpret_cast<uint8_t*>(spare + thread * spare_bytes_),
                      reinterpret_cast<uint8_t*>(to));
+        if ((to - packed) % kProgressBytes + panel.width * packer_.column_bytes >= kProgressBytes) progress();
       }
     });
   }
 
   Status run(const RunContext& context) override {
     filters_.follow(context);
-    pack(context.pool, context.scratch, context.buffers[writes.front()]);
+    pack(context.pool, context.scratch, context.buffers[writes.front()], [] {});
     return {};
   }
 
@@ -75,10 +79,15 @@ Result<PackedWeights> PackedWeights::create(Schedule& schedule, int32_t time, co
     const BackendEnvironment& environment = schedule.environment();
     const std::string variant =
         message("{}, {} panels, for {}", packer.name, packer.panels.count(), schedule.machine().features);
-    LINNET_ASSIGN(packed.constant_, environment.weights.get(list, step->sources(), variant,
-                                                            shape.element_count(), [&](std::byte* to) {
-                                                              step->pack(environment.pool, spare.data(), to);
-                                                            }));
+    // A large weight would otherwise be in memory twice until all of it is packed.
+    const auto release_source = [&] {
+      const Buffer& source = list.buffer(layer.weights);
+      if (source.kind == Buffer::Kind::kWeights && step->filters().are_dense())
+        release_mapped_pages(source.data.span());
+    };
+    const auto pack = [&](std::byte* to) { step->pack(environment.pool, spare.data(), to, release_source); };
+    LINNET_ASSIGN(packed.constant_, environment.weights.get(list, step->filters().sources(), variant,
+                                                            shape.element_count(), pack));
     return packed;
   }
   const View temporary = list.temporary(DataType::kUInt8, shape);

@@ -21,10 +21,12 @@
 //
 // For inputs that are rounded in blocks, a lane holds a quad: four inputs, from -127 to 127, or four weights.
 //
-//   repeat_four(source)                         a quad in every lane
-//   add_quads(sum, weights, inputs)             adds each lane's four products, for signed weights that are
-//                                               stored plus kQuadOffset
-//   add_small_quads(sum, w, x, v, y)            the same for two quads, of weights from 0 to 15
+//   QuadSum<kBits>                              a vector of sums, in `total`, for weights of so many bits.
+//   Those
+//                                               of 8 bits are signed and stored plus kQuadOffset, and others
+//                                               are not negative.
+//   sum.add(weights, inputs, quad, quads)       adds each lane's four products with quad `quad` of `inputs`.
+//                                               `total` is right once all `quads`, an even number, are added.
 //
 // For depthwise convolutions, a lane holds kTapDepth neighbouring pixels of one channel, as TapWeight
 // holds their weights.

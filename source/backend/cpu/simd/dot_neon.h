@@ -189,10 +189,20 @@ LINNET_INLINE void add_quads(IntVec& sum, Bytes weights, Bytes inputs) {
 #endif
 }
 
-LINNET_INLINE void add_small_quads(IntVec& sum, Bytes w, Bytes x, Bytes v, Bytes y) {
-  add_quads(sum, w, x);
-  add_quads(sum, v, y);
-}
+template <int kBits>
+struct QuadSum {
+  LINNET_INLINE void add(Bytes weights, const uint8_t* inputs, int quad, int /*quads*/) {
+#if defined(__ARM_FEATURE_DOTPROD)
+    const auto w = as<int8x16_t>(weights);
+    const int8x8_t two = vld1_s8(reinterpret_cast<const int8_t*>(inputs) + quad / 2 * sizeof(two));
+    total = quad % 2 == 0 ? vdotq_lane_s32(total, w, two, 0) : vdotq_lane_s32(total, w, two, 1);
+#else
+    add_quads(total, weights, repeat_four(inputs + quad * sizeof(int32_t)));
+#endif
+  }
+
+  IntVec total;
+};
 
 using Pixel = int8x16_t;
 

@@ -35,10 +35,14 @@ LINNET_INLINE void add_quads(IntVec& sum, Bytes weights, Bytes inputs) {
   add_products<8>(sum, weights, inputs);
 }
 
-LINNET_INLINE void add_small_quads(IntVec& sum, Bytes w, Bytes x, Bytes v, Bytes y) {
-  add_quads(sum, w, x);
-  add_quads(sum, v, y);
-}
+template <int kBits>
+struct QuadSum {
+  LINNET_INLINE void add(Bytes weights, const uint8_t* inputs, int quad, int /*quads*/) {
+    add_quads(total, weights, repeat_four(inputs + quad * sizeof(int32_t)));
+  }
+
+  IntVec total;
+};
 
 template <int kVectors, int kRows>
 LINNET_INLINE void multiply_chunk(IntVec (&sums)[kRows][kTileVectors], const uint8_t* const (&rows)[kRows],

@@ -73,30 +73,43 @@ LINNET_INLINE void dot_bytes(IntVec& sum, Bytes a, Bytes b) {
 #if defined(__AVX2__) && !defined(LINNET_HAS_VNNI)
 constexpr int kQuadOffset = 0;
 
-// The inputs take the weights' signs. No pair of such products can saturate.
-LINNET_INLINE void add_quads(IntVec& sum, Bytes weights, Bytes inputs) {
+// Pairs of products are summed in 16 bits for as long as those cannot overflow.
+template <int kBits>
+struct QuadSum {
+  LINNET_INLINE void add(Bytes weights, const uint8_t* inputs, int quad, int quads) {
+    Bytes repeated = repeat_four(inputs + quad * sizeof(int32_t));
+    if constexpr (kBits == 8) {
+      // The inputs take the weights' signs. No pair of such products can saturate.
 #if defined(__AVX512F__)
-  const Bytes signed_inputs = as<SignedBytes>(weights) < 0 ? -inputs : inputs;
+      repeated = as<SignedBytes>(weights) < 0 ? -repeated : repeated;
 #else
-  const auto signed_inputs = as<Bytes>(_mm256_sign_epi8(raw(inputs), raw(weights)));
+      repeated = as<Bytes>(_mm256_sign_epi8(raw(repeated), raw(weights)));
 #endif
-  dot_bytes(sum, as<Bytes>(LINNET_X86(abs_epi8)(raw(weights))), signed_inputs);
-}
+      dot_bytes(total, as<Bytes>(LINNET_X86(abs_epi8)(raw(weights))), repeated);
+    } else {
+      constexpr int kMostQuads = kSignBit >> kBits;
+      const auto products = as<Words>(LINNET_X86(maddubs_epi16)(raw(weights), raw(repeated)));
+      Words sum = quad % kMostQuads == 0 ? products : pairs + products;
+      asm("" : "+v"(sum));
+      pairs = sum;
+      if ((quad + 1) % kMostQuads == 0 || quad + 1 == quads) dot_words(total, raw(pairs), raw(Words{} + 1));
+    }
+  }
 
-LINNET_INLINE void add_small_quads(IntVec& sum, Bytes w, Bytes x, Bytes v, Bytes y) {
-  const Words pairs = as<Words>(LINNET_X86(maddubs_epi16)(raw(w), raw(x))) +
-                      as<Words>(LINNET_X86(maddubs_epi16)(raw(v), raw(y)));
-  dot_words(sum, raw(pairs), raw(Words{} + 1));
-}
+  IntVec total;
+  Words pairs;
+};
 #else
 constexpr int kQuadOffset = kSignBit;
 
-LINNET_INLINE void add_quads(IntVec& sum, Bytes weights, Bytes inputs) { dot_bytes(sum, weights, inputs); }
+template <int kBits>
+struct QuadSum {
+  LINNET_INLINE void add(Bytes weights, const uint8_t* inputs, int quad, int /*quads*/) {
+    dot_bytes(total, weights, repeat_four(inputs + quad * sizeof(int32_t)));
+  }
 
-LINNET_INLINE void add_small_quads(IntVec& sum, Bytes w, Bytes x, Bytes v, Bytes y) {
-  dot_bytes(sum, w, x);
-  dot_bytes(sum, v, y);
-}
+  IntVec total;
+};
 #endif
 
 // Keeps GCC from loading the same weights again for each instruction that uses them.

@@ -5,6 +5,7 @@
 #include "backend/cpu/dense/network.h"
 #include "backend/cpu/kernels/list.h"
 #include "backend/cpu/kernels/product.h"
+#include "base/block_types.h"
 
 namespace linnet::test {
 namespace {
@@ -14,11 +15,13 @@ using cpu::Number;
 ElementType stored_as(Number number) {
   if (number == Number::kByte) return {DataType::kInt8, 0.005f};
   if (number == Number::kNibble) return {DataType::kInt4, 0.05f};
+  if (number == Number::kFiveBits) return kQ5_0;
+  if (number == Number::kSixBits) return kQ6_K;
+  if (number == Number::kBFloat16) return DataType::kBFloat16;
   return number == Number::kFloat16 ? DataType::kFloat16 : DataType::kFloat32;
 }
 
 TEST(KernelList, EachProductKernelServesItsOwnLayers) {
-  constexpr int64_t kDepth = 150;
   constexpr int64_t kColumns = 131;
   int reached = 0;
   for (const auto& [kernel, needs] : cpu::listed<cpu::ProductKernel>()) {
@@ -29,11 +32,13 @@ TEST(KernelList, EachProductKernelServesItsOwnLayers) {
     const bool half = kernel->input == Number::kFloat16;
     if (half) machine.features |= cpu::kHalfArithmetic;
     const int64_t rows = std::clamp<int64_t>(21, kernel->least_rows, kernel->most_rows);
+    const ElementType weights = stored_as(kernel->weights);
+    const int64_t depth = is_block_type(weights.data) ? 256 : 150;
     CommandList list;
     const ElementType input = kernel->input == Number::kByte ? stored_as(Number::kByte) : DataType::kFloat32;
-    list.add(MatMul{.input_block = kernel->input == Number::kRoundedByte ? 32 : 0},
-             {list.add_buffer(Buffer::Kind::kInput, input, {rows, kDepth}),
-              seeded_weights(list, stored_as(kernel->weights), {kDepth, kColumns}),
+    list.add(MatMul{.input_block = kernel->input == Number::kRoundedByte ? 16 : 0},
+             {list.add_buffer(Buffer::Kind::kInput, input, {rows, depth}),
+              seeded_weights(list, weights, {kColumns, depth}).permuted({1, 0}),
               {},
               {},
               {}},

@@ -5,6 +5,7 @@
 
 #include "backend/cpu/integer/byte_case.h"
 #include "backend/cpu/isa.h"
+#include "base/block_types.h"
 
 namespace linnet::test {
 namespace {
@@ -18,18 +19,18 @@ constexpr int64_t kManyWeights = 17'000;
 std::vector<View> operands(RandomCase& test, const View& input, DataType type, int64_t columns,
                            int64_t block) {
   const int64_t depth = input.size(-1);
-  const Range range = type == kFloat16 ? Range{}
-                                       : Range{static_cast<double>(lowest_value(type)),
-                                               static_cast<double>(highest_value(type))};
+  const Range range = is_float(type) ? Range{}
+                                     : Range{static_cast<double>(lowest_value(type)),
+                                             static_cast<double>(highest_value(type))};
   std::vector<View> inputs(kWeightedInputCount);
   inputs[kInput] = input;
   inputs[kWeights] = test.one_in(2)
                          ? seeded_weights(test.list, type, {depth, columns}, range)
                          : seeded_weights(test.list, type, {columns, depth}, range).permuted({1, 0});
   if (test.one_in(2)) inputs[kBias] = seeded_weights(test.list, kFloat32, {columns});
-  if (type != kFloat16 && block == 0 && test.one_in(2)) {
+  if (!is_float(type) && block == 0 && test.one_in(2)) {
     inputs[kWeights].type = {type, static_cast<float>(1 / range.high), 3};
-  } else if (type != kFloat16) {
+  } else if (!is_float(type)) {
     const Shape blocks{block == 0 ? 1 : (depth + block - 1) / block, columns};
     inputs[kScales] = seeded_weights(test.list, test.pick({kFloat32, kFloat16}), blocks,
                                      {0.5 / range.high, 1 / range.high});
@@ -55,11 +56,11 @@ void add_product(RandomCase& test, MatMul product, const std::vector<View>& inpu
 
 TEST(CompressedProduct, ReadsEveryKindOfWeight) {
   check_random_cases(120, [](RandomCase& test) {
-    const DataType type = test.pick({kFloat16, kInt8, kUInt8, kInt4, kUInt4});
+    const DataType type = test.pick({kFloat16, kBFloat16, kInt8, kUInt8, kInt4, kUInt4});
     const int64_t rows = test.pick({1, 2, 3, 13});
     const int64_t depth = test.one_in(2) ? test.between(250, 900) : test.between(20, 130);
     const int64_t columns = kManyWeights / depth + test.between(1, 20);
-    const int64_t block = type == kFloat16 ? 0 : test.pick({0, 0, 16, 24, 32, 512});
+    const int64_t block = is_float(type) ? 0 : test.pick({0, 0, 16, 24, 32, 512});
     add_product(test, {block}, operands(test, test.input(kFloat32, {rows, depth}), type, columns, block));
     test.special_values = test.one_in(4);
     expect_kernel(test, rows <= 2 ? "gemv of" : "gemm of widened weights");
@@ -120,6 +121,42 @@ TEST(RoundedProduct, MatchesReferenceWithTheSameBitsEverywhere) {
     test.special_values = test.one_in(4);
     expect_kernel(test, "gemm of rounded inputs");
   });
+}
+
+TEST(BlockTypes, MultiplyFloatsAndRoundedInputs) {
+  check_random_cases(100, [](RandomCase& test) {
+    const DataType type = test.pick({kQ4_0, kQ4_1, kQ5_0, kQ5_1, kQ8_0, kQ4_K, kQ5_K, kQ6_K});
+    const BlockType& records = block_type(type);
+    const int64_t depth = records.record_length * test.between(1, 768 / records.record_length);
+    const int64_t columns = (test.one_in(4) ? 0 : kManyWeights / depth) + test.between(1, 20);
+    const int64_t input_block = test.one_in(3) ? 0 : records.block_length;
+    const View input = test.input(kFloat32, {test.pick({1, 2, 3, 9}), depth});
+    const View weights = seeded_weights(test.list, type, {columns, depth}).permuted({1, 0});
+    test.list.add(MatMul{.input_block = input_block}, {input, weights, {}, {}, {}},
+                  {test.output(kFloat32, {input.size(0), columns})});
+    test.tolerance.absolute = 3e-4;
+    test.same_bits_everywhere = input_block != 0;
+    if (input_block != 0) expect_kernel(test, message("gemm of rounded inputs and {}-bit", records.bits));
+  });
+}
+
+// The largest inputs meet the largest weights, so a sum that is kept in 16 bits for too long overflows.
+TEST(BlockTypes, NeverSaturate) {
+  for (const DataType type : {kQ4_0, kQ5_0, kQ6_K}) {
+    for (const int64_t rows : {1, 8}) {
+      RandomCase test(0);
+      const BlockType& records = block_type(type);
+      Bytes record(records.record_bytes, std::byte{0xff});
+      store_real(kFloat16, &record[type == kQ6_K ? record.size() - sizeof(Float16) : 0], 0, 1);
+      const View weights = add_weights(test.list, type, {1, records.record_length}, record).permuted({1, 0});
+      test.list.add(MatMul{.input_block = records.block_length},
+                    {test.dense_input(kFloat32, {rows, records.record_length}), weights, {}, {}, {}},
+                    {test.dense_output(kFloat32, {rows, 1})});
+      test.range = {127, 127};
+      test.tolerance = {0, 0};
+      EXPECT_TRUE(test.matches_reference());
+    }
+  }
 }
 
 // Each block's largest input is 127 times a power of two, so the expected values are exact.

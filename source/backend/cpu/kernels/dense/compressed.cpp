@@ -1,4 +1,4 @@
-// Floats times weights that stay as small as they are stored: float16, 8 bits or 4.
+// Floats times weights that stay as small as they are stored: 16-bit floats, 8 bits or 4.
 //
 // A product of one or two rows is as fast as its weights can be read, so it widens them in registers. For
 // more rows, part of a panel is widened into the cache, where the float32 kernel uses it many
@@ -15,10 +15,11 @@ namespace {
 template <typename Stored>
 struct PlainOctets {
   static constexpr int kBits = 8 * sizeof(Stored);
+  static constexpr int kBunch = kOctet;
   static constexpr int row(int turn) { return turn; }
   static constexpr float gain(int /*turn*/) { return 1; }
 
-  static void store_octet(const uint8_t* stored, uint8_t* octet, int lane) {
+  static void store_bunch(const uint8_t* stored, uint8_t* octet, int lane) {
     for (int k = 0; k < kOctet; ++k)
       reinterpret_cast<Stored*>(octet)[k * kLanes + lane] = reinterpret_cast<const Stored*>(stored)[k];
   }
@@ -35,6 +36,20 @@ struct PlainOctets {
 
 using Halves = PlainOctets<uint16_t>;
 using Bytes = PlainOctets<int8_t>;
+
+// A word holds two neighbouring weights, and either half is the top of a float.
+struct BFloats : Halves {
+  static void store_bunch(const uint8_t* stored, uint8_t* octet, int lane) {
+    for (int pair = 0; pair < kOctet / 2; ++pair)
+      reinterpret_cast<uint32_t*>(octet)[pair * kLanes + lane] = read_unaligned<uint32_t>(stored + pair * 4);
+  }
+
+  LINNET_INLINE static Vec read(const uint8_t* octet, int turn, UintVec& /*state*/) {
+    const auto words =
+        __builtin_bit_cast(UintVec, load(reinterpret_cast<const float*>(octet) + turn / 2 * kLanes));
+    return __builtin_bit_cast(Vec, turn % 2 == 0 ? words << kBits : words & ~uint32_t{UINT16_MAX});
+  }
+};
 
 // A nibble is masked where it lies in half a word. Under the exponent of 2^23 it is a float already.
 struct Nibbles : NibbleOctets {
@@ -203,7 +218,7 @@ void widen(const uint8_t* panel, const PanelShape& given, int64_t width, int64_t
 }
 
 template <typename Format>
-constexpr PanelFormat kFormat = ribbon_format<Format>(widen<Format>);
+constexpr PanelFormat kFormat = ribbon_format<Format>(kMostPanelVectors, widen<Format>);
 
 template <typename Format>
 constexpr ProductKernel gemv(const char* name, Number weights) {
@@ -224,6 +239,7 @@ constexpr ProductKernel gemv(const char* name, Number weights) {
 }  // namespace
 
 LINNET_DEFINE_PRODUCT_KERNEL(kFloatByHalf) = gemv<Halves>("gemv of float16 weights", Number::kFloat16);
+LINNET_DEFINE_PRODUCT_KERNEL(kFloatByBFloat) = gemv<BFloats>("gemv of bfloat16 weights", Number::kBFloat16);
 LINNET_DEFINE_PRODUCT_KERNEL(kFloatByByte) = gemv<Bytes>("gemv of 8-bit weights", Number::kByte);
 LINNET_DEFINE_PRODUCT_KERNEL(kFloatByNibble) = gemv<Nibbles>("gemv of 4-bit weights", Number::kNibble);
 

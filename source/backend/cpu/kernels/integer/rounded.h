@@ -3,135 +3,190 @@
 // A block's products are summed exactly, in integers, and the sum is then scaled and added to the total. No
 // float operation is fused, so every instruction set gives the same bits.
 //
-// A format says how its weights lie in a ribbon, and multiplies one octet of them:
+// A few rows wait for memory, so they unpack the weights in registers. For more, a panel is first unpacked to
+// bytes in the cache. A format only says how its weights lie in a ribbon:
 //
-//   kBits, store_octet                    as ribbons.h asks
-//   kOffset                               what is added to each weight as it is stored
-//   Weights, load(octet)                  an octet in registers
-//   add(sum, weights, first, second)      adds its products with two quads of inputs, repeated in each lane
+//   kBits, kBunch, store_bunch    as ribbons.h asks
+//   kOffset                       what is added to each weight as it is stored
+//   quad(bunch, index)            four of the bunch's weights for each lane, as bytes
 //
 // Only kernel files may include this header.
 #pragma once
 
+#include "backend/cpu/kernels/integer/rounded_rows.h"
 #include "backend/cpu/kernels/ribbons.h"
 #include "backend/cpu/simd/dot.h"
 
 namespace linnet::cpu {
 namespace {
 
-// A staged row is its bytes, and then one of these for each block.
-struct BlockTerms {
-  float scale;
-  // Of the bytes.
-  float sum;
-  // Cancels the weights' offset.
-  int32_t initial_sum;
-};
+constexpr int kQuad = 4;
 
-// Vectors of bytes may run over.
-LINNET_INLINE int64_t terms_offset(const PanelShape& shape) { return (shape.pitch + kLanes) / 4; }
+// For a lambda that works on an array of registers.
+#define LINNET_INLINED __attribute__((always_inline))
 
-int64_t rounded_row_floats(const PanelShape& shape) {
-  const int64_t blocks = (shape.depth + shape.input_block - 1) / shape.input_block;
-  return terms_offset(shape) + blocks * int64_t{sizeof(BlockTerms) / sizeof(float)};
-}
-
-// As MatMul::input_block defines it. Bytes past `count` are zero, up to the end of a vector and of an octet.
-LINNET_INLINE BlockTerms round_block(const float* inputs, int64_t count, int offset, int8_t* bytes) {
-  Vec largest{};
-  Vec poison{};
-  for (int64_t k = 0; k < count; k += kLanes) {
-    const Vec values = load_up_to(inputs + k, count - k);
-    largest = at_least(largest, abs(values));
-    poison += values * 0.0f;
-  }
-  const float scale = any(is_nan(poison)) ? kNan : max_lanes(largest) / INT8_MAX;
-  Vec sums{};
-  for (int64_t k = 0; k < rounded_up<kOctet>(count); k += kLanes) {
-    const Vec values = scale > 0 && k < count ? load_up_to(inputs + k, count - k) / scale : Vec{};
-    const IntVec rounded = round_to_int(clamp(values, splat(-INT8_MAX), splat(INT8_MAX)));
-    store_bytes(bytes + k, rounded);
-    sums += to_float(rounded);
-  }
-  const float sum = sum_lanes(sums);
-  return {scale, sum, -offset * static_cast<int32_t>(sum)};
-}
-
+// A panel where it lies. Past its last ribbon, that is read again.
 template <typename Format>
-void round_rows(const Product& product, float* rows) {
-  const PanelShape shape = *product.shape;
-  for_each_row(product, rows, rounded_row_floats(shape), [&](const float* pixel, float* row) {
-    auto* terms = reinterpret_cast<BlockTerms*>(row + terms_offset(shape));
-    for (int64_t k = 0; k < shape.depth; k += shape.input_block) {
-      *terms++ = round_block(pixel + k, smaller(shape.input_block, shape.depth - k), Format::kOffset,
-                             reinterpret_cast<int8_t*>(row) + k);
-    }
-  });
-}
+class PackedPanel {
+ public:
+  static constexpr int kBunch = Format::kBunch;
 
-// Rows from `first` on, times kTileVectors ribbons whose first channel is `channel`.
-template <typename Format, int kRows>
-[[gnu::noinline]] void multiply_rounded_tile(const Product& product, int64_t first,
-                                             const uint8_t* const (&ribbons)[kTileVectors], int64_t channel) {
-  using Layout = Ribbon<Format::kBits>;
-  const PanelShape& shape = *product.shape;
-  const Layout layout(shape);
-  const int64_t ahead = kTileVectors * layout.bytes;
-  const uint8_t* rows[kRows];
-  Vec totals[kRows][kTileVectors];
-  LINNET_UNROLL
-  for (int row = 0; row < kRows; ++row) {
-    rows[row] = reinterpret_cast<const uint8_t*>(product.floats() + (first + row) * product.input_stride);
-    LINNET_UNROLL
-    for (int v = 0; v < kTileVectors; ++v) totals[row][v] = load(reinterpret_cast<const float*>(ribbons[v]));
-  }
-  int64_t input_terms = terms_offset(shape) * int64_t{sizeof(float)};
-  int64_t terms = Layout::kTerms;
-  int64_t octet = layout.weights;
-  for (int64_t k = 0, block_end = shape.block; k < shape.pitch; input_terms += sizeof(BlockTerms)) {
-    if (k == block_end) {
-      block_end += shape.block;
-      terms += layout.block_bytes;
-    }
-    const auto terms_of = [&](int row) -> const BlockTerms& {
-      return *reinterpret_cast<const BlockTerms*>(rows[row] + input_terms);
-    };
-    IntVec sums[kRows][kTileVectors];
-    LINNET_UNROLL
-    for (int i = 0; i < kRows * kTileVectors; ++i)
-      sums[i / kTileVectors][i % kTileVectors] = splat_int(terms_of(i / kTileVectors).initial_sum);
-    const int64_t end = smaller(k + shape.input_block, shape.pitch);
-    do {
-      typename Format::Weights weights[kTileVectors];
-      LINNET_UNROLL
-      for (int v = 0; v < kTileVectors; ++v) {
-        prefetch(ribbons[v] + ahead + octet);
-        weights[v] = Format::load(ribbons[v] + octet);
-      }
-      LINNET_UNROLL
-      for (int row = 0; row < kRows; ++row) {
-        const Bytes quads[] = {repeat_four(rows[row] + k), repeat_four(rows[row] + k + kOctet / 2)};
-        LINNET_UNROLL
-        for (int v = 0; v < kTileVectors; ++v) Format::add(sums[row][v], weights[v], quads[0], quads[1]);
-      }
-      k += kOctet;
-      octet += Layout::kOctetBytes;
-    } while (k < end);
+  LINNET_INLINE PackedPanel(const Product& product, int first) : layout_(*product.shape) {
     LINNET_UNROLL
     for (int v = 0; v < kTileVectors; ++v) {
-      prefetch(ribbons[v] + ahead + terms);
-      const Vec scales = layout.scales(ribbons[v] + terms);
-      const Vec zero_points = shape.has_zero_points ? layout.zero_points(ribbons[v] + terms) : Vec{};
-      LINNET_UNROLL
-      for (int row = 0; row < kRows; ++row) {
-        Vec sum = to_float(sums[row][v]);
-        if (shape.has_zero_points) sum -= zero_points * terms_of(row).sum;
-        totals[row][v] += sum * scales * terms_of(row).scale;
-      }
+      ribbons_[v] = static_cast<const uint8_t*>(product.weights) +
+                    smaller(first + v, (product.channels - 1) / kLanes) * layout_.bytes;
     }
   }
-#pragma GCC unroll 1
-  for (int i = 0; i < kRows * kTileVectors; ++i) {
+
+  LINNET_INLINE Vec biases(int v) const { return load(reinterpret_cast<const float*>(ribbons_[v])); }
+
+  // Quad `index` from input k on, which starts a bunch.
+  LINNET_INLINE Bytes quad(int v, int64_t k, int index) const {
+    constexpr int kQuads = kBunch / kQuad;
+    constexpr int kQuadBytes = Layout::kOctetBytes / 2;
+    const uint8_t* first = ribbons_[v] + layout_.weights + k * (Layout::kOctetBytes / kOctet);
+    if (index * kQuadBytes % kCacheLineBytes < kQuadBytes) prefetch(first + index * kQuadBytes + ahead());
+    return Format::quad(first + index / kQuads * kQuads * kQuadBytes, index % kQuads);
+  }
+
+  // The scales, or else the zero points or offsets, of a block that holds input k.
+  LINNET_INLINE Vec term(int v, int64_t block, int64_t k, int which) const {
+    const int64_t at = Layout::kTerms + block * layout_.block_bytes;
+    if (which == 0) prefetch(ribbons_[v] + at + ahead());
+    return layout_.term(ribbons_[v], at, k, which);
+  }
+
+ private:
+  using Layout = Ribbon<Format::kBits>;
+
+  LINNET_INLINE int64_t ahead() const { return kTileVectors * layout_.bytes; }
+
+  Layout layout_;
+  const uint8_t* ribbons_[kTileVectors];
+};
+
+// A panel in a product's spare memory, as bytes and floats. It is read as a PackedPanel is.
+class UnpackedPanel {
+ public:
+  static constexpr int kBunch = kOctet;
+
+  static int64_t bytes(const PanelShape& shape) {
+    return (1 + 2 * shape.blocks + shape.pitch / kQuad) * int64_t{sizeof(Bytes) * kTileVectors};
+  }
+
+  LINNET_INLINE explicit UnpackedPanel(const Product& product)
+      : terms_(static_cast<Vec*>(product.spare) + kTileVectors),
+        quads_(reinterpret_cast<Bytes*>(terms_ + 2 * product.shape->blocks * kTileVectors)) {}
+
+  LINNET_INLINE Vec& biases(int v) const { return terms_[v - kTileVectors]; }
+  LINNET_INLINE Bytes& quad(int v, int64_t k, int index) const {
+    return quads_[(static_cast<uint64_t>(k) / kQuad + index) * kTileVectors + v];
+  }
+  LINNET_INLINE Vec& term(int v, int64_t block, int64_t /*k*/, int which) const {
+    return terms_[(2 * block + which) * kTileVectors + v];
+  }
+
+ private:
+  Vec* terms_;
+  Bytes* quads_;
+};
+
+template <typename Format>
+[[gnu::noinline]] void unpack(const Product& product, int first) {
+  const PanelShape shape = *product.shape;
+  const PackedPanel<Format> packed(product, first);
+  const UnpackedPanel unpacked(product);
+  const int terms = shape.has_zero_points || shape.has_offsets ? 2 : 1;
+  LINNET_KEEP_LOOP
+  for (int v = 0; v < kTileVectors; ++v) {
+    unpacked.biases(v) = packed.biases(v);
+    for (int64_t block = 0, k = 0; block < shape.blocks; ++block, k += shape.block) {
+      LINNET_KEEP_LOOP
+      for (int which = 0; which < terms; ++which)
+        unpacked.term(v, block, k, which) = packed.term(v, block, k, which);
+    }
+    for (int64_t k = 0; k < shape.pitch; k += Format::kBunch) {
+      LINNET_UNROLL
+      for (int index = 0; index < Format::kBunch / kQuad; ++index)
+        unpacked.quad(v, k, index) = packed.quad(v, k, index);
+    }
+  }
+}
+
+template <int kRows, typename Each>
+LINNET_INLINE void for_each_sum(const Each& each) {
+  LINNET_UNROLL
+  for (int i = 0; i < kRows * kTileVectors; ++i) each(i / kTileVectors, i % kTileVectors);
+}
+
+// Rows from `first` on, times a panel whose first channel is `channel`. Past the last row, that is read
+// again. If kUsual, every block has kUsualBlock inputs.
+template <int kBits, int kRows, bool kUsual, typename Panel>
+[[gnu::noinline]] void multiply_tile(const Product& product, int64_t first, const Panel panel,
+                                     int64_t channel) {
+  constexpr int kRun = kUsual ? kUsualBlock : Panel::kBunch;
+  const PanelShape shape = *product.shape;
+  const uint8_t* rows[kRows];
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    rows[row] = reinterpret_cast<const uint8_t*>(product.floats() + smaller(first + row, product.pixels - 1) *
+                                                                        product.input_stride);
+  }
+  Vec totals[kRows][kTileVectors];
+  for_each_sum<kRows>([&](int row, int v) LINNET_INLINED { totals[row][v] = panel.biases(v); });
+  int64_t input_terms = terms_offset(shape) * int64_t{sizeof(float)};
+  for (int64_t k = 0, block = 0, block_end = shape.block; k < shape.pitch;
+       input_terms += sizeof(BlockTerms)) {
+    if (k == block_end) {
+      block_end += shape.block;
+      ++block;
+    }
+    const auto terms = [&](int row) LINNET_INLINED -> const BlockTerms& {
+      return *reinterpret_cast<const BlockTerms*>(rows[row] + input_terms);
+    };
+    const int64_t start = k;
+    const int64_t end = smaller(k + shape.input_block, shape.pitch);
+    // Unrolled, the first sums are in 16 bits, and there is no register to spare for the initial ones.
+    QuadSum<kBits> sums[kRows][kTileVectors];
+    for_each_sum<kRows>([&](int row, int v) LINNET_INLINED {
+      sums[row][v].total = kUsual ? IntVec{} : splat_int(terms(row).initial_sum);
+    });
+    do {
+      LINNET_UNROLL
+      for (int quad = 0; quad < kRun / kQuad; ++quad) {
+        Bytes weights[kTileVectors];
+        LINNET_UNROLL
+        for (int v = 0; v < kTileVectors; ++v) weights[v] = panel.quad(v, k, quad);
+        for_each_sum<kRows>([&](int row, int v) LINNET_INLINED {
+          sums[row][v].add(weights[v], rows[row] + k, quad, kRun / kQuad);
+        });
+      }
+      k += kRun;
+    } while (!kUsual && k < end);
+
+    Vec reals[kRows][kTileVectors];
+    for_each_sum<kRows>([&](int row, int v) LINNET_INLINED {
+      reals[row][v] = to_float(sums[row][v].total + (kUsual ? terms(row).initial_sum : 0));
+    });
+    if (shape.has_zero_points) {
+      for_each_sum<kRows>([&](int row, int v) LINNET_INLINED {
+        reals[row][v] -= panel.term(v, block, start, 1) * terms(row).sum;
+      });
+    }
+    for_each_sum<kRows>([&](int row, int v)
+                            LINNET_INLINED { reals[row][v] *= panel.term(v, block, start, 0); });
+    if (shape.has_offsets) {
+      for_each_sum<kRows>([&](int row, int v) LINNET_INLINED {
+        reals[row][v] += panel.term(v, block, start, 1) * terms(row).sum;
+      });
+    }
+    for_each_sum<kRows>([&](int row, int v)
+                            LINNET_INLINED { totals[row][v] += reals[row][v] * terms(row).scale; });
+  }
+  const int64_t vectors = smaller<int64_t>(kRows, product.pixels - first) * kTileVectors;
+  LINNET_KEEP_LOOP
+  for (int64_t i = 0; i < vectors; ++i) {
     store_results(product, first + i / kTileVectors, channel + i % kTileVectors * kLanes,
                   totals[i / kTileVectors][i % kTileVectors]);
   }
@@ -140,25 +195,35 @@ template <typename Format, int kRows>
 // The integer sums take half of the registers.
 constexpr int kRoundedRows = kRegisters / 2 / kTileVectors;
 
-template <typename Format>
-void multiply_rounded(const Product& product) {
-  const int64_t ribbon_bytes = Ribbon<Format::kBits>(*product.shape).bytes;
-  const int last = (product.channels - 1) / kLanes;
-  for (int first = 0; first <= last; first += kTileVectors) {
-    // Past the last ribbon, it is read again.
-    const uint8_t* ribbons[kTileVectors];
-    for (int v = 0; v < kTileVectors; ++v)
-      ribbons[v] = static_cast<const uint8_t*>(product.weights) + smaller(first + v, last) * ribbon_bytes;
-    int64_t row = 0;
-    for (; row + kRoundedRows <= product.pixels; row += kRoundedRows)
-      multiply_rounded_tile<Format, kRoundedRows>(product, row, ribbons, first * kLanes);
-    for (; row < product.pixels; ++row)
-      multiply_rounded_tile<Format, 1>(product, row, ribbons, first * kLanes);
+template <typename Format, bool kUsual>
+LINNET_INLINE void multiply_panels(const Product& product) {
+  // A whole tile is worth it for more than half as many rows.
+  const int64_t rest = product.pixels % kRoundedRows;
+  const int64_t tiled = product.pixels - (2 * rest <= kRoundedRows ? rest : 0);
+  for (int first = 0; first * kLanes < product.channels; first += kTileVectors) {
+    if (tiled > 0) unpack<Format>(product, first);
+    for (int64_t row = 0; row < tiled; row += kRoundedRows)
+      multiply_tile<Format::kBits, kRoundedRows, kUsual>(product, row, UnpackedPanel(product),
+                                                         first * kLanes);
+    for (int64_t row = tiled; row < product.pixels; ++row)
+      multiply_tile<Format::kBits, 1, kUsual>(product, row, PackedPanel<Format>(product, first),
+                                              first * kLanes);
   }
 }
 
 template <typename Format>
-constexpr PanelFormat kRoundedFormat = ribbon_format<Format>();
+void multiply_rounded(const Product& product) {
+  // On NEON, unrolling would gain too little for its code.
+  if constexpr (!kNeon) {
+    const PanelShape& shape = *product.shape;
+    if (shape.input_block == kUsualBlock && shape.pitch % kUsualBlock == 0)
+      return multiply_panels<Format, true>(product);
+  }
+  multiply_panels<Format, false>(product);
+}
+
+template <typename Format>
+constexpr PanelFormat kRoundedFormat = ribbon_format<Format>(kTileVectors);
 
 template <typename Format>
 constexpr ProductKernel rounded_kernel(const char* name, Number weights) {
@@ -166,13 +231,24 @@ constexpr ProductKernel rounded_kernel(const char* name, Number weights) {
           .input = Number::kRoundedByte,
           .weights = weights,
           .format = &kRoundedFormat<Format>,
-          .pitch = rounded_up<kOctet>,
+          .pitch = rounded_up<Format::kBunch>,
           .tile_rows = kRoundedRows,
           .multiply_adds_per_cycle = 32,
           .spans_panels = true,
-          .convert = round_rows<Format>,
+          .spare_bytes = UnpackedPanel::bytes,
+          .convert =
+              [](const Product& product, float* rows) {
+                round_rows(product, rows, product.shape->has_offsets ? 0 : Format::kOffset);
+              },
           .row_floats = rounded_row_floats,
           .multiply = multiply_rounded<Format>};
+}
+
+// The bits of `mask` in each byte of a vector, after its lanes are shifted up by `shift`, or down if that is
+// negative.
+LINNET_INLINE Bytes shifted_bits(const uint8_t* vector, int shift, uint8_t mask) {
+  const auto lanes = as<UintVec>(load_byte_lanes(vector));
+  return as<Bytes>(shift < 0 ? lanes >> -shift : lanes << shift) & mask;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Rounded inputs times 8-bit weights. An octet is two vectors, each with a quad of weights in every lane.
+// Rounded inputs times 8-bit weights. A bunch is two vectors, each with a quad of weights in every lane.
 #include "backend/cpu/kernels/integer/rounded.h"
 
 namespace linnet::cpu {
@@ -6,28 +6,19 @@ namespace {
 
 struct ByteQuads {
   static constexpr int kBits = 8;
+  static constexpr int kBunch = kOctet;
   static constexpr int kOffset = kQuadOffset;
 
-  static void store_octet(const uint8_t* stored, uint8_t* octet, int lane) {
+  static void store_bunch(const uint8_t* stored, uint8_t* bunch, int lane) {
     constexpr uint32_t kOffsets = kOffset * (UINT32_MAX / UINT8_MAX);
     for (int quad = 0; quad < 2; ++quad) {
-      write_unaligned(octet + (quad * kLanes + lane) * sizeof(uint32_t),
-                      read_unaligned<uint32_t>(stored + quad * sizeof(uint32_t)) ^ kOffsets);
+      write_unaligned(bunch + (quad * kLanes + lane) * kQuad,
+                      read_unaligned<uint32_t>(stored + quad * kQuad) ^ kOffsets);
     }
   }
 
-  struct Weights {
-    Bytes first;
-    Bytes second;
-  };
-
-  LINNET_INLINE static Weights load(const uint8_t* octet) {
-    return {load_byte_lanes(octet), load_byte_lanes(octet + kByteLanes)};
-  }
-
-  LINNET_INLINE static void add(IntVec& sum, const Weights& weights, Bytes first, Bytes second) {
-    add_quads(sum, weights.first, first);
-    add_quads(sum, weights.second, second);
+  LINNET_INLINE static Bytes quad(const uint8_t* bunch, int index) {
+    return load_byte_lanes(bunch + index * kByteLanes);
   }
 };
 

@@ -6,18 +6,8 @@ namespace linnet::cpu {
 namespace {
 
 struct NibbleQuads : NibbleOctets {
-  struct Weights {
-    Bytes first;
-    Bytes second;
-  };
-
-  LINNET_INLINE static Weights load(const uint8_t* octet) {
-    const Bytes pairs = load_byte_lanes(octet);
-    return {pairs & 0xf, pairs >> kBits};
-  }
-
-  LINNET_INLINE static void add(IntVec& sum, const Weights& weights, Bytes first, Bytes second) {
-    add_small_quads(sum, weights.first, first, weights.second, second);
+  LINNET_INLINE static Bytes quad(const uint8_t* bunch, int index) {
+    return shifted_bits(bunch, -index * kBits, 0xf);
   }
 };
 
