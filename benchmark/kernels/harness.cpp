@@ -65,11 +65,15 @@ View seeded(CommandList& list, Buffer::Kind kind, const Shape& shape, ElementTyp
   Allocation memory = *Allocation::zeros(byte_size(type.data, shape.element_count()));
   std::minstd_rand random(list.buffers().size() + 1);
   std::uniform_real_distribution<double> real(-1, 1);
-  for (int64_t i = 0; i < shape.element_count(); ++i) {
-    if (is_float(type.data)) {
-      store_real(type.data, memory.data(), i, real(random));
+  // Wherever a record's scales lie, they are then ordinary numbers.
+  const bool records = is_block_type(type.data);
+  const DataType filler = records ? DataType::kFloat16 : type.data;
+  const int64_t count = records ? std::ssize(memory.span()) / 2 : shape.element_count();
+  for (int64_t i = 0; i < count; ++i) {
+    if (is_float(filler)) {
+      store_real(filler, memory.data(), i, real(random));
     } else {
-      store_integer(type.data, memory.data(), i, static_cast<int8_t>(random()));
+      store_integer(filler, memory.data(), i, static_cast<int8_t>(random()));
     }
   }
   return list.add_buffer(kind, type, shape, SharedBytes(std::move(memory)));
