@@ -4,6 +4,7 @@ string(REGEX MATCH "[0-9.]+" version "${version}")
 project(linnet VERSION ${version} DESCRIPTION "An embeddable inference runtime" LANGUAGES CXX)
 
 option(LINNET_BUILD_CONVERT "Build linnet::convert: the importers, the builder and the quantizer" ON)
+option(LINNET_BUILD_TEXT "Build linnet::text even without linnet::convert, which needs it" OFF)
 option(LINNET_BUILD_CLI "Build the linnet command" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_BUILD_DELEGATE "Build the TFLite delegate" ${PROJECT_IS_TOP_LEVEL})
 option(LINNET_BUILD_OPENCL "Build linnet::opencl, if the OpenCL headers are found" ${PROJECT_IS_TOP_LEVEL})

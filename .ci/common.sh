@@ -24,7 +24,7 @@ need_packages() {
 # need_command_toolchain [PACKAGE...]: what the linnet command needs without its optional backends.
 need_command_toolchain() {
   need_packages g++ cmake ninja-build flatbuffers-compiler libflatbuffers-dev libeigen3-dev libprotozero-dev \
-    libcli11-dev nlohmann-json3-dev libstb-dev libfmt-dev libxxhash-dev "$@"
+    libcli11-dev nlohmann-json3-dev libstb-dev libfmt-dev libxxhash-dev unicode-data "$@"
 }
 
 need_toolchain() {

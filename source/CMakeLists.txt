@@ -26,6 +26,10 @@ add_dependencies(linnet_runtime linnet_schemas)
 
 add_subdirectory(backend)
 
+if(LINNET_BUILD_TEXT OR LINNET_BUILD_CONVERT)
+  add_subdirectory(text)
+endif()
+
 if(LINNET_BUILD_CONVERT)
   linnet_add_library(convert)
   linnet_add_folders(linnet_convert
@@ -35,7 +39,7 @@ if(LINNET_BUILD_CONVERT)
   target_compile_options(linnet_convert PRIVATE -fno-rtti)
   find_path(LINNET_STB_INCLUDE_DIR stb/stb_image.h REQUIRED)
   target_include_directories(linnet_convert SYSTEM PRIVATE ${LINNET_STB_INCLUDE_DIR})
-  target_link_libraries(linnet_convert PUBLIC linnet_runtime)
+  target_link_libraries(linnet_convert PUBLIC linnet_text)
   add_dependencies(linnet_convert linnet_schemas)
 endif()
 

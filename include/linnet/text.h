@@ -31,6 +31,9 @@ class LINNET_API LanguageModel {
   static Result<LanguageModel> load(const std::string& path);
   static Result<LanguageModel> from_model(const Model& model);
 
+  // The same model with another chat template, written in Jinja.
+  Result<LanguageModel> with_chat_template(std::string_view source) const;
+
   const Model& model() const { return model_; }
   const Tokenizer& tokenizer() const { return tokenizer_; }
 
@@ -44,7 +47,8 @@ class LINNET_API LanguageModel {
 
 // Later releases may append fields to these options, so set them by name.
 struct GeneratorOptions {
-  // The most tokens that prompt and reply may have together. 0 means as many as the model's cache holds.
+  // The most tokens that prompt and reply may have together. 0 means as many as the model was trained
+  // for, up to 8,192.
   size_t context = 0;
   SessionOptions session{};
 };
@@ -88,8 +92,8 @@ struct Reply {
   size_t cached_tokens = 0;
 };
 
-// Takes each piece of a reply as it appears, in whole UTF-8 characters, and returns whether to go on. Of the
-// generator's functions, it may call only cancel and the const ones.
+// Takes each piece of a reply as it appears, in whole UTF-8 characters, and returns whether to go on. It must
+// not throw, and of the generator's functions it may call only cancel and the const ones.
 using TextCallback = std::function<bool(std::string_view piece)>;
 
 // One conversation: a session of the model, and the tokens that are in its cache.

@@ -2,6 +2,7 @@
 #include <linnet/session.h>
 
 #include "c_api/bridge.h"
+#include "c_api/session_options.h"
 
 using namespace linnet;
 using namespace linnet::c_api;
@@ -42,24 +43,6 @@ Status add_lists(const linnet_session_options& given, SessionOptions& options) {
   return {};
 }
 
-Result<SessionOptions> session_options(const linnet_session_options* given) {
-  SessionOptions options;
-  if (given == nullptr) return options;
-  LINNET_TRY(check_struct(given));
-  if (given->precision < LINNET_PRECISION_FLOAT32 || given->precision > LINNET_PRECISION_STRICT_FLOAT32) {
-    return fail(ErrorCode::kInvalidArgument, "{} is not a linnet_precision", given->precision);
-  }
-  options.threads = given->threads;
-  options.precision = static_cast<Precision>(given->precision);
-  options.fallback = !given->no_fallback;
-  options.signature = text_or_empty(given->signature);
-  options.max_isa = text_or_empty(given->max_isa);
-  options.cache_dir = text_or_empty(given->cache_dir);
-  options.memory_limit = given->memory_limit;
-  LINNET_TRY(add_lists(*given, options));
-  return options;
-}
-
 Status run(linnet_session& session, const char* signature, const linnet_input* inputs, size_t count) {
   session.outputs.reset();
   session.inputs.clear();
@@ -79,6 +62,24 @@ std::string as_lines(const std::vector<std::string>& lines) {
 }
 
 }  // namespace
+
+Result<SessionOptions> c_api::session_options(const linnet_session_options* given) {
+  SessionOptions options;
+  if (given == nullptr) return options;
+  LINNET_TRY(check_struct(given));
+  if (given->precision < LINNET_PRECISION_FLOAT32 || given->precision > LINNET_PRECISION_STRICT_FLOAT32) {
+    return fail(ErrorCode::kInvalidArgument, "{} is not a linnet_precision", given->precision);
+  }
+  options.threads = given->threads;
+  options.precision = static_cast<Precision>(given->precision);
+  options.fallback = !given->no_fallback;
+  options.signature = text_or_empty(given->signature);
+  options.max_isa = text_or_empty(given->max_isa);
+  options.cache_dir = text_or_empty(given->cache_dir);
+  options.memory_limit = given->memory_limit;
+  LINNET_TRY(add_lists(*given, options));
+  return options;
+}
 
 linnet_status linnet_session_create(const linnet_model* model, const linnet_session_options* options,
                                     linnet_session** session) {

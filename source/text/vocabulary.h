@@ -14,6 +14,7 @@ inline constexpr size_t kMostTokens = size_t{1} << 21;
 inline constexpr size_t kMostMerges = size_t{1} << 22;
 // In bytes.
 inline constexpr size_t kLongestToken = 1024;
+inline constexpr size_t kLongestTemplate = size_t{1} << 18;
 
 // Every key of a tokenizer in a model's metadata starts so.
 inline constexpr std::string_view kTokenizerKeyPrefix = "tokenizer.";
@@ -32,6 +33,8 @@ enum class TokenKind : uint8_t {
 enum class Splitting : uint8_t {
   // Text is not cut. Merges start from characters, and spaces are spelled U+2581.
   kSentencePiece,
+  // As kSentencePiece, but each space starts a word.
+  kSentencePieceWords,
   // For the rest, merges start from bytes, which are spelled in GPT-2's alphabet.
   kGpt2,
   kSmolLm,  // As kGpt2, after each digit is set apart.
@@ -47,13 +50,25 @@ enum class SpacePrefix : uint8_t {
   kFirstIfMissing,  // Only at the very start, if there is none.
 };
 
+// What becomes of a character that no token spells, not even byte by byte.
+enum class Unspelled : uint8_t {
+  kDropped,
+  kUnknown,       // Each is the unknown token.
+  kFusedUnknown,  // Each run of them is.
+};
+
 struct TokenizerRules {
+  bool is_byte_level() const { return splitting >= Splitting::kGpt2; }
+
   Splitting splitting = Splitting::kGpt2;
   SpacePrefix space_prefix = SpacePrefix::kNever;
+  Unspelled unspelled = Unspelled::kDropped;
   // Whether text is first brought to Unicode's normal form C.
   bool composes = false;
   // Whether a word that is a token is taken as it is, whatever the merges would make of it.
   bool prefers_whole_words = false;
+  // Whether a vocabulary that lists no merges has its tokens' scores in their place.
+  bool merges_by_score = false;
   // What EncodeOptions::add_special adds.
   bool adds_begin = false;
   bool adds_end = false;
@@ -65,7 +80,7 @@ struct Vocabulary {
     // As GGUF and tokenizer.json spell it.
     std::string_view spelling{};
     TokenKind kind = TokenKind::kNormal;
-    // If there are no merges, the neighbours that make the token with the highest score merge first.
+    // The neighbours that make the token with the highest score merge first.
     float score = 0;
     // Whether an added or special token swallows the white space on that side.
     bool strips_left = false;
@@ -93,7 +108,7 @@ struct Vocabulary {
 // keys of the file may then overrule space_prefix, adds_begin and adds_end.
 Result<TokenizerRules> rules_of_gguf(std::string_view model, std::string_view pre);
 
-// Checks a vocabulary, and gives the entries from which Tokenizer::from_model reads it. They are valid UTF-8.
+// Checks a vocabulary, and gives the entries from which Tokenizer::from_model reads it.
 Result<std::vector<MetadataEntry>> to_metadata(const Vocabulary& vocabulary);
 
 // The same for a Hugging Face folder. It reads tokenizer.json and, where they exist, tokenizer_config.json,

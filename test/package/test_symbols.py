@@ -39,7 +39,7 @@ def test_the_rule(symbol: str, clashes: bool) -> None:
 
 def test_archives_define_only_our_names_and_the_standard_librarys(linnet: Path) -> None:
     folder = linnet.parents[1] / "lib"
-    archives = [folder / f"liblinnet_{name}.a" for name in ("runtime", "convert")]
+    archives = [folder / f"liblinnet_{name}.a" for name in ("runtime", "text", "convert")]
     archives += [path for name in ("opencl", "xnnpack") if (path := folder / f"liblinnet_{name}.a").exists()]
     command = ["nm", "--extern-only", "--defined-only", "--demangle", *archives]
     listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
