@@ -11,6 +11,7 @@
 #include "backend/cpu/isa.h"
 #include "backend/cpu/kernels/list.h"
 #include "base/arithmetic.h"
+#include "base/block_types.h"
 #include "peak/peak.h"
 
 namespace linnet::cpu {
