@@ -191,41 +191,11 @@ class LoopStage final : public ControlStage {
   std::vector<Storage> storages_;
 };
 
-class ReadVariableStage final : public ControlStage {
- public:
-  using ControlStage::ControlStage;
-
-  Result<bool> prepare() override { return static_cast<bool>(run()); }
-
- private:
-  // The value is copied, because it may still be in use when the variable is next written.
-  Status fill_homes() override {
-    LINNET_ASSIGN(const TensorView value, state_.read());
-    return homes_[0]->assign(value);
-  }
-
-  VariableState& state_ = execution_.variables[node_.attributes.get_int("variable")];
-};
-
-class WriteVariableStage final : public ControlStage {
- public:
-  using ControlStage::ControlStage;
-
-  Result<bool> prepare() override { return true; }
-
- private:
-  Status fill_homes() override { return state_.write(inputs_[0]->tensor); }
-
-  VariableState& state_ = execution_.variables[node_.attributes.get_int("variable")];
-};
-
 }  // namespace
 
 std::unique_ptr<StageRunner> make_control_stage(GraphRunner& runner, const Node& node) {
   if (node.op == "If") return std::make_unique<IfStage>(runner, node);
-  if (node.op == "Loop") return std::make_unique<LoopStage>(runner, node);
-  if (node.op == "ReadVariable") return std::make_unique<ReadVariableStage>(runner, node);
-  return std::make_unique<WriteVariableStage>(runner, node);
+  return std::make_unique<LoopStage>(runner, node);
 }
 
 }  // namespace linnet

@@ -1,4 +1,4 @@
-// The nodes that the session carries out itself: If, Loop, ReadVariable and WriteVariable.
+// If and Loop, which the session carries out itself.
 #pragma once
 
 #include "session/executor.h"

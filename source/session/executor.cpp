@@ -3,6 +3,7 @@
 #include "session/control_flow.h"
 #include "session/direct_stage.h"
 #include "session/planned_stage.h"
+#include "session/variable_stages.h"
 
 namespace linnet {
 
@@ -22,10 +23,11 @@ Result<std::byte*> Slot::make_room(DataType type, const Shape& shape, Storage* l
 }
 
 GraphRunner::GraphRunner(Execution& execution, const Graph& graph, std::span<const ValueId> outputs,
-                         std::span<const Change> inputs)
+                         std::span<const Change> inputs, std::vector<ReadMethod> reads)
     : execution_(execution),
       graph_(graph),
       changes_(changes_of_values(graph, inputs)),
+      reads_(std::move(reads)),
       views_(graph.values.size()),
       slots_(graph.values.size()) {
   std::vector<bool> needs_home(graph.values.size());
@@ -34,7 +36,8 @@ GraphRunner::GraphRunner(Execution& execution, const Graph& graph, std::span<con
     for (const ValueId input : stage.spent) slot(input)->last_reader = &first;
     for (const ValueId output : stage.outputs) needs_home[output] = true;
     const auto make_stage = stage.kind == Stage::Kind::kDirect ? make_direct_stage : make_planned_stage;
-    stages_.push_back(stage.kind == Stage::Kind::kControl ? make_control_stage(*this, first)
+    const auto make_own_stage = first.attributes.has("variable") ? make_variable_stage : make_control_stage;
+    stages_.push_back(stage.kind == Stage::Kind::kControl ? make_own_stage(*this, first)
                                                           : make_stage(*this, std::move(stage)));
   }
   for (const ValueId input : graph.inputs) inputs_.push_back(slot(input));

@@ -47,6 +47,9 @@ struct Slot {
   const Node* last_reader = nullptr;
 };
 
+// How a ReadVariable gives its value. session/variable_stages.h explains them.
+enum class ReadMethod : uint8_t { kCopy, kShow, kLend };
+
 class StageRunner {
  public:
   virtual ~StageRunner() = default;
@@ -60,9 +63,10 @@ class StageRunner {
 
 class GraphRunner {
  public:
-  // `outputs` are the values to return, which need not be the graph's own.
+  // `outputs` are the values to return, which need not be the graph's own. Without `reads`, which has one for
+  // each variable, they are all copied.
   GraphRunner(Execution& execution, const Graph& graph, std::span<const ValueId> outputs,
-              std::span<const Change> inputs = {});
+              std::span<const Change> inputs, std::vector<ReadMethod> reads = {});
 
   // The inputs have the types that the graph declares. An output that is not wanted may be null.
   Status run(std::span<const TensorView> inputs, std::span<Storage* const> outputs);
@@ -84,6 +88,9 @@ class GraphRunner {
   // For the stages, as they are built. The slot of kNoValue is null.
   Slot* slot(ValueId value);
   Change change(ValueId value) const { return value != kNoValue ? changes_[value] : Change::kNone; }
+  ReadMethod read_method(int64_t variable) const {
+    return reads_.empty() ? ReadMethod::kCopy : reads_[variable];
+  }
   const Graph& graph() const { return graph_; }
   Execution& execution() const { return execution_; }
   // Working space for planning, with a place for each value.
@@ -102,6 +109,7 @@ class GraphRunner {
   Execution& execution_;
   const Graph& graph_;
   std::vector<Change> changes_;
+  std::vector<ReadMethod> reads_;
   std::vector<View> views_;
   std::vector<std::unique_ptr<Slot>> slots_;
   std::vector<Slot*> inputs_;

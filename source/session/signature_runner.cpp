@@ -2,6 +2,7 @@
 
 #include "base/float_mode.h"
 #include "base/tensor_checks.h"
+#include "session/variable_stages.h"
 
 namespace linnet {
 namespace {
@@ -21,7 +22,8 @@ Result<Shape> default_shape(const TensorInfo& info) {
 SignatureRunner::SignatureRunner(Execution& execution, Ports ports)
     : files_(execution.module.files),
       ports_(std::move(ports)),
-      graph_(execution, *ports_.graph, ports_.output_values),
+      graph_(execution, *ports_.graph, ports_.output_values, {},
+             choose_read_methods(execution.module, *ports_.graph)),
       outputs_(ports_.outputs, execution.memory),
       sources_(ports_.inputs.size()),
       arguments_(ports_.inputs.size()) {}

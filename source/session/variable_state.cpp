@@ -5,17 +5,41 @@
 namespace linnet {
 
 Result<TensorView> VariableState::read() const {
-  if (written_) return storage_.tensor();
+  if (shape_) return TensorView(initial_.type.data, storages_[present_].tensor().bytes(), *shape_);
   if (!initial_.constant)
     return fail(ErrorCode::kInvalidModel, "variable {} is read before it is written", Quoted{initial_.name});
   return TensorView(initial_.type.data, initial_.constant->span(), *initial_.shape);
 }
 
-Status VariableState::write(const TensorView& value) {
-  written_ = false;
-  LINNET_TRY(storage_.assign(value));
-  written_ = true;
+Result<Storage*> VariableState::show() {
+  forget_earlier_value();
+  Storage& storage = storages_[present_];
+  if (!shape_) {
+    LINNET_ASSIGN(const TensorView initial, read());
+    LINNET_TRY(storage.assign(initial));
+    shape_ = initial.shape();
+  } else if (storage.tensor().shape() != *shape_) {
+    LINNET_TRY(storage.extend(initial_.type.data, *shape_));
+  }
+  last_shown_ = memory_.run();
+  return &storage;
+}
+
+Status VariableState::write(const TensorView& value, const Storage* place) {
+  if (!lies_in(place)) {
+    forget_earlier_value();
+    const size_t target = last_shown_ == memory_.run() ? 1 - present_ : present_;
+    if (target == present_) shape_.reset();
+    LINNET_TRY(storages_[target].assign(value));
+    present_ = target;
+  }
+  shape_ = value.shape();
+  last_written_ = memory_.run();
   return {};
+}
+
+void VariableState::forget_earlier_value() {
+  if (last_shown_ != memory_.run()) storages_[1 - present_].block().forget();
 }
 
 Result<std::byte*> VariableState::reserve(DataType type, const Shape& shape) {
@@ -35,8 +59,8 @@ Result<std::byte*> VariableState::reserve(DataType type, const Shape& shape) {
 }
 
 void VariableState::reset() {
-  written_ = false;
-  storage_.block().forget();
+  shape_.reset();
+  for (const Storage& storage : storages_) storage.block().forget();
   cache_ = {};
 }
 

@@ -16,10 +16,16 @@ class VariableState {
   VariableState(const Variable& variable, SessionMemory& memory)
       : initial_(variable.initial),
         memory_(memory),
-        storage_(memory, SessionMemory::Lifetime::kUntilForgotten) {}
+        storages_{Storage(memory, kLifetime), Storage(memory, kLifetime)} {}
 
+  // The value, until it is next written.
   Result<TensorView> read() const;
-  Status write(const TensorView& value);
+  // The storage of the value, which outlasts one write in this run.
+  Result<Storage*> show();
+  bool lies_in(const Storage* storage) const { return storage == &storages_[present_]; }
+  bool is_written_in_this_run() const { return last_written_ == memory_.run(); }
+  // `place` is the storage that the value lies in, if that is known.
+  Status write(const TensorView& value, const Storage* place);
 
   // The memory of a cache. It starts again as zeros if it had another type or shape.
   Result<std::byte*> reserve(DataType type, const Shape& shape);
@@ -27,11 +33,20 @@ class VariableState {
   void reset();
 
  private:
+  static constexpr SessionMemory::Lifetime kLifetime = SessionMemory::Lifetime::kUntilForgotten;
+
+  void forget_earlier_value();
+
   const Value& initial_;
   SessionMemory& memory_;
-  Storage storage_;
-  // Whether the storage has been written since the last reset.
-  bool written_ = false;
+  std::array<Storage, 2> storages_;
+  size_t present_ = 0;
+  // That of the value in the present storage, which has none after a reset. A run that fails may leave the
+  // storage with another.
+  std::optional<Shape> shape_;
+  // Numbers of runs.
+  uint64_t last_shown_ = 0;
+  uint64_t last_written_ = 0;
   ZeroPages cache_;
   DataType cache_type_ = DataType::kFloat32;
   Shape cache_shape_;

@@ -145,6 +145,35 @@ void add_attention(Cases& cases) {
                    {query, key, value},
                    {{"transposed_key", 1}},
                    {product(softmax(scores, 3), value, {2, 3, 4, 7})}});
+
+  // Six heads in two groups, on sequences of which four and all five keys count.
+  const Array heads = noise({2, 6, 3, 6}, 4);
+  const Array keys = noise({2, 2, 6, 5}, 5);
+  const Array values = noise({2, 2, 5, 7}, 6);
+  const auto add_limited = [&](const std::string& name, std::optional<Array> position, Attributes attributes,
+                               bool (*sees)(int64_t length, int64_t s, int64_t t)) {
+    const auto for_each_head = [](const Array& x) {
+      return tabulate(with_size(x.shape, 1, 6), [&](const Index& i) { return x[with_size(i, 1, i[1] / 3)]; });
+    };
+    const Array hidden = tabulate({2, 1, 3, 5}, [&](const Index& i) {
+      return i[3] < 4 + i[0] && sees(4 + i[0], i[2], i[3]) ? 0 : -kInf;
+    });
+    const Array weights =
+        softmax(affine(product(heads, for_each_head(keys), {2, 6, 3, 5}), floats({}, {1}), hidden), 3);
+    const Array weights_or_zeros = mapped(weights, [](double w) { return std::isnan(w) ? 0 : w; });
+    attributes.set({"transposed_key", 1});
+    cases.push_back({name,
+                     {heads, keys, values, kLeftOut, int64s({2, 1}, {4, 9}), std::move(position)},
+                     attributes,
+                     {product(weights_or_zeros, for_each_head(values), {2, 6, 3, 7})}});
+  };
+  add_limited("Attention/length", kLeftOut, {}, [](int64_t, int64_t, int64_t) { return true; });
+  add_limited("Attention/causal", kLeftOut, {{"causal", 1}},
+              [](int64_t length, int64_t s, int64_t t) { return t <= length - 3 + s; });
+  add_limited("Attention/window", array_of(kInt32, {}, {2}), {{"causal", 1}, {"window", 2}},
+              [](int64_t, int64_t s, int64_t t) { return t == s + 1 || t == s + 2; });
+  add_limited("Attention/query that sees nothing", int64s({}, {-1}), {{"causal", 1}},
+              [](int64_t, int64_t s, int64_t t) { return t < s; });
 }
 
 // A recurrent layer on two sequences, the second of which is one step shorter.

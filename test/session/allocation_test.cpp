@@ -80,6 +80,21 @@ TEST(Allocation, ALoopMakesNoneOnceItHasRun) {
   for (int round = 0; round < 3; ++round) EXPECT_EQ(allocations_in_run(session, inputs), 0);
 }
 
+TEST(Allocation, OnePlanServesEveryPositionOfACache) {
+  const std::vector<float> numbers(size_t{4} * 16);
+  const TensorView row{std::span(numbers).first(size_t{2} * 16), {2, 1, 16}};
+  int64_t position = 0;
+  const int64_t capacity = 300;
+  const std::initializer_list<Input> inputs{{"query", {std::span(numbers), {4, 1, 16}}},
+                                            {"key", row},
+                                            {"value", row},
+                                            {"position", {std::span<const int64_t>(&position, 1), {}}},
+                                            {"capacity", {std::span(&capacity, 1), {}}}};
+  Session session = *Session::create(*LoadedModel::create(cached_attention_module(true), ""), {.threads = 2});
+  for (; position < 2; ++position) ASSERT_TRUE(session.run(inputs));
+  for (; position < capacity; ++position) ASSERT_EQ(allocations_in_run(session, inputs), 0) << position;
+}
+
 }  // namespace
 }  // namespace linnet::test
 

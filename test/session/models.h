@@ -67,4 +67,19 @@ inline Model two_signatures_model() {
   return *LoadedModel::create(std::move(module), "");
 }
 
+// A CachedAttention of "query" [4,S,16], "key" and "value" [2,S,16], at "position" in a cache of "capacity".
+inline Module cached_attention_module(bool half, int64_t window = 0) {
+  Module module{.graphs = std::vector<Graph>(1)};
+  for (const char* name : {"keys", "values"})
+    module.variables.push_back({{.name = name, .type = {half ? DataType::kFloat16 : DataType::kFloat32}}});
+  GraphBuilder b(module.graphs[0]);
+  b.output(
+      b.op("CachedAttention",
+           {b.input("query", {}, Shape{4, kAnySize, 16}), b.input("key", {}, Shape{2, kAnySize, 16}),
+            b.input("value", {}, Shape{2, kAnySize, 16}), b.input("position", {DataType::kInt64}, Shape{}),
+            b.input("capacity", {DataType::kInt64}, Shape{})},
+           {{"keys", 0}, {"values", 1}, {"half", half}, {"scale", 0.25}, {"window", window}}));
+  return module;
+}
+
 }  // namespace linnet::test
