@@ -2,7 +2,7 @@
 
 #include "backend/cpu/kernels/vector/block.h"
 #include "backend/cpu/kernels/vector/small_product.h"
-#include "backend/cpu/simd/sigmoids.h"
+#include "backend/cpu/simd/softmax_weights.h"
 
 namespace linnet::cpu {
 
@@ -14,7 +14,7 @@ namespace {
 
 constexpr int64_t kFloat = sizeof(float);
 constexpr int64_t kKeyBlock = 128;
-constexpr int64_t kMostStrips = 12;
+constexpr int64_t kMostStrips = 24;
 // With this many strips, it pays to gather a block's rows, which may share few of the cache's sets.
 constexpr int64_t kStripsToStage = 5;
 // Values are read down their columns. This much more between rows spreads those over all sets.
@@ -64,52 +64,63 @@ void fill_strip(float* strip, const Matrix& from, int64_t queries, int64_t colum
   copy_matrix(strip_at(strip), from, queries, columns);
 }
 
-// The softmax of one vector of queries over the keys so far.
+// One number for each query of a strip.
+using Lanes = Vec[kStripVectors];
+
+// The softmax of a strip over the keys so far.
 class RunningSoftmax {
  public:
-  // Turns a block's products into weights, and returns the factor for what earlier blocks have summed.
-  LINNET_INLINE Vec add_block(float* scores, int64_t keys, const auto& score_of) {
-    // Two maxima in turn hide the instruction's latency.
-    Vec largest = largest_;
-    Vec other = largest_;
-    for (int64_t t = 0; t < keys; ++t) {
-      const Vec score = score_of(load(scores + t * kStripWidth), t);
-      store(scores + t * kStripWidth, score);
-      const Vec next = at_least(other, score);
-      other = largest;
-      largest = next;
-    }
-    largest = at_least(largest, other);
-    // While every key is masked out, the weights are zeros rather than NaN.
-    const Vec offset = largest == -kInfinity ? Vec{} : largest;
-    Vec sum{};
-    const auto weigh = [&]<int kCount>(float* first) {
-      Vec weights[kCount];
-      LINNET_UNROLL
-      for (int i = 0; i < kCount; ++i) weights[i] = exp_of_negative(load(first + i * kStripWidth) - offset);
-      LINNET_UNROLL
-      for (int i = 0; i < kCount; ++i) {
-        store(first + i * kStripWidth, weights[i]);
-        sum += weights[i];
-      }
-    };
-    // An exponential is a long chain, so several go side by side.
-    constexpr int kTogether = 4;
-    int64_t t = 0;
-    for (; t + kTogether <= keys; t += kTogether)
-      weigh.template operator()<kTogether>(scores + t * kStripWidth);
-    for (; t < keys; ++t) weigh.template operator()<1>(scores + t * kStripWidth);
-    const Vec factor = exp_of_negative(largest_ - offset);
-    largest_ = largest;
-    sum_ = mul_add(sum_, factor, sum);
-    return factor;
+  RunningSoftmax() {
+    for (Vec& largest : largest_) largest = splat(-kInfinity);
   }
 
-  Vec sum() const { return sum_; }
+  // Turns a block's products into weights, and gives the factors for what earlier blocks have summed.
+  // `to_scores(lanes, t)` makes the scores of key t from its products.
+  LINNET_INLINE void add_block(float* scores, int64_t keys, const auto& to_scores, Lanes& factors) {
+    Lanes largest = {largest_[0], largest_[1]};
+    for (int64_t t = 0; t < keys; ++t) {
+      float* const row = scores + t * kStripWidth;
+      Lanes lanes = {load(row), load(row + kLanes)};
+      to_scores(lanes, t);
+      LINNET_UNROLL
+      for (int i = 0; i < kStripVectors; ++i) {
+        store(row + i * kLanes, lanes[i]);
+        largest[i] = at_least(largest[i], lanes[i]);
+      }
+    }
+    Lanes offsets;
+    Lanes sums;
+    LINNET_UNROLL
+    for (int i = 0; i < kStripVectors; ++i) {
+      offsets[i] = softmax_offset(largest[i]);
+      factors[i] = exp_of_negative(largest_[i] - offsets[i]);
+      largest_[i] = largest[i];
+      sums[i] = Vec{};
+    }
+    // Keys go in pairs, so an odd one is followed by one of no weight.
+    for (int i = 0; i < kStripVectors; ++i)
+      store(scores + keys * kStripWidth + i * kLanes, splat(-kInfinity));
+    for (int64_t t = 0; t < keys; t += 2) {
+      float* const rows = scores + t * kStripWidth;
+      Vec weights[2 * kStripVectors];
+      LINNET_UNROLL
+      for (int i = 0; i < 2 * kStripVectors; ++i)
+        weights[i] = load(rows + i * kLanes) - offsets[i % kStripVectors];
+      exps_of_negatives(weights);
+      LINNET_UNROLL
+      for (int i = 0; i < 2 * kStripVectors; ++i) {
+        store(rows + i * kLanes, weights[i]);
+        sums[i % kStripVectors] += weights[i];
+      }
+    }
+    for (int i = 0; i < kStripVectors; ++i) sums_[i] = mul_add(sums_[i], factors[i], sums[i]);
+  }
+
+  Vec sum(int vector) const { return sums_[vector]; }
 
  private:
-  Vec largest_ = splat(-kInfinity);
-  Vec sum_{};
+  Lanes largest_;
+  Lanes sums_{};
 };
 
 // Returns the lanes in which a result is NaN.
@@ -134,7 +145,7 @@ struct Scratch {
   explicit Scratch(const AttentionJob& job) {
     const int64_t block = smaller(kKeyBlock, job.keys);
     const int64_t strips = strips_at_once(job);
-    masks = block * kStripWidth;
+    masks = (block + 1) * kStripWidth;
     keys = masks + (job.mask.row_stride != 0 ? block * kStripWidth : 0);
     values = keys + (stages(job.key, strips) ? rounded_up<kLanes>(block * job.key_size) : 0);
     rows = values +
@@ -162,7 +173,7 @@ struct Strip {
   int64_t end_key;
   float* queries;
   float* results;
-  RunningSoftmax softmax[kStripVectors];
+  RunningSoftmax softmax;
   // Whether its results may have taken in a value that their query does not see.
   bool tainted;
 };
@@ -237,26 +248,31 @@ class Attender {
     const float* shared_mask = mask.data != nullptr ? mask.floats() : &kNoMask;
     const int64_t mask_step = mask.column_stride / kFloat;
     const Vec scale = splat(job_.scale);
-#pragma GCC unroll 1
-    for (int i = 0; i < kStripVectors; ++i) {
-      // The first lane sees the block's keys from `low` up to `high`, and each next lane one further on.
-      const auto in_block = [&](int64_t seen) {
-        return static_cast<Bits>(
-            larger<int64_t>(smaller(seen + strip.query + i * kLanes - first, keys), -kLanes));
-      };
-      const Bits low = in_block(job_.first_seen);
-      const Bits high = in_block(job_.end_seen);
-      const Vec factor = strip.softmax[i].add_block(scratch_ + i * kLanes, keys, [=](Vec product, int64_t t) {
-        const Vec score = mul_add(
-            product, scale,
+    // The first query sees the block's keys from `low` up to `high`, and each next one a key further on.
+    const auto in_block = [&](int64_t seen) {
+      return static_cast<Bits>(larger<int64_t>(smaller(seen + strip.query - first, keys), -kStripWidth));
+    };
+    const Bits low = in_block(job_.first_seen);
+    const Bits high = in_block(job_.end_seen);
+    const auto to_scores = [=](Lanes& lanes, int64_t t) {
+      LINNET_UNROLL
+      for (int i = 0; i < kStripVectors; ++i) {
+        lanes[i] = mul_add(
+            lanes[i], scale,
             mask_varies ? load(masks + t * kStripWidth + i * kLanes) : splat(shared_mask[t * mask_step]));
-        if (t >= low + kLanes - 1 && t < high) [[likely]]
-          return score;
-        const IntVec place = static_cast<Bits>(t) - lane_numbers();
-        return ((place >= low) & (place < high)) != 0 ? score : splat(-kInfinity);
-      });
-      if (continues) scale_lanes(strip.results + i * kLanes, job_.value_size, factor);
-    }
+      }
+      if (t >= low + kStripWidth - 1 && t < high) [[likely]]
+        return;
+      LINNET_UNROLL
+      for (int i = 0; i < kStripVectors; ++i) {
+        const IntVec place = static_cast<Bits>(t - i * kLanes) - lane_numbers();
+        lanes[i] = ((place >= low) & (place < high)) != 0 ? lanes[i] : splat(-kInfinity);
+      }
+    };
+    Lanes factors;
+    strip.softmax.add_block(scratch_, keys, to_scores, factors);
+    for (int i = 0; continues && i < kStripVectors; ++i)
+      scale_lanes(strip.results + i * kLanes, job_.value_size, factors[i]);
   }
 
   void finish(Strip& strip) const {
@@ -268,7 +284,7 @@ class Attender {
     const bool hides =
         job_.first_seen + last > strip.first_key || job_.end_seen + strip.query < strip.end_key;
     for (int i = 0; i < kStripVectors; ++i) {
-      Vec factor = 1.0f / strip.softmax[i].sum();
+      Vec factor = 1.0f / strip.softmax.sum(i);
       for (int lane = 0; lane < kLanes && any(factor == kInfinity); ++lane) {
         const int64_t query = strip.query + i * kLanes + lane;
         const bool blind =

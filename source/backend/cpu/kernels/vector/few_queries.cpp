@@ -2,7 +2,7 @@
 
 #include "backend/cpu/kernels/vector/small_product.h"
 #include "backend/cpu/simd/lane_sums.h"
-#include "backend/cpu/simd/sigmoids.h"
+#include "backend/cpu/simd/softmax_weights.h"
 
 namespace linnet::cpu {
 namespace {
@@ -135,35 +135,42 @@ constexpr TileFunctions kTileFunctions[kTileHeads] = {{score_keys<T, 1>, add_val
       tile.count);
 }
 
-// While every key is masked out, the weights are zeros rather than NaN.
-LINNET_INLINE Vec offset_for(Vec largest) { return largest == -kInfinity ? Vec{} : largest; }
-
-// Turns one head's products into weights, and returns the factor for what earlier blocks have summed.
-Vec weigh(const AttentionJob& job, float* scores, int64_t count, const uint8_t* mask, float* state) {
+// Turns one head's products into scores, and returns the largest so far. What follows the last key, up to a
+// whole number of tiles, is -infinity.
+Vec to_scores(const AttentionJob& job, float* scores, int64_t count, const uint8_t* mask, Vec largest) {
   float scale = job.scale;
   if (job.mask.data != nullptr) {
     for (int64_t t = 0; t < count; ++t)
       scores[t] = scores[t] * scale + *numbers_at<float>(mask + t * job.mask.column_stride);
     scale = 1;
   }
-  const Vec before = load(state + kLargest * kLanes);
-  Vec largest = before;
-  for (int64_t t = 0; t < count; t += kLanes) {
-    const Vec score = first_lanes(load(scores + t) * scale, static_cast<int>(count - t), splat(-kInfinity));
+  for (int64_t t = 0; t < rounded_up<kTileWidth * kLanes>(count); t += kLanes) {
+    Vec score = load(scores + t) * scale;
+    if (t + kLanes > count) score = first_lanes(score, static_cast<int>(count - t), splat(-kInfinity));
     store(scores + t, score);
     largest = at_least(largest, score);
   }
-  largest = splat(max_lanes(largest));
-  const Vec offset = offset_for(largest);
-  const Vec factor = exp_of_negative(before - offset);
-  Vec sum = load(state + kSum * kLanes) * factor;
-  for (int64_t t = 0; t < count; t += kLanes) {
-    const Vec weights = exp_of_negative(load(scores + t) - offset);
-    store(scores + t, weights);
-    sum += weights;
+  return splat(max_lanes(largest));
+}
+
+// Turns those into weights, and returns the factor for what earlier blocks have summed.
+Vec to_weights(float* scores, int64_t count, Vec largest, float* state) {
+  const Vec offset = softmax_offset(largest);
+  const Vec factor = exp_of_negative(load(state + kLargest * kLanes) - offset);
+  Vec sum{};
+  for (int64_t t = 0; t < count; t += kTileWidth * kLanes) {
+    Vec weights[kTileWidth];
+    LINNET_UNROLL
+    for (int i = 0; i < kTileWidth; ++i) weights[i] = load(scores + t + i * kLanes) - offset;
+    exps_of_negatives(weights);
+    LINNET_UNROLL
+    for (int i = 0; i < kTileWidth; ++i) {
+      store(scores + t + i * kLanes, weights[i]);
+      sum += weights[i];
+    }
   }
   store(state + kLargest * kLanes, largest);
-  store(state + kSum * kLanes, sum);
+  store(state + kSum * kLanes, mul_add(load(state + kSum * kLanes), factor, sum));
   return factor;
 }
 
@@ -185,12 +192,15 @@ void attend_part(const AttentionJob& job, int64_t query, int64_t first, int64_t 
       tile.query = job.query.data + head * job.query.head_stride + query * job.query.row_stride;
       tile.state = state + head * stride;
       if (!transposed) functions[heads - 1].score_keys(job, tile);
+      Vec largest[kTileHeads];
       for (int h = 0; h < heads; ++h, ++head) {
         if (transposed) score_transposed_keys(job, tile, h);
         const uint8_t* mask = job.mask.data + head * job.mask.head_stride + query * job.mask.row_stride +
                               first * job.mask.column_stride;
-        tile.factors[h] = weigh(job, tile.scores[h], tile.count, mask, state + head * stride);
+        largest[h] = to_scores(job, tile.scores[h], tile.count, mask, load(state + head * stride));
       }
+      for (int h = 0; h < heads; ++h)
+        tile.factors[h] = to_weights(tile.scores[h], tile.count, largest[h], tile.state + h * stride);
       functions[heads - 1].add_values(job, tile);
     }
   }
@@ -203,7 +213,7 @@ void merge_parts(const AttentionJob& job, int64_t query, const float* states, in
     for (int64_t part = 0; part < parts; ++part) largest = at_least(largest, load(states + part * stride));
     Vec factors[FewQueryKernels::kMostParts];
     for (int64_t part = 0; part < parts; ++part)
-      factors[part] = exp_of_negative(load(states + part * stride) - offset_for(largest));
+      factors[part] = exp_of_negative(load(states + part * stride) - softmax_offset(largest));
     const auto total = [&](int64_t at) {
       Vec sum{};
       for (int64_t part = 0; part < parts; ++part)
