@@ -164,6 +164,8 @@ struct Scratch {
   int64_t end;
 };
 
+int64_t scratch_floats(const AttentionJob& job) { return Scratch(job).end; }
+
 struct Strip {
   int64_t head;
   int64_t query;
@@ -182,7 +184,7 @@ class Attender {
  public:
   Attender(const AttentionJob& job, float* scratch) : job_(job), scratch_(scratch), parts_(job) {}
 
-  [[gnu::noinline]] void start(Strip& strip, int64_t slot, int64_t head, int64_t query, int64_t count) const {
+  void start(Strip& strip, int64_t slot, int64_t head, int64_t query, int64_t count) const {
     float* const queries =
         scratch_ + parts_.first_strip + slot * (job_.key_size + job_.value_size) * kStripWidth;
     strip = {head,
@@ -198,7 +200,7 @@ class Attender {
   }
 
   // The strips are in order of their queries. Blocks start at the same keys whichever strips there are.
-  [[gnu::noinline]] void attend(Strip* strips, int64_t count) const {
+  void attend(Strip* strips, int64_t count) const {
     const int64_t end_key = strips[count - 1].end_key;
     for (int64_t first = strips[0].first_key; first < end_key;) {
       const int64_t end = smaller(rounded_up<kKeyBlock>(first + 1), end_key);
@@ -283,16 +285,20 @@ class Attender {
     const int64_t last = strip.query + strip.count - 1;
     const bool hides =
         job_.first_seen + last > strip.first_key || job_.end_seen + strip.query < strip.end_key;
+#pragma GCC unroll 1
     for (int i = 0; i < kStripVectors; ++i) {
       Vec factor = 1.0f / strip.softmax.sum(i);
-      for (int lane = 0; lane < kLanes && any(factor == kInfinity); ++lane) {
+      // A query that sees no key gives zeros.
+      const int suspects = any(factor == kInfinity) ? kLanes : 0;
+#pragma GCC unroll 1
+      for (int lane = 0; lane < suspects; ++lane) {
         const int64_t query = strip.query + i * kLanes + lane;
-        const bool blind =
-            larger<int64_t>(job_.first_seen + query, 0) >= smaller(job_.end_seen + query, job_.keys);
-        if (blind || query > last) factor[lane] = 0;
+        if (larger<int64_t>(job_.first_seen + query, 0) >= smaller(job_.end_seen + query, job_.keys))
+          factor[lane] = 0;
       }
       const IntVec nans = scale_lanes(strip.results + i * kLanes, size, factor);
-      strip.tainted |= hides && strip.count > 1 && any(nans);
+      const IntVec used = lane_numbers() < static_cast<Bits>(strip.count - i * kLanes);
+      strip.tainted |= hides && strip.count > 1 && any(nans & used);
     }
     Matrix from = strip_at(strip.results);
     if (job_.output.halves) from = staged(from, strip.count, size, parts_.rows, size);
@@ -304,7 +310,18 @@ class Attender {
   Scratch parts_;
 };
 
-void attend_strips(const AttentionJob& job, int64_t first, int64_t end, float* scratch) {
+// The job of one query. With a strip to itself, it reads only what it sees.
+AttentionJob job_of_query(AttentionJob job, int64_t head, int64_t query) {
+  job.output.data = part_of(job.output, head, query).data;
+  job.query.data = part_of(job.query, head, query).data;
+  job.mask.data = part_of(job.mask, head, query).data;
+  job.heads = job.queries = 1;
+  job.first_seen += query;
+  job.end_seen += query;
+  return job;
+}
+
+[[gnu::noinline]] void attend_strips(const AttentionJob& job, int64_t first, int64_t end, float* scratch) {
   const Attender attender(job, scratch);
   Strip strips[kMostStrips];
   while (first < end) {
@@ -318,12 +335,8 @@ void attend_strips(const AttentionJob& job, int64_t first, int64_t end, float* s
     }
     attender.attend(strips, count);
     for (int64_t i = 0; i < count; ++i) {
-      // A query that has a strip to itself reads only what it sees.
-      for (int64_t lane = 0; strips[i].tainted && lane < strips[i].count; ++lane) {
-        Strip alone;
-        attender.start(alone, 0, strips[i].head, strips[i].query + lane, 1);
-        attender.attend(&alone, 1);
-      }
+      for (int64_t lane = 0; strips[i].tainted && lane < strips[i].count; ++lane)
+        attend_strips(job_of_query(job, strips[i].head, strips[i].query + lane), 0, 1, scratch);
     }
   }
 }
@@ -332,7 +345,7 @@ void attend_strips(const AttentionJob& job, int64_t first, int64_t end, float* s
 
 LINNET_DEFINE_KERNELS(AttentionKernels){
     .strip_width = kStripWidth,
-    .scratch_floats = [](const AttentionJob& job) { return Scratch(job).end; },
+    .scratch_floats = scratch_floats,
     .attend_strips = attend_strips,
 };
 

@@ -20,6 +20,8 @@ int64_t head_floats(const AttentionJob& job) {
   return kFirstResult * kLanes + rounded_up<kTileWidth * kLanes>(job.value_size);
 }
 
+int64_t state_floats(const AttentionJob& job) { return job.heads * head_floats(job); }
+
 LINNET_INLINE Vec read(const float* source) { return load(source); }
 LINNET_INLINE Vec read(const uint16_t* source) { return load_half(source); }
 
@@ -137,13 +139,15 @@ constexpr TileFunctions kTileFunctions[kTileHeads] = {{score_keys<T, 1>, add_val
 
 // Turns one head's products into scores, and returns the largest so far. What follows the last key, up to a
 // whole number of tiles, is -infinity.
-Vec to_scores(const AttentionJob& job, float* scores, int64_t count, const uint8_t* mask, Vec largest) {
+[[gnu::noinline]] Vec to_scores(const AttentionJob& job, float* scores, int64_t count, const uint8_t* mask,
+                                Vec largest) {
   float scale = job.scale;
   if (job.mask.data != nullptr) {
     for (int64_t t = 0; t < count; ++t)
       scores[t] = scores[t] * scale + *numbers_at<float>(mask + t * job.mask.column_stride);
     scale = 1;
   }
+#pragma GCC unroll 1
   for (int64_t t = 0; t < rounded_up<kTileWidth * kLanes>(count); t += kLanes) {
     Vec score = load(scores + t) * scale;
     if (t + kLanes > count) score = first_lanes(score, static_cast<int>(count - t), splat(-kInfinity));
@@ -154,7 +158,7 @@ Vec to_scores(const AttentionJob& job, float* scores, int64_t count, const uint8
 }
 
 // Turns those into weights, and returns the factor for what earlier blocks have summed.
-Vec to_weights(float* scores, int64_t count, Vec largest, float* state) {
+[[gnu::noinline]] Vec to_weights(float* scores, int64_t count, Vec largest, float* state) {
   const Vec offset = softmax_offset(largest);
   const Vec factor = exp_of_negative(load(state + kLargest * kLanes) - offset);
   Vec sum{};
@@ -207,15 +211,18 @@ void attend_part(const AttentionJob& job, int64_t query, int64_t first, int64_t 
 }
 
 void merge_parts(const AttentionJob& job, int64_t query, const float* states, int64_t parts) {
-  const int64_t stride = job.heads * head_floats(job);
+  const int64_t stride = state_floats(job);
   for (int64_t head = 0; head < job.heads; ++head, states += head_floats(job)) {
     Vec largest = splat(-kInfinity);
+#pragma GCC unroll 1
     for (int64_t part = 0; part < parts; ++part) largest = at_least(largest, load(states + part * stride));
     Vec factors[FewQueryKernels::kMostParts];
+#pragma GCC unroll 1
     for (int64_t part = 0; part < parts; ++part)
       factors[part] = exp_of_negative(load(states + part * stride) - softmax_offset(largest));
     const auto total = [&](int64_t at) {
       Vec sum{};
+#pragma GCC unroll 1
       for (int64_t part = 0; part < parts; ++part)
         sum = mul_add(load(states + part * stride + at), factors[part], sum);
       return sum;
@@ -232,7 +239,7 @@ void merge_parts(const AttentionJob& job, int64_t query, const float* states, in
 
 LINNET_DEFINE_KERNELS(FewQueryKernels){
     .lanes = kLanes,
-    .state_floats = [](const AttentionJob& job) { return job.heads * head_floats(job); },
+    .state_floats = state_floats,
     .attend_part = attend_part,
     .merge_parts = merge_parts,
 };
