@@ -13,32 +13,18 @@
 #include <algorithm>
 #include <iterator>
 
-#include "backend/named_backends.h"
 #include "base/status.h"
 #include "python/arrays.h"
 #include "python/checked.h"
+#include "python/conversions.h"
 #include "python/shared_session.h"
+#include "python/text.h"
 
 namespace linnet::python {
 namespace {
 
 namespace nb = nanobind;
 using namespace nb::literals;
-using Path = std::filesystem::path;
-using Names = std::vector<std::string>;
-using WithoutInterpreter = nb::call_guard<nb::gil_scoped_release>;
-
-// Names come from model files, and need not be UTF-8.
-nb::object text(std::string_view bytes) {
-  PyObject* decoded = PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace");
-  if (decoded == nullptr) throw nb::python_error();
-  return nb::steal(decoded);
-}
-
-template <typename T>
-std::vector<T> list_of(std::span<const T> items) {
-  return {items.begin(), items.end()};
-}
 
 struct Arguments {
   std::vector<HeldArray> arrays;
@@ -75,21 +61,6 @@ Signature signature_named(const Model& model, std::string_view name) {
   const auto found = std::ranges::find(model.signatures(), name, &Signature::name);
   if (found != model.signatures().end()) return *found;
   throw Failure(ErrorCode::kInvalidArgument, message("the model has no signature {}", Quoted{name}));
-}
-
-// A backend that the module is built without is an error even with fallback.
-std::vector<Backend> required_backends(const Names& names) {
-  std::vector<Backend> backends;
-  for (const std::string& name : names) backends.push_back(checked(backend_named(name)));
-  return backends;
-}
-
-Result<Precision> precision_named(std::string_view name) {
-  if (name == "fp32") return Precision::kFloat32;
-  if (name == "fp16") return Precision::kFloat16;
-  if (name == "strict-fp32") return Precision::kStrictFloat32;
-  return fail(ErrorCode::kInvalidArgument, "precision is {}, but must be fp32, fp16 or strict-fp32",
-              Quoted{name});
 }
 
 void create_session(SharedSession* session, const std::variant<Model, Path>& source, int threads,
@@ -250,4 +221,5 @@ NB_MODULE(_core, module) {
   bind_tensor_info(module);
   bind_model(module);
   bind_session(module);
+  bind_text(module);
 }

@@ -3,12 +3,7 @@
 
 #include <linnet/session.h>
 
-#include <atomic>
-#include <mutex>
-#include <thread>
-
-#include "base/function_ref.h"
-#include "python/interrupts.h"
+#include "python/turns.h"
 
 namespace linnet::python {
 
@@ -23,15 +18,8 @@ class SharedSession {
   const Session& description() const { return session_; }
 
  private:
-  Status take_turn(FunctionRef<Status()> work);
-  Status wait_for_turn(std::unique_lock<std::timed_mutex>& turn, Interrupts& interrupts) const;
-
+  Turns turns_{"session"};
   Session session_;
-  std::timed_mutex mutex_;
-  // Whose turn it is, if anyone's, and the fork depth of the process in which the last one began.
-  std::atomic<std::thread::id> holder_;
-  std::atomic<uint32_t> depth_;
-  Interrupts* interrupts_ = nullptr;
 };
 
 }  // namespace linnet::python

@@ -40,9 +40,8 @@ Result<size_t> context_of(const Model& model, size_t wanted) {
   std::from_chars(stated.data(), stated.data() + stated.size(), longest);
   if (longest <= 0) return fail(ErrorCode::kInvalidModel, "the model's context_length is {}", longest);
   if (wanted == 0) return std::min<size_t>(longest, kLongestDefaultContext);
-  if (wanted <= static_cast<size_t>(longest)) return wanted;
-  return fail(ErrorCode::kInvalidArgument, "the model's context holds at most {} tokens, not {}", longest,
-              wanted);
+  if (wanted <= INT32_MAX) return wanted;
+  return fail(ErrorCode::kInvalidArgument, "a context can hold at most {} tokens", INT32_MAX);
 }
 
 // A model may have rows for more tokens than its vocabulary, or for fewer.

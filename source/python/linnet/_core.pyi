@@ -1,7 +1,8 @@
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 __version__: str
@@ -117,3 +118,129 @@ class Session:
     def inputs(self) -> list[TensorInfo]: ...
     @property
     def outputs(self) -> list[TensorInfo]: ...
+
+class Tokenizer:
+    """Turns text and conversations into tokens, and tokens into text. Any number of threads may share one."""
+
+    def __init__(self, source: Model | str | os.PathLike[str]) -> None:
+        """Takes a model, a model's file, or a Hugging Face folder, which needs no weights."""
+    def __len__(self) -> int: ...
+    @property
+    def end_tokens(self) -> list[int]:
+        """Those that end a reply."""
+    @property
+    def chat_template(self) -> str:
+        """Its source in Jinja, or empty if the model has none."""
+    def with_chat_template(self, source: str) -> Tokenizer: ...
+    def encode(self, text: str, *, add_special: bool = False, parse_special: bool = False) -> list[int]:
+        """`add_special` adds the tokens that the model expects around a document. With `parse_special`, the spelling
+        of a special token stands for that token."""
+    def decode(self, tokens: Sequence[int], *, skip_special: bool = False) -> str: ...
+    def render_chat(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        add_generation_prompt: bool = True,
+        variables: Mapping[str, Any] | None = None,
+    ) -> str:
+        """What the chat template makes of the messages. `variables` holds others that it reads, such as "tools"."""
+    def encode_chat(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        add_generation_prompt: bool = True,
+        variables: Mapping[str, Any] | None = None,
+    ) -> list[int]:
+        """The tokens of that text. Only what the template itself wrote can become a special token."""
+
+class LanguageModel:
+    """A decoder and its tokenizer. Generators that are made from one share its weights."""
+
+    def __init__(self, source: Model | str | os.PathLike[str]) -> None:
+        """Takes a model, a .lnn or GGUF file, or a Hugging Face folder."""
+    def with_chat_template(self, source: str) -> LanguageModel: ...
+    @property
+    def model(self) -> Model: ...
+    @property
+    def tokenizer(self) -> Tokenizer: ...
+
+class Reply:
+    @property
+    def text(self) -> str: ...
+    @property
+    def tokens(self) -> list[int]:
+        """All that were drawn, with the one that ended the turn."""
+    @property
+    def reason(self) -> str:
+        """Why it ended: "end_of_text", "stop_text", "max_tokens" or "callback"."""
+    @property
+    def prompt_tokens(self) -> int: ...
+    @property
+    def cached_tokens(self) -> int:
+        """How many of the prompt's tokens were in the cache already."""
+
+class Generator:
+    """One conversation. Threads that share a generator take turns."""
+
+    def __init__(
+        self,
+        model: LanguageModel | Model | str | os.PathLike[str],
+        *,
+        context: int = 0,
+        threads: int = 0,
+        backends: Sequence[str] = (),
+        max_isa: str = "",
+        memory_limit: int = 0,
+        cache_dir: str | os.PathLike[str] | None = None,
+        precision: str = "fp32",
+    ) -> None:
+        """`context` is the most tokens of prompt and reply together; 0 means the model's own, up to 8,192."""
+    def chat(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        temperature: float = 0,
+        top_k: int = 0,
+        top_p: float = 1,
+        min_p: float = 0,
+        repetition_penalty: float = 1,
+        seed: int = 0,
+        max_tokens: int = 0,
+        stop: str | Sequence[str] = (),
+        variables: Mapping[str, Any] | None = None,
+        callback: Callable[[str], object] | None = None,
+    ) -> Reply:
+        """Answers a conversation. Pass all of it each time: the start that is in the cache is not computed again.
+
+        `callback` takes each piece of the reply as it appears, and stops it by returning False.
+        """
+    def complete(
+        self,
+        prompt: Sequence[int],
+        *,
+        temperature: float = 0,
+        top_k: int = 0,
+        top_p: float = 1,
+        min_p: float = 0,
+        repetition_penalty: float = 1,
+        seed: int = 0,
+        max_tokens: int = 0,
+        stop: str | Sequence[str] = (),
+        variables: Mapping[str, Any] | None = None,
+        callback: Callable[[str], object] | None = None,
+    ) -> Reply:
+        """As chat, but continues a prompt of tokens, with no template."""
+    def feed(self, tokens: Sequence[int]) -> None:
+        """Appends tokens to the context."""
+    def logits(self) -> NDArray[np.float32]:
+        """A score for each token that could come next. It is empty until tokens are fed, and after a rewind."""
+    def rewind(self, length: int) -> None:
+        """Keeps only the first `length` tokens of the context."""
+    def cancel(self) -> None:
+        """Makes the call that is in progress raise Error."""
+    @property
+    def tokens(self) -> list[int]:
+        """Those in the context."""
+    @property
+    def context(self) -> int:
+        """The most that it can hold."""
