@@ -43,6 +43,7 @@ foreach(backend IN ITEMS opencl xnnpack)
 endforeach()
 linnet_add_test_folder(geometry)
 linnet_add_test_folder(session)
+linnet_add_test_folder(text)
 linnet_add_test_folder(convert/simplify)
 linnet_add_test_folder(backend/cpu/vector)
 

@@ -40,4 +40,4 @@ for preset in release shared; do
   check_prefix "$scratch/$preset-unpacked"
 done
 
-check_exports nm build/shared/lib/liblinnet.so runtime convert opencl xnnpack
+check_exports nm build/shared/lib/liblinnet.so runtime text convert opencl xnnpack

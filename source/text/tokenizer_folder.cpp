@@ -42,7 +42,6 @@ class ModelTap final : public JsonTap {
 
   bool opens(std::string_view outer, std::string_view inner) override {
     in_merges_ = inner == "merges";
-    waiting_.reset();
     return outer == "model" && (in_merges_ || inner == "vocab");
   }
 
@@ -55,23 +54,32 @@ class ModelTap final : public JsonTap {
       vocabulary_.merges.push_back({*std::exchange(waiting_, {}), text});
     } else if (in_merges_ && space != text.npos && space != 0 && space + 1 != text.size()) {
       vocabulary_.merges.push_back({text.substr(0, space), text.substr(space + 1)});
-    } else {
-      waiting_ = text;
+    } else if (std::exchange(waiting_, text) && status_) {
+      status_ = damaged();
     }
     if (vocabulary_.merges.size() <= kMostMerges) return {};
     return fail(ErrorCode::kUnsupported, "there are more than {} merges", kMostMerges);
   }
 
   Status take_scalar(const Value& number) override {
-    // Other kinds of model have scores here, and are refused by name later.
-    if (number.is(Kind::kReal)) return {};
-    if (in_merges_ || !waiting_) return fail(ErrorCode::kInvalidModel, "the tokens or merges are damaged");
-    LINNET_ASSIGN(Vocabulary::Entry * entry, entry_at(number, vocabulary_));
-    *entry = {.spelling = *std::exchange(waiting_, {})};
+    const Result<Vocabulary::Entry*> entry =
+        in_merges_ || !waiting_ ? damaged() : entry_at(number, vocabulary_);
+    if (entry) {
+      **entry = {.spelling = *waiting_};
+    } else if (status_) {
+      status_ = entry.error();
+    }
+    waiting_.reset();
     return {};
   }
 
+  // Faults wait until the file is known to be BPE, since the vocabularies of other models have other forms.
+  Status status() const { return waiting_ ? damaged() : status_; }
+
  private:
+  static Error damaged() { return fail(ErrorCode::kInvalidModel, "the tokens or merges are damaged"); }
+
+  Status status_;
   Vocabulary& vocabulary_;
   std::string texts_;
   bool in_merges_ = false;
@@ -120,8 +128,9 @@ Status read_post_processor(const Value& stage, Vocabulary& vocabulary) {
   return {};
 }
 
-Status read_main_file(const Value& file, Vocabulary& vocabulary) {
+Status read_main_file(const Value& file, const ModelTap& tap, Vocabulary& vocabulary) {
   LINNET_ASSIGN(vocabulary.rules, rules_of_pipeline(file));
+  LINNET_TRY(tap.status());
   if (file["model"]["byte_fallback"].is_true()) {
     for (Vocabulary::Entry& entry : vocabulary.tokens) {
       const std::string_view spelling = entry.spelling;
@@ -197,7 +206,8 @@ Result<std::vector<MetadataEntry>> read_tokenizer_files(const TokenizerFiles& fi
   LINNET_ASSIGN(const Value generation, parse_file(kFiles[3].first, files.generation_config_json));
   LINNET_ASSIGN(const Value chat, parse_file(kFiles[4].first, files.chat_template_json));
 
-  if (const Status status = read_main_file(main, vocabulary); !status) return at(kMainFile, status.error());
+  if (const Status status = read_main_file(main, tap, vocabulary); !status)
+    return at(kMainFile, status.error());
   read_roles(config, vocabulary);
   read_roles(roles, vocabulary);
   read_llama_prefix(config, vocabulary.rules);

@@ -6,4 +6,14 @@
 from linnet import text
 from linnet._core import Error, Model, Normalization, Quantization, Session, Signature, TensorInfo, __version__
 
-__all__ = ["Error", "Model", "Normalization", "Quantization", "Session", "Signature", "TensorInfo", "__version__", "text"]
+__all__ = [
+    "Error",
+    "Model",
+    "Normalization",
+    "Quantization",
+    "Session",
+    "Signature",
+    "TensorInfo",
+    "__version__",
+    "text",
+]
