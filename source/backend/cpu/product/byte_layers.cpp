@@ -1,7 +1,8 @@
 // Decides how each MatMul, Conv and DepthwiseConv of 8-bit inputs runs, and with which of its neighbours.
 #include "backend/cpu/kernels/list.h"
+#include "backend/cpu/product/byte_fusion.h"
+#include "backend/cpu/product/byte_steps.h"
 #include "backend/cpu/product/commands.h"
-#include "backend/cpu/product/steps.h"
 #include "backend/cpu/tensor/byte_types.h"
 #include "backend/layer_fusion.h"
 
@@ -16,48 +17,95 @@ bool has_direct_input(const Command& command) {
   return input.size(kColumnAxis) == 1 || input.stride(kColumnAxis) != 0;
 }
 
-bool has_even_pixels(const View& output) {
-  return output.reshaped({output.element_count() / output.size(-1), output.size(-1)}).has_value();
+bool has_direct_rows(const Command& command) {
+  return has_direct_output(command) && has_even_pixels(command.output());
 }
 
-// Extends the layer with the arithmetic that alone reads its results. Those are still rounded to their own
-// type first, so fusing the two changes no bit.
-std::optional<Arithmetic> fuse_residual(Schedule& schedule, Layer& layer) {
-  const std::optional<Follower> follower = follower_of(schedule, layer);
-  std::optional<Arithmetic> arithmetic = follower ? arithmetic_of(follower->command) : std::nullopt;
-  if (!arithmetic || layer.groups != 1) return std::nullopt;
-  if (arithmetic->inputs[0].buffer != layer.output.buffer) arithmetic->swap_inputs();
-  const auto& [own, other] = arithmetic->inputs;
-  if (own.buffer != layer.output.buffer || own.type.data != layer.output.type.data ||
-      other.buffer == own.buffer || !other.is_dense() || !arithmetic->output.is_dense()) {
+enum class Way { kProduct, kDepthwise, kWinograd };
+
+Way way_of(const Schedule& schedule, const Layer& layer) {
+  if (suits_byte_depthwise(schedule, layer)) return Way::kDepthwise;
+#if defined(LINNET_BUILDS_BYTE_WINOGRAD)
+  if (suits_byte_winograd(schedule, layer)) return Way::kWinograd;
+#endif
+  return Way::kProduct;
+}
+
+Layer read_layer(const Command& command, int32_t position) {
+  Layer layer = make_layer(command, position);
+  if (layer.input.size(kColumnAxis) == 1) layer.input.strides[kColumnAxis] = 1;
+  return layer;
+}
+
+bool take(Schedule& schedule, std::span<const ByteLayer> fused) {
+  std::vector<Layer> layers;
+  for (const ByteLayer& each : fused) layers.push_back(each.layer);
+  return take_together(schedule, layers);
+}
+
+// The layer that alone reads all of `layer`'s output as its input, if a chain could hold it.
+std::optional<Layer> next_layer(const Schedule& schedule, const Layer& layer) {
+  const std::optional<int32_t> position = next_command(schedule, layer);
+  if (!position || !layer.output.type.quantized()) return std::nullopt;
+  const Command& command = schedule.command(*position);
+  if (!is_byte_layer(command, schedule.list()) || command.inputs[kInput].type != layer.output.type ||
+      !has_direct_input(command) || !has_direct_weights(command) || !has_direct_rows(command)) {
     return std::nullopt;
   }
-  Layer longer = layer;
-  longer.late_addend = other;
-  longer.output = arithmetic->output;
-  longer.positions.push_back(follower->position);
-  if (!take_together(schedule, std::span(&longer, 1))) return std::nullopt;
-  layer = std::move(longer);
-  return arithmetic;
+  Layer next = read_layer(command, *position);
+  const bool suits = same_elements(next.input, layer.output) && next.height() > 1 && next.width() > 1 &&
+                     has_constant_weights(next, schedule.list());
+  return suits ? std::optional(std::move(next)) : std::nullopt;
 }
 
-// The layer has its epilogue of floats, if one step can carry that out.
-Status add_dynamic_layer(Schedule& schedule, Layer layer, bool staged) {
-  if (!staged) {
-    Layer longer = layer;
-    fuse_epilogue(schedule, longer);
-    const auto is_even = [&](View Layer::* operand) {
-      return !(longer.*operand).present() || has_even_pixels(longer.*operand);
-    };
-    if (std::ranges::all_of(kOutputSide, is_even) && take_together(schedule, std::span(&longer, 1)))
-      layer = std::move(longer);
+bool is_plain_product(const Layer& layer) {
+  return layer.groups == 1 && !layer.transposed && layer.weights.size(kSetAxis) == 1;
+}
+
+// Extends `layers`, which holds one, to a chain if that keeps an image from leaving the cache.
+void extend_chain(const Schedule& schedule, std::vector<ByteLayer>& layers, Way way) {
+  const Layer& first = layers[0].layer;
+  if (first.height() == 1 || first.width() == 1 ||
+      first.output.element_count() / first.images() <= schedule.machine().level2_bytes / 2) {
+    return;
   }
-  merge_pixels(layer);
-  auto dynamic = std::make_unique<DynamicQuantization>(schedule, layer);
+  if (way != Way::kDepthwise) {
+    if (way != Way::kProduct || !is_plain_product(first) || !has_constant_weights(first, schedule.list())) return;
+    const std::optional<Layer> depthwise = next_layer(schedule, first);
+    if (!depthwise || !suits_byte_depthwise(schedule, *depthwise)) return;
+    layers.push_back(byte_layer_with_conversion(schedule, *depthwise));
+  }
+  const std::optional<Layer> projection = next_layer(schedule, layers.back().layer);
+  if (projection && projection->pointwise() && is_plain_product(*projection))
+    layers.push_back(byte_layer_with_conversion(schedule, *projection));
+}
+
+Status add_steps(Schedule& schedule, std::span<ByteLayer> layers, Way way) {
+  ByteLayer& last = layers.back();
+  const int32_t time = last.layer.positions.back();
+  if (layers.size() > 1) return add_byte_chain_step(schedule, time, layers);
+  if (way == Way::kDepthwise) return add_byte_depthwise_step(schedule, time, last);
+#if defined(LINNET_BUILDS_BYTE_WINOGRAD)
+  if (way == Way::kWinograd) return add_byte_winograd_step(schedule, time, last);
+#endif
+  merge_pixels(last.layer);
+  return add_byte_product_step(schedule, time, last);
+}
+
+// Its whole epilogue is one of floats.
+Status add_dynamic_layer(Schedule& schedule, const Layer& given, bool may_fuse) {
+  auto dynamic = std::make_unique<DynamicQuantization>(schedule, given);
   LINNET_TRY(schedule.list().status());
-  layer = dynamic->layer_of_bytes(std::move(layer));
-  return add_byte_product_step(schedule, layer.positions.back(), layer, Requantization(schedule, layer), {},
-                               std::move(dynamic));
+  Layer sums = given;
+  sums.input = dynamic->bytes();
+  sums.activation.reset();
+  ByteLayer fused{given, Requantization(schedule, sums)};
+  if (may_fuse) fuse_byte_followers(schedule, fused);
+  if (may_fuse && !take(schedule, std::span(&fused, 1))) fused.layer = given;
+  fused.layer.input = sums.input;
+  fused.layer.input_block = 0;
+  merge_pixels(fused.layer);
+  return add_byte_product_step(schedule, fused.layer.positions.back(), fused, std::move(dynamic));
 }
 
 }  // namespace
@@ -89,22 +137,25 @@ Status add_byte_layer(const Site& site) {
   const bool dynamic = input_block_of(command) == kWholeInput;
   command.inputs[kInput] = site.input(command.inputs[kInput], !dynamic && has_direct_input(command));
   command.inputs[kWeights] = site.input(command.inputs[kWeights], has_direct_weights(command));
-  command.outputs[0] =
-      site.output(command.output(), has_direct_output(command) && has_even_pixels(command.output()));
+  command.outputs[0] = site.output(command.output(), has_direct_rows(command));
   LINNET_TRY(site.list().status());
-  Layer layer = make_layer(command, site.position());
-  if (dynamic) return add_dynamic_layer(schedule, std::move(layer), command.outputs != site.command.outputs);
-  if (layer.input.size(kColumnAxis) == 1) layer.input.strides[kColumnAxis] = 1;
+  const bool may_fuse = command.outputs == site.command.outputs;
+  if (dynamic) return add_dynamic_layer(schedule, make_layer(command, site.position()), may_fuse);
 
-  if (suits_byte_depthwise(schedule, layer)) return add_byte_depthwise_step(schedule, site.position(), layer);
-#if defined(LINNET_BUILDS_BYTE_WINOGRAD)
-  if (suits_byte_winograd(schedule, layer)) return add_byte_winograd_step(schedule, site.position(), layer);
-#endif
-  const Requantization requantization(schedule, layer);
-  const bool staged = command.inputs != site.command.inputs || command.outputs != site.command.outputs;
-  const std::optional<Arithmetic> residual = staged ? std::nullopt : fuse_residual(schedule, layer);
-  merge_pixels(layer);
-  return add_byte_product_step(schedule, layer.positions.back(), layer, requantization, residual);
+  const Layer layer = read_layer(command, site.position());
+  const Way way = way_of(schedule, layer);
+  std::vector<ByteLayer> layers;
+  if (may_fuse) {
+    layers.push_back(byte_layer_with_conversion(schedule, layer));
+    extend_chain(schedule, layers, way);
+    const bool is_chain = layers.size() > 1;
+    if (is_chain ? !layers.back().layer.depthwise() : way == Way::kProduct) fuse_byte_followers(schedule, layers.back());
+    if (way == Way::kProduct) fuse_input_conversion(schedule, layers.front());
+    if (take(schedule, layers)) return add_steps(schedule, layers, way);
+    layers.clear();
+  }
+  layers.push_back(byte_layer_alone(schedule, layer));
+  return add_steps(schedule, layers, way);
 }
 
 }  // namespace linnet::cpu

@@ -2,8 +2,8 @@
 #include <cstring>
 
 #include "backend/cpu/kernels/integer/winograd.h"
+#include "backend/cpu/product/byte_steps.h"
 #include "backend/cpu/product/method.h"
-#include "backend/cpu/product/steps.h"
 #include "backend/cpu/step/blocked_step.h"
 #include "backend/cpu/step/parts.h"
 
@@ -124,9 +124,10 @@ bool suits_byte_winograd(const Schedule& schedule, const Layer& layer) {
          sums_fit(Filters(schedule, layer), layer);
 }
 
-Status add_byte_winograd_step(Schedule& schedule, int32_t time, const Layer& layer) {
+Status add_byte_winograd_step(Schedule& schedule, int32_t time, const ByteLayer& given) {
+  const Layer& layer = given.layer;
   const auto& table = kernels<ByteWinogradKernels>(schedule.machine());
-  const Requantization requantization(schedule, layer);
+  const Requantization& requantization = given.requantization;
   const PanelLayout panels(1, layer.channels(), table.panel_columns, 1);
   const int64_t inputs = layer.input.size(kChannelAxis);
   const auto pack = [&](const Filters& filters, int64_t set, const Panel& panel, uint8_t* spare,

@@ -19,44 +19,19 @@ ElementType kernel_bytes(const Schedule& schedule, Layer layer) {
   return {is_signed ? DataType::kInt8 : DataType::kUInt8, 1};
 }
 
-View as_one_row(const View& image) {
-  if (!image.present()) return image;
-  return *image.reshaped({1, 1, image.element_count() / image.size(kChannelAxis), image.size(kChannelAxis)});
-}
-
-Epilogue epilogue_of_one_row(const Machine& machine, Layer layer) {
-  for (View Layer::* operand : kOutputSide) layer.*operand = as_one_row(layer.*operand);
-  return Epilogue::after_bias(machine, layer);
-}
-
 }  // namespace
 
 DynamicQuantization::DynamicQuantization(const Schedule& schedule, const Layer& layer)
     : kernels_(kernels<QuantizedKernels>(schedule.machine())),
       input_(layer.input),
       bytes_(schedule.list().temporary(kernel_bytes(schedule, layer), layer.input.shape)),
-      epilogue_(epilogue_of_one_row(schedule.machine(), layer)),
-      output_(as_one_row(layer.output)),
-      set_pixels_(layer.pixels() / layer.weights.size(kSetAxis)),
       split_(schedule.machine(), divide_up(input_.element_count(), kPiece), kPiece / 2),
-      ranges_(split_.parallel() ? schedule.threads() : 1) {
-  for (View Layer::* operand : kReadOperands) {
-    if ((layer.*operand).present()) reads_.push_back((layer.*operand).buffer);
-  }
-}
-
-Layer DynamicQuantization::layer_of_bytes(Layer layer) const {
-  for (View Layer::* operand : kReadOperands) layer.*operand = {};
-  layer.input = bytes_;
-  layer.input_block = 0;
-  layer.activation.reset();
-  return layer;
-}
+      ranges_(split_.parallel() ? schedule.threads() : 1) {}
 
 void DynamicQuantization::add_to(Step& step) const {
   step.kernel = "dynamic " + step.kernel;
-  step.reads.insert(step.reads.end(), reads_.begin(), reads_.end());
-  step.writes.push_back(bytes_.buffer);
+  add_reads(step, {input_});
+  add_writes(step, {bytes_});
 }
 
 void DynamicQuantization::round_input(const RunContext& context, ByteImages& images) {
@@ -86,13 +61,6 @@ void DynamicQuantization::round_input(const RunContext& context, ByteImages& ima
                       length(begin, end));
   });
   images.set_input_type(type->scale, type->zero_point);
-}
-
-void DynamicQuantization::finish(const RunContext& context, int64_t set, Parts::Part pixels,
-                                 const Panel& panel) const {
-  const Region region{0, 0, set * set_pixels_ + pixels.first, 1, pixels.size};
-  epilogue_.finish(context, region, panel.first_channel, panel.channels,
-                   output_.at(context, region, panel.first_channel));
 }
 
 }  // namespace linnet::cpu

@@ -1,9 +1,8 @@
 // The steps that carry out layers. Each add_ function adds its step to the schedule at `time`.
 #pragma once
 
-#include "backend/cpu/product/dynamic_quantization.h"
-#include "backend/cpu/product/requantization.h"
-#include "backend/cpu/tensor/byte_arithmetic.h"
+#include "backend/cpu/step/schedule.h"
+#include "backend/layer.h"
 
 namespace linnet::cpu {
 
@@ -27,19 +26,6 @@ bool can_chain_pooling(const Machine& machine, const Layer& layer);
 // Whether a chain gains by including its projection.
 bool projection_pays(const Schedule& schedule, const Chain& chain);
 Status add_chain_step(Schedule& schedule, int32_t time, const Chain& chain);
-
-// Any layer of bytes whose output pixels are evenly spaced. If there is a `residual`, the layer's results are
-// its first input, the late addend is its second, and the output is its own. With `dynamic`, the layer is its
-// layer of bytes.
-Status add_byte_product_step(Schedule& schedule, int32_t time, const Layer& layer,
-                             const Requantization& requantization, const std::optional<Arithmetic>& residual,
-                             std::unique_ptr<DynamicQuantization> dynamic = {});
-
-// Faster steps for some layers of bytes, with the same bits.
-bool suits_byte_depthwise(const Schedule& schedule, const Layer& layer);
-Status add_byte_depthwise_step(Schedule& schedule, int32_t time, const Layer& layer);
-bool suits_byte_winograd(const Schedule& schedule, const Layer& layer);
-Status add_byte_winograd_step(Schedule& schedule, int32_t time, const Layer& layer);
 
 // Records in a step the layer's commands and the images that it reads, but for the input and for `reusable`.
 void add_layer(Step& step, const Layer& layer, View Layer::* reusable = nullptr);

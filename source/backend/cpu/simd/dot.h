@@ -9,7 +9,7 @@
 //   multiply_chunk<kVectors>(sums, rows, offset, weights)
 //                                               adds one chunk's products to the first kVectors vectors,
 //                                               which are kTileVectors or kNarrowVectors
-//   choose_chunk(weights, mirrors)               if LINNET_GUARDS_CHUNKS, a chunk that cannot saturate
+//   choose_chunk(weights, may_mirror, mirrors)   if LINNET_GUARDS_CHUNKS, a chunk that cannot saturate
 //   multiply_mirrored_chunk(..., mirrors)        two more such chunks; they add the products and a constant
 //   multiply_guarded_chunk(...)
 //   exchange_halves(a, b)                       if LINNET_PAIRS_ROWS, turns two rows of inputs or sums into
@@ -41,7 +41,7 @@
 // Only kernel files may include this header.
 #pragma once
 
-#include "backend/cpu/simd/bytes.h"
+#include "backend/cpu/simd/words.h"
 
 #if defined(__aarch64__)
 #include "backend/cpu/simd/dot_neon.h"

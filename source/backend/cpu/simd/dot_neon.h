@@ -167,8 +167,6 @@ LINNET_INLINE IntVec sum_inputs(Bytes inputs) { return vpaddlq_s16(vpaddlq_s8(as
 
 #define LINNET_BOUNDS_SUMS 1
 
-using Words = int16x8_t;
-
 // The low 16 bits of each lane.
 LINNET_INLINE Words low_words(Vec a, Vec b) { return vuzp1q_s16(as<Words>(a), as<Words>(b)); }
 

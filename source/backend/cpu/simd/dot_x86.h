@@ -9,6 +9,8 @@
 //             a tile share their inputs, so this must leave the same lane of the other vector safe.
 //   guarded   The operands trade roles: the weights' magnitudes, at most 128, are the unsigned bytes, and
 //             the inputs are centred and take the weights' signs.
+//
+// Small inputs make any chunk plain. kernels/integer/trim.h makes use of that.
 #pragma once
 
 namespace linnet::cpu {
@@ -34,15 +36,11 @@ constexpr int kTileRows = 4;
 #endif
 constexpr int kTilePixels = kRegisters > 16 ? 8 : 6;
 
-using Words = int16_t __attribute__((vector_size(sizeof(Vec))));
-using UnsignedWords = uint16_t __attribute__((vector_size(sizeof(Vec))));
-
 // Sums wrap. The empty statement stops GCC from forming all of a tile's products before it adds any,
 // for which there are too few registers.
 LINNET_INLINE void accumulate(IntVec& sum, Register products) {
-  auto total = as<IntVec>(LINNET_X86(add_epi32)(raw(sum), products));
-  asm("" : "+v"(total));
-  sum = total;
+  sum = as<IntVec>(as<UintVec>(sum) + as<UintVec>(products));
+  asm("" : "+v"(sum));
 }
 
 // Adds two products of 16-bit numbers to each lane.
@@ -145,14 +143,30 @@ LINNET_INLINE Words unsafe_pairs(Bytes weights) {
   return as<Words>(LINNET_X86(abs_epi16)(sums)) > kLargestSafeSum;
 }
 
+// A bit for each quad of inputs with a pair that could saturate, if the weights were the worst for it.
+LINNET_INLINE uint32_t unsafe_quads(const Bytes (&rows)[kTileRows]) {
+  constexpr int16_t kLargestSafeSum = INT16_MIN / INT8_MIN;
+  Words largest{};
+  LINNET_UNROLL
+  for (const Bytes row : rows)
+    largest = larger(largest, as<Words>(LINNET_X86(maddubs_epi16)(raw(row), raw(splat_byte(1)))));
+  const IntVec unsafe = as<IntVec>(largest > kLargestSafeSum) != 0;
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask(raw(unsafe));
+#else
+  return _mm256_movemask_ps(from_bits(unsafe));
+#endif
+}
+
 // A chunk's mirrors have a bit for each lane's first pair, and from this bit on, one for each second pair.
 constexpr int kSecondPairs = 16;
 constexpr uint16_t kSecondByte = 0xff00;
 
 // Which of the chunks suits these weights. If that is the mirrored one, it changes them to suit.
-LINNET_INLINE ChunkKind choose_chunk(Bytes (&weights)[kTileVectors], uint32_t& mirrors) {
+LINNET_INLINE ChunkKind choose_chunk(Bytes (&weights)[kTileVectors], bool may_mirror, uint32_t& mirrors) {
   const Words unsafe = unsafe_pairs(weights[0]) | unsafe_pairs(weights[1]);
   if (!any(as<IntVec>(unsafe) != 0)) return kPlainChunk;
+  if (!may_mirror) return kGuardedChunk;
   const auto chosen = as<Bytes>(as<UnsignedWords>(unsafe) & kSecondByte);
   const Bytes mirrored[] = {(weights[0] ^ chosen) - chosen, (weights[1] ^ chosen) - chosen};
   const Bytes lacks_negative = as<Bytes>((weights[0] == kSignBit) | (weights[1] == kSignBit)) & chosen;

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "backend/cpu/kernels/vector/block.h"
 #include "backend/cpu/step/loop_nest.h"
 #include "backend/cpu/tensor/byte_arithmetic.h"
 #include "backend/cpu/tensor/byte_types.h"
@@ -48,18 +49,57 @@ std::vector<View> rows_of(Schedule& schedule, int32_t time, std::vector<View> vi
   return views;
 }
 
+// Short rows would leave registers part empty and spend their time between calls, so several of them are
+// copied together into one.
 class RowStep : public NestStep {
  protected:
   // `cycles` is a rough cost of 32 elements.
   RowStep(const Schedule& schedule, const std::vector<View>& views, int64_t cycles)
-      : NestStep(views, loops_over(views, views[kOutput].rank() - 1)),
+      : NestStep(views, loops_over(views, views[kOutput].rank() - (joins_rows(views) ? 2 : 1))),
         kernels_(kernels<QuantizedKernels>(schedule.machine())),
-        tiling_(add_tiles(loops_over(views, views[kOutput].rank()).back(), kLongestRow)) {
+        copy_rows_(kernels<MoveKernels>(schedule.machine()).copy_rows),
+        operands_(static_cast<int>(views.size())),
+        row_(joins_rows(views) ? views[kOutput].size(-1) : 1) {
     constexpr int64_t kElements = 32;
-    split(schedule.machine(), divide_up(tiling_.tile, kElements) * cycles);
+    const bool joins = joins_rows(views);
+    const Loop loop = loops_over(views, views[kOutput].rank() - (joins ? 1 : 0)).back();
+    for (int i = 0; i < operands_; ++i) strides_[i] = joins ? loop.strides[i] : row_;
+    tiling_ = add_tiles(loop, (joins ? kJoinedRow : kLongestRow) / row_);
+    split(schedule.machine(), divide_up(tiling_.tile * row_, kElements) * cycles,
+          joins ? operands_ * kJoinedRow : 0);
   }
 
+  virtual void run_row(uint8_t* const* data, int64_t count) const = 0;
+
   const QuantizedKernels& kernels_;
+
+ private:
+  static constexpr int64_t kShortRow = 256;
+  static constexpr int64_t kJoinedRow = 4096;
+
+  static bool joins_rows(const std::vector<View>& views) {
+    return views[kOutput].rank() > 1 && views[kOutput].size(-1) < kShortRow && views.back().stride(-1) != 0;
+  }
+
+  void run_at(Cursor& cursor, std::byte* scratch) final {
+    const int64_t rows = cursor.count(tiling_);
+    const auto copy = [&](uint8_t* to, int64_t to_stride, uint8_t* from, int64_t from_stride) {
+      if (to != from) copy_rows_({{to_stride, from_stride}, {1, 1}}, {rows, row_, {to, from}});
+    };
+    uint8_t* data[kSecond + 1]{};
+    for (int i = 0; i < operands_; ++i) {
+      data[i] = strides_[i] == row_ ? cursor.data[i] : reinterpret_cast<uint8_t*>(scratch) + i * kJoinedRow;
+      if (i != kOutput) copy(data[i], row_, cursor.data[i], strides_[i]);
+    }
+    run_row(data, rows * row_);
+    copy(cursor.data[kOutput], strides_[kOutput], data[kOutput], row_);
+  }
+
+  BlockKernel copy_rows_;
+  int operands_;
+  // The length of the rows that are joined, or else 1, and each operand's distance between them.
+  int64_t row_;
+  int64_t strides_[kSecond + 1]{};
   Tiling tiling_;
 };
 
@@ -84,10 +124,9 @@ class TableStep final : public RowStep {
     return shifted == table;
   }
 
-  void run_at(Cursor& cursor, std::byte* /*scratch*/) override {
-    if (shifts_)
-      return kernels_.shift(table_[0], cursor.data[kFirst], cursor.data[kOutput], cursor.count(tiling_));
-    kernels_.look_up(table_.data(), cursor.data[kFirst], cursor.data[kOutput], cursor.count(tiling_));
+  void run_row(uint8_t* const* data, int64_t count) const override {
+    if (shifts_) return kernels_.shift(table_[0], data[kFirst], data[kOutput], count);
+    kernels_.look_up(table_.data(), data[kFirst], data[kOutput], count);
   }
 
   Table table_;
@@ -108,9 +147,8 @@ class ArithmeticStep final : public RowStep {
  private:
   static constexpr int64_t kCycles = 14;
 
-  void run_at(Cursor& cursor, std::byte* /*scratch*/) override {
-    function_(arithmetic_, cursor.data[kFirst], cursor.data[kSecond], cursor.data[kOutput],
-              cursor.count(tiling_));
+  void run_row(uint8_t* const* data, int64_t count) const override {
+    function_(arithmetic_, data[kFirst], data[kSecond], data[kOutput], count);
   }
 
   decltype(QuantizedKernels::add) function_;

@@ -15,6 +15,8 @@ inline constexpr uint8_t kSignFlip = 0x80;
 
 inline bool is_byte(DataType type) { return type == DataType::kInt8 || type == DataType::kUInt8; }
 bool is_quantized_byte(ElementType type);
+// The type of that signedness which stands for the same numbers.
+ElementType with_sign(ElementType type, bool is_signed);
 
 // Whether a ByteRange can stand for the activation: there is none, or it is a clamp.
 bool is_range(const std::optional<Function>& activation);

@@ -97,6 +97,31 @@ TEST(IntegerExactness, LargestSumsAndResults) {
   }
 }
 
+// Without VNNI, tiles of such rows are trimmed, unless they have too many large inputs. The weights are the
+// worst for saturating, and sums of floats show every unit.
+TEST(IntegerExactness, LargeInputsAmongSmallOnes) {
+  check_random_cases(40, [](RandomCase& test) {
+    const int64_t rows = test.pick({4, 7, 33});
+    const int64_t depth = test.pick({30, 64, 145});
+    const int64_t columns = test.pick({40, 64, 72});
+    const int64_t rarity = test.pick({3, 40, 200});
+    std::vector<uint8_t> inputs(rows * depth);
+    for (uint8_t& input : inputs)
+      input = test.one_in(rarity) ? test.pick({129, 255}) : test.pick({0, 1, 2, 128});
+    std::vector<int8_t> weights(depth * columns);
+    for (int64_t i = 0; i < std::ssize(weights); ++i)
+      weights[i] = static_cast<int8_t>(i / columns % 20 < 4 ? test.between(-9, 9) : test.pick({-128, 127}));
+    test.tolerance = {0, 0};
+    test.list.add(MatMul{},
+                  {test.constant({rows, depth}, inputs).with_type({kUInt8, 1, test.pick({0, 11})}),
+                   test.constant({depth, columns}, weights).with_type({kInt8, 1, test.pick({0, 0, 5})}),
+                   {},
+                   {},
+                   {}},
+                  {test.dense_output(kFloat32, {rows, columns})});
+  });
+}
+
 // In its low byte alone, this zero point would cancel the weights.
 TEST(IntegerExactness, ZeroPointsBeyondAByteCountInFull) {
   RandomCase test(0);

@@ -9,7 +9,7 @@
 // A panel is bounded if, whatever the inputs, its sums stay among those floats and its results fit 16 bits.
 #pragma once
 
-#include "backend/cpu/kernels/integer/tile.h"
+#include "backend/cpu/kernels/integer/finish.h"
 
 #if defined(LINNET_BOUNDS_SUMS)
 namespace linnet::cpu {

@@ -118,6 +118,11 @@ void convolve(const ByteImage& image, const PatchLayout& layout, const Patch& pa
       const auto loop = layout.column_stride == 1 ? (image.flip != 0 ? slide<1, true> : slide<1, false>)
                                                   : (image.flip != 0 ? slide<2, true> : slide<2, false>);
       loop(image, layout, patch, channel, panels + panel * panel_bytes, sink);
+      for (int64_t row = 0; sink.kind == ByteSink::kCurved && row < patch.output_rows; ++row) {
+        finish_curved(reinterpret_cast<const Words(*)[kRowWords]>(patch.scratch) + row * patch.output_columns,
+                      static_cast<int>(patch.output_columns), panels + panel * panel_bytes, sink,
+                      sink.data + row * patch.output_row_stride + channel, sink.pixel_stride, true);
+      }
       continue;
     }
 #endif

@@ -59,8 +59,8 @@ struct ByteDepthwiseKernels {
   int weight_bytes;
   int position_bytes;
 
-  // Null, or changes a packed panel for the faster loop of slide.h. The layer must be 3x3 and requantized in
-  // registers, and fill a panel. Its columns must have a stride of 1 or 2, no dilation, and at most one
+  // Null, or changes a packed panel for the faster loop of slide.h. The layer must be 3x3 and requantized or
+  // curved, and fill a panel. Its columns must have a stride of 1 or 2, no dilation, and at most one
   // column of padding before them.
   void (*arrange_for_sliding)(uint8_t* panel, int64_t group_count, uint8_t input_zero);
   void (*convolve)(const ByteImage& image, const PatchLayout& layout, const Patch& patch,

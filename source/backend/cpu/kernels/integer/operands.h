@@ -33,10 +33,14 @@ struct Unfolding {
   int64_t output_height;
   int64_t output_width;
   bool transposed;
+  // For each row, in Product::spare. If it is 0, rows are not trimmed.
+  int64_t excess_bytes;
 };
 
 // There must be room for whole tiles of rows, and for this many bytes after the last.
 inline constexpr int64_t kRowSlack = 64;
+// The least Unfolding::excess_bytes that has room for anything.
+inline constexpr int64_t kLeastExcessBytes = 8;
 // A longer sum of products of bytes could overflow.
 inline constexpr int64_t kMostProductDepth = INT32_MAX / (UINT8_MAX * UINT8_MAX);
 
@@ -48,29 +52,46 @@ enum ChannelTerm {
   kWeightSum,        // int32, likewise: cancels ByteSink::input_zero.
   kMultiplier,       // float
   kOffset,           // float: the bias.
+  kGain,             // What multiplies the activation: a float, or for kCurved a fraction of 2^15.
+  kCurveReach,       // Two int16: where the curve ends, and half its segments in 2^16 of its units.
   kMarks,            // Zeros, or what a kernel's packer has noted about the whole panel.
   kChannelTermCount
 };
 
-// For ByteSink::kRequantized, multipliers and offsets are multiples of this, and results fit int32.
+// For ByteSink::kRequantized and kCurved, multipliers and offsets are multiples of these, and y fits int32.
 inline constexpr double kTermQuantum = 0x1p-44;
+inline constexpr double kCurvedTermQuantum = 0x1p-36;
+
+// An activation that tends to a ReLU, as max(y, 0) - |y| tail(|y|), with the tail in straight segments.
+// Numbers are fractions of 2^15, and each table has their low bytes and then their high ones.
+struct CurveTable {
+  static constexpr int kSegments = 16;
+
+  // At the middle of each segment, the first of which is at 0.
+  uint8_t tails[2 * kSegments];
+  // From there to its end.
+  uint8_t rises[2 * kSegments];
+  // If not 0, the activation is max(y, y * slope) instead.
+  int16_t slope;
+};
 
 // Where sums go, and what becomes of them. With y = sum * multiplier + offset:
 struct ByteSink {
   enum Kind : uint8_t {
-    kRequantized,  // Bytes: y rounded. This alone is done in registers.
-    kQuantized,    // Bytes: activation(y) / scale, rounded.
+    kRequantized,  // Bytes: y rounded.
+    kCurved,       // Bytes: curve(y) * gain, rounded, all in 16-bit integers.
+    kQuantized,    // Bytes: activation(y) * gain, rounded.
     kFloats,       // activation(y)
   };
 
   Kind kind;
   int element_bytes;
   ByteRange range;
-  float scale;
+  const CurveTable* curve;
   Activation activation;
   // Called on whole tiles of floats, unless it is null.
   void (*activate)(float* values, int64_t count, const Activation& activation);
-  // Not for kRequantized. Where only a run knows the input's scale and zero point, panels are packed for 1
+  // Only for kFloats. Where only a run knows the input's scale and zero point, panels are packed for 1
   // and 0. Then input_zero times the weights' sum is taken from each sum, and input_scale joins the
   // multiplier.
   float input_scale = 1;

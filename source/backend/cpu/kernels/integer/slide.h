@@ -91,7 +91,8 @@ class SlidingWindow {
         offsets_(term_of(panel, kOffset)),
         starts_(kept_apart(starts)),
         range_(&sink.range),
-        saturates_(has_mark(panel, kBounded) && only_saturates(sink.range, kFlips)) {
+        curved_(sink.kind == ByteSink::kCurved),
+        saturates_(!curved_ && has_mark(panel, kBounded) && only_saturates(sink.range, kFlips)) {
     LINNET_UNROLL
     for (int i = 0; i < kSide * kTileVectors; ++i)
       weights_[i / kTileVectors][i % kTileVectors] = load_byte_lanes(panel + kTermsBytes + i * kByteLanes);
@@ -111,7 +112,9 @@ class SlidingWindow {
     add(sums, 0, column);
   }
 
-  LINNET_INLINE Bytes finish(Sums& sums, const Bytes (&column)[kTileVectors]) {
+  // Stores a pixel and moves `output` on. A curve has too many constants for the registers that are left, so
+  // then it stores the words that the curve takes.
+  LINNET_INLINE void finish(Sums& sums, const Bytes (&column)[kTileVectors], uint8_t*& output, int64_t stride) {
     add(sums, kSide - 1, column);
     Vec levels[kTileVectors];
     LINNET_UNROLL
@@ -122,11 +125,18 @@ class SlidingWindow {
     if (saturates_) [[likely]] {
       LINNET_UNROLL
       for (Vec& level : levels) level += base_;
-      return gather_low_words(levels) ^ splat_byte(kFlips ? kSignBit : 0);
+      const Bytes bytes = gather_low_words(levels) ^ splat_byte(kFlips ? kSignBit : 0);
+      return store_bytes_and_step<kTileColumns>(output, bytes, stride);
+    }
+    const Words low = saturate_to_words(round_to_int(levels[0]), round_to_int(levels[1]));
+    const Words high = saturate_to_words(round_to_int(levels[2]), round_to_int(levels[3]));
+    if (curved_) {
+      store_byte_lanes(output + kByteLanes, as<Bytes>(high));
+      return store_bytes_and_step<kTileColumns>(output, as<Bytes>(low), stride);
     }
     forget(range_);
-    return gather(narrow(round_to_int(levels[0]), round_to_int(levels[1]), round_to_int(levels[2]),
-                         round_to_int(levels[3]), *range_));
+    const ByteLimits limits(*range_);
+    store_bytes_and_step<kTileColumns>(output, gather(limits(narrow_from_lowest(low, high, limits.shift))), stride);
   }
 
  private:
@@ -136,6 +146,7 @@ class SlidingWindow {
   const uint8_t* offsets_;
   const Sums* starts_;
   const ByteRange* range_;
+  bool curved_;
   bool saturates_;
 };
 
@@ -149,7 +160,8 @@ template <int kStride, bool kFlips>
   const int64_t first = larger<int64_t>(patch.left, 0);
   const int64_t last = patch.left + (patch.output_columns - 1) * kStride + kSide;
   const int64_t end = larger(smaller(last, image.width), first);
-  const int64_t stride = sink.pixel_stride;
+  const bool curved = sink.kind == ByteSink::kCurved;
+  const int64_t stride = curved ? int64_t{sizeof(Words[kRowWords])} : sink.pixel_stride;
   const auto end_of_row = [top_row = image.data + channel + end * step, row_stride = image.row_stride,
                            height = static_cast<uint64_t>(image.height),
                            padding = patch.padding + (end - first) * step](int64_t y) {
@@ -163,7 +175,8 @@ template <int kStride, bool kFlips>
         step,
         patch.padding,
         (last - end) * step};
-    uint8_t* output = sink.data + row * patch.output_row_stride + channel;
+    uint8_t* output = curved ? patch.scratch + row * patch.output_columns * stride
+                             : sink.data + row * patch.output_row_stride + channel;
     Bytes column[kTileVectors];
     LINNET_UNROLL
     for (Bytes& quads : column) quads = splat_byte(image.zero ^ image.flip);
@@ -176,7 +189,7 @@ template <int kStride, bool kFlips>
         window.add(even, 1, column);
         reader.has_more();
         reader.read<kFlips>(column);
-        store_bytes_and_step<kTileColumns>(output, window.finish(even, column), stride);
+        window.finish(even, column, output, stride);
         window.start(0, even, column);
       }
     } else {
@@ -188,12 +201,12 @@ template <int kStride, bool kFlips>
       while (reader.has_more()) {
         reader.read<kFlips>(column);
         window.add(odd, 1, column);
-        store_bytes_and_step<kTileColumns>(output, window.finish(even, column), stride);
+        window.finish(even, column, output, stride);
         window.start(0, even, column);
         if (!reader.has_more()) break;
         reader.read<kFlips>(column);
         window.add(even, 1, column);
-        store_bytes_and_step<kTileColumns>(output, window.finish(odd, column), stride);
+        window.finish(odd, column, output, stride);
         window.start(1, odd, column);
       }
     }

@@ -4,7 +4,7 @@
 // what is written next.
 #pragma once
 
-#include "backend/cpu/kernels/integer/tile.h"
+#include "backend/cpu/kernels/integer/finish.h"
 
 namespace linnet::cpu {
 namespace {

@@ -1,6 +1,6 @@
 #include "backend/cpu/kernels/integer/winograd.h"
 
-#include "backend/cpu/kernels/integer/tile.h"
+#include "backend/cpu/kernels/integer/finish.h"
 
 namespace linnet::cpu {
 

@@ -2,6 +2,11 @@
 
 #include "backend/cpu/simd/bytes.h"
 
+// Not every instruction set has a fused multiply-add, so here the activations do without.
+#define mul_add(a, b, c) ((a) * (b) + (c))
+#include "backend/cpu/simd/activate.h"
+#undef mul_add
+
 namespace linnet::cpu {
 namespace {
 
@@ -195,6 +200,13 @@ void resize(const ByteResizeRow& given) {
   }
 }
 
+void activate(float* values, int64_t count, const Activation& activation) {
+  with_activation(activation, [=](auto function) {
+    LINNET_KEEP_LOOP
+    for (int64_t i = 0; i < count; i += kLanes) store(values + i, function(load(values + i)));
+  });
+}
+
 void extend_range(FloatRange& range, const float* input, int64_t count) {
   IntVec highest = splat_int(range.highest);
   UintVec lowest = UintVec{} + range.lowest;
@@ -211,8 +223,8 @@ void extend_range(FloatRange& range, const float* input, int64_t count) {
 void quantize_row(const float* input, float scale, const ByteRange& range, uint8_t* output, int64_t count) {
   const ByteLimits limits(range);
   const auto quantized = [&](const float* from) {
-    const auto level = [&](int part) { return round_to_int(load(from + part * kLanes) / scale); };
-    return narrow(level(0), level(1), level(2), level(3), limits);
+    const auto level = [&](int part) { return load(from + part * kLanes) / scale; };
+    return narrow({level(0), level(1), level(2), level(3)}, limits);
   };
   for (; count >= kByteLanes; count -= kByteLanes, input += kByteLanes, output += kByteLanes)
     store_byte_lanes(output, quantized(input));
@@ -232,7 +244,8 @@ LINNET_DEFINE_KERNELS(QuantizedKernels){.arrange_table = arrange_table,
                                         .max_pool = max_pool,
                                         .average_pool = average_pool,
                                         .resize = resize,
-                                        .extend_range = extend_range,
+                                        .activate = activate,
+.extend_range = extend_range,
                                         .quantize = quantize_row};
 
 }  // namespace linnet::cpu

@@ -4,6 +4,7 @@
 // multiply is fused with an add.
 #pragma once
 
+#include "backend/cpu/kernels/activation.h"
 #include "backend/cpu/kernels/byte_range.h"
 #include "backend/cpu/kernels/vector/image.h"
 
@@ -82,9 +83,11 @@ struct QuantizedKernels {
   void (*max_pool)(const BytePoolRow& row);
   void (*average_pool)(const BytePoolRow& row);
   void (*resize)(const ByteResizeRow& row);
+  // The count is a multiple of the lanes.
+  void (*activate)(float* values, int64_t count, const Activation& activation);
   // Makes the range hold these floats too.
   void (*extend_range)(FloatRange& range, const float* input, int64_t count);
-  // Rounds input / scale, which must fit int32.
+  // Rounds input / scale. NaN counts as 0.
   void (*quantize)(const float* input, float scale, const ByteRange& range, uint8_t* output, int64_t count);
 };
 
