@@ -17,6 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "oracle/tflite"))
 import ml_models
 import other_tools_models
 from seed_networks import networks
+from text_seeds import write_text_seeds
 from tflite_all_cases import CASES
 from tflite_cases import model_of, seed
 from tflite_custom_cases import CUSTOM_CASES, custom_model
@@ -74,6 +75,7 @@ def npy_files():
 def main(linnet, root):
     for name in ["tflite", "onnx", "npy", "lnn", "graph", "cache"]:
         (root / name).mkdir(parents=True, exist_ok=True)
+    write_text_seeds(root)
     for file, flags in np.ndindex(8, 2):
         (root / "cache" / f"{file}-{flags}").write_bytes(bytes([file, flags, 0, 0]) + bytes(range(16)))
     for kind, files in {"tflite": tflite_models(), "onnx": onnx_models(), "npy": npy_files()}.items():
