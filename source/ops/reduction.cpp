@@ -72,8 +72,8 @@ struct Scan {
 
   template <typename T>
   void run(const TensorView& input, const MutableTensorView& output) const {
-    const T* x = input.as<T>().data();
-    T* y = output.as<T>().data();
+    const T* x = reinterpret_cast<const T*>(input.bytes().data());
+    T* y = reinterpret_cast<T*>(output.bytes().data());
     const int64_t steps = input.shape()[1];
     const int64_t inner = input.shape()[2];
     const int64_t back = reverse ? inner : -inner;
@@ -101,7 +101,7 @@ Status lower_scan(OpContext& op, CommandList& commands) {
   const View x = op.input(0);
   LINNET_ASSIGN(const int axis, axis_input(op, x.rank()));
   // Integers of every width wrap as the low bits of the widest do.
-  const DataType type = is_float(x.type.compute_type()) ? x.type.compute_type() : DataType::kUInt64;
+  const DataType type = is_float(x.type.compute_type()) ? x.type.compute_type() : DataType::kInt64;
   const Shape shape{size_of_axes(x.shape, 0, axis), x.size(axis), size_of_axes(x.shape, axis + 1, x.rank())};
   const Scan scan{.product = op.node().op == "CumProduct",
                   .exclusive = op.attributes().get_bool("exclusive"),

@@ -56,8 +56,11 @@ Term dequantize_linear(NodeContext& node) {
 Term dynamic_quantize_linear(NodeContext& node) {
   const Term x = node.input(0);
   const Scaling scaling = dynamic_scaling(x);
-  return node.set_outputs({cast_exactly(quantization_levels(x, scaling, DataType::kUInt8), DataType::kUInt8),
-                           scaling.scale, cast_exactly(scaling.zero_point, DataType::kUInt8)});
+  // Quantizing in steps of 1 saturates the levels and narrows them, in one vector kernel.
+  const Term levels = op("Round", {x / scaling.scale}) + scaling.zero_point;
+  const Term bytes = quantized_result(node, {node.scalar(DataType::kFloat32, 1)}, DataType::kUInt8,
+                                      [&](const ValueType& type) { return cast(levels, type); });
+  return node.set_outputs({bytes, scaling.scale, cast_exactly(scaling.zero_point, DataType::kUInt8)});
 }
 
 // QLinearConv and QLinearMatMul take two operands and then their result's scaling.

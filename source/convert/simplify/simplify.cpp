@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/data_types.h"
+#include "convert/simplify/branches.h"
 #include "convert/simplify/rules.h"
 #include "graph/resizable.h"
 #include "ops/op.h"
@@ -62,9 +63,8 @@ void specialise_callees(Module& module, Graph& graph, const std::vector<int>& ca
     const std::vector<int64_t> callees = called_graphs(node);
     if (callees.empty() || std::ranges::any_of(callees, [&](int64_t callee) { return callers[callee] != 1; }))
       continue;
-    // Earlier inputs are an If's condition, or a Loop's limit, condition and carried values.
-    const size_t first_fixed = node.op == "If" ? 1 : 2 + node.attributes.get_int("carried");
-    if (node.inputs.size() <= first_fixed) continue;
+    const size_t first_fixed = first_fixed_argument(node);
+    if (node.inputs.size() == first_fixed) continue;
     std::vector<bool> passed(node.inputs.size());
     for (size_t i = first_fixed; i < passed.size(); ++i) {
       const Value& argument = graph.values[node.inputs[i]];
@@ -177,6 +177,7 @@ void simplify(Module& module) {
   std::vector<bool> done(module.graphs.size());
   simplify_from(module, 0, callers, done, true);
   for (const EntryPoint& entry : module.entry_points) simplify_from(module, entry.graph, callers, done, true);
+  trim_branches(module, callers, module.variables.empty() ? has_effect : has_effect_or_calls);
 }
 
 }  // namespace linnet

@@ -134,7 +134,8 @@ bool Filters::has_zero_points() const {
   const View& given = sources_[kZeroTerms];
   if (given.present() && (!memory_[kZeroTerms] || (block_size_ < depth_ && given.stride(0) != 0)))
     return true;
-  for (int64_t filter = 0; filter < (given.present() ? given.size(-1) : 1); ++filter) {
+  for (int64_t filter = 0; filter < (given.present() && given.stride(-1) != 0 ? given.size(-1) : 1);
+       ++filter) {
     if (zero_point(filter, 0) != 0) return true;
   }
   return false;

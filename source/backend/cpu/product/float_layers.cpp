@@ -74,6 +74,7 @@ Status add_layer_steps(Schedule& schedule, int32_t time, Layer layer) {
   merge_pixels(layer);
   if (layer.depthwise()) return add_chain_step(schedule, time, {.depthwise = &layer});
   if (const int tile = winograd_tile(schedule, layer)) return add_winograd_step(schedule, time, layer, tile);
+  if (suits_winograd_line(schedule, layer)) return add_winograd_line_step(schedule, time, layer);
   return add_direct_step(schedule, time, layer);
 }
 

@@ -12,6 +12,9 @@ Status add_direct_step(Schedule& schedule, int32_t time, const Layer& layer);
 // The side of the Winograd tile that is fastest for such a layer, or 0 if none beats the definition.
 int winograd_tile(const Schedule& schedule, const Layer& layer);
 Status add_winograd_step(Schedule& schedule, int32_t time, const Layer& layer, int tile);
+// The same for a layer whose images are one row.
+bool suits_winograd_line(const Schedule& schedule, const Layer& layer);
+Status add_winograd_line_step(Schedule& schedule, int32_t time, const Layer& layer);
 
 // A depthwise layer of floats, with the convolution that makes its input and the pointwise one that reads its
 // output, if those are given. The values between them are never stored whole.

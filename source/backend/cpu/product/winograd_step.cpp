@@ -6,6 +6,7 @@
 #include "backend/cpu/product/method.h"
 #include "backend/cpu/product/steps.h"
 #include "backend/cpu/product/winograd_tiles.h"
+#include "backend/cpu/product/winograd_weights.h"
 #include "backend/cpu/step/blocked_step.h"
 #include "backend/cpu/step/parts.h"
 
@@ -14,55 +15,16 @@ namespace {
 
 using namespace winograd;
 
-// Each panel becomes its row of biases, and then for each point a row for each input channel. One that the
-// method does not suit stays as it is. From this row on come its notes, as floats: 1 if it has points and
-// otherwise 0, and then each input channel's largest weight.
-int64_t notes_row(int tile, int64_t inputs) { return 1 + points_of(tile) * inputs; }
-
-Result<PackedWeights> pack_points(Schedule& schedule, int32_t time, const Layer& layer,
-                                  const PanelLayout& panels, int tile) {
-  const WinogradFilterKernels& table = kernels<WinogradFilterKernels>(schedule.machine());
-  const PixelKernels& pixels = kernels<PixelKernels>(schedule.machine(), layer.output.type.data);
-  const int64_t inputs = layer.input.size(kChannelAxis);
-  const int shift = element_shift(layer.output);
-  const int64_t plain_floats = (1 + layer.depth()) * panels.widest();
-  const auto pack = [&](const Filters& filters, int64_t set, const Panel& panel, uint8_t* spare,
-                        uint8_t* to) {
-    auto* plain = reinterpret_cast<float*>(spare);
-    filters.read_floats(set, panel, plain);
-    const float* taps = plain + panel.width;
-    auto* notes = reinterpret_cast<float*>(to + (notes_row(tile, inputs) * panel.width << shift));
-    const bool suits = table.suits(taps, inputs, panel.width, notes + 1);
-    notes[0] = suits ? 1 : 0;
-    pixels.fill_from_floats({to, 0, 1, (suits ? 1 : 1 + layer.depth()) * panel.width}, plain, 0);
-    if (!suits) return;
-    void* rows = to + (panel.width << shift);
-    float* points = layer.half() ? plain + plain_floats : static_cast<float*>(rows);
-    table.transforms[entry_of(tile)](taps, inputs * panel.width, points);
-    if (layer.half())
-      pixels.fill_from_floats({rows, 0, 1, points_of(tile) * inputs * panel.width}, points, 0);
-  };
-  constexpr int64_t kFloat = sizeof(float);
-  const int64_t column_bytes =
-      round_up(notes_row(tile, inputs) << shift, kFloat) + divide_up(1 + inputs, panels.lanes()) * kFloat;
-  const int64_t spare_floats = plain_floats + (layer.half() ? points_of(tile) * inputs * panels.widest() : 0);
-  return PackedWeights::create(schedule, time, layer,
-                               {name_in(layer.output.type.data, message("winograd points {}", tile)), panels,
-                                column_bytes, spare_floats * kFloat, pack});
-}
-
 // A block is a run of tiles. Preparing it transforms their inputs; each panel then takes one matrix
 // product per point, and transforms the results.
 class WinogradStep final : public BlockedStep {
  public:
-  WinogradStep(Schedule& schedule, const Layer& layer, const Method& plain, int tile, PackedWeights weights)
-      : table_(kernels<WinogradKernels>(schedule.machine(), layer.output.type.data)),
-        transforms_(table_.transforms[entry_of(tile)]),
-        pixel_kernels_(kernels<PixelKernels>(schedule.machine(), layer.output.type.data)),
+  WinogradStep(Schedule& schedule, const Layer& layer, const Method& plain, int tile, WinogradWeights weights)
+      : transforms_(
+            kernels<WinogradKernels>(schedule.machine(), layer.output.type.data).transforms[entry_of(tile)]),
         multiply_(plain.kernel->multiply),
         panels_(plain.panels(layer)),
         weights_(std::move(weights)),
-        filters_(schedule, layer),
         epilogue_(schedule.machine(), layer),
         input_(layer.input),
         output_(layer.output),
@@ -78,9 +40,9 @@ class WinogradStep final : public BlockedStep {
     kernel = name_in(layer.output.type.data, message("winograd {}x{}", tile, tile));
     // In half precision a tile may be made twice, so its addend must last.
     add_layer(*this, layer, layer.half() ? nullptr : &Layer::addend);
-    add_reads(*this, {layer.input, layer.weights, layer.bias, layer.scales, layer.zero_points});
+    add_reads(*this, {layer.input});
+    weights_.add_reads(*this);
     add_result(*this, layer, layer.addend);
-    find_gains();
 
     // Each block reads all the weights, so blocks have a least size even if that outgrows the cache.
     const int64_t least_tiles = tile == 6 ? 24 : 32;
@@ -115,32 +77,11 @@ class WinogradStep final : public BlockedStep {
   }
 
   Status run(const RunContext& context) override {
-    filters_.follow(context);
+    weights_.follow(context);
     return BlockedStep::run(context);
   }
 
  private:
-  const float* notes_of(const std::byte* packed, const Panel& panel) const {
-    return reinterpret_cast<const float*>(packed + (notes_row(tile_, inputs_) * panel.width << shift_));
-  }
-
-  // Turns floats into the layer's elements, where they lie.
-  void narrow(float* floats, int64_t count) const {
-    pixel_kernels_.fill_from_floats({floats, 0, 1, count}, floats, 0);
-  }
-
-  void find_gains() {
-    gains_.resize(inputs_);
-    for (int64_t index = 0; index < panels_.count(); ++index) {
-      const Panel panel = panels_[index];
-      const float* notes = notes_of(&weights_.constant()[panel.column * weights_.column_bytes()], panel);
-      for (int64_t i = 0; notes[0] != 0 && i < inputs_; ++i) gains_[i] = std::max(gains_[i], notes[1 + i]);
-    }
-    const float largest = std::ranges::max(gains_);
-    for (float& gain : gains_) gain = std::max(table_.least_gain, gain / largest);
-    narrow(gains_.data(), inputs_);
-  }
-
   // Calls `visit(place in the block, outputs)` for each tile of a block.
   template <typename Visit>
   void for_each_tile(int64_t block, const Visit& visit) const {
@@ -208,7 +149,7 @@ class WinogradStep final : public BlockedStep {
     for_each_tile(block, [&](int64_t place, const Region& tile) {
       Patch patch;
       find_patch(context, tile, zeros, patch);
-      const bool usable = transforms_.input(patch.data(), zeros, gains_.data(), inputs_,
+      const bool usable = transforms_.input(patch.data(), zeros, weights_.gains(), inputs_,
                                             scratch + (place * inputs_ << shift_), input_point_stride_);
       tiles_in(scratch)[place] = {tile, output_.at(context, tile), epilogue_.addend().at(context, tile),
                                   usable};
@@ -301,8 +242,8 @@ class WinogradStep final : public BlockedStep {
     const std::span<const Tile> tiles(tiles_in(scratch), blocks_[block].size);
     for (int64_t index = first_panel; index < end_panel; ++index) {
       const Panel panel = panels_[index];
-      const auto* bias = weights_.panel<std::byte>(context, 0, panel.column);
-      const bool has_points = notes_of(bias, panel)[0] != 0;
+      const std::byte* bias = weights_.packed(panel);
+      const bool has_points = weights_.has_points(panel);
       std::array<Upcoming, 3> streams;
       if (looks_ahead_) {
         streams = {share_of_next_row(context, input_, block, kTaps - 1 - above_),
@@ -330,7 +271,7 @@ class WinogradStep final : public BlockedStep {
                        .addend_stride = tiles[0].addend.stride,
                        .low = epilogue_.limits().low,
                        .high = epilogue_.limits().high};
-    const std::byte* plain = has_points ? nullptr : bias;
+    const std::byte* plain = nullptr;
     const std::byte* products = scratch + products_;
     for (const Tile& tile : tiles) {
       const Raster output = tile.output.at(0, 0, channel);
@@ -341,30 +282,17 @@ class WinogradStep final : public BlockedStep {
       job.output = output.data;
       job.addend = addend.data;
       if (!has_points || !tile.usable || !transforms_.output(job)) [[unlikely]] {
-        if (!plain) plain = read_plain_weights(panel, scratch);
+        if (!plain) plain = weights_.plain(panel, scratch + plain_);
         convolve_plainly(context, plain, panel, tile.region, addend, output, scratch);
       }
       epilogue_.finish(context, tile.region, channel, panel.channels, output);
     }
   }
 
-  // Few runs need them, so they are read from the model then, and take no memory before.
-  const std::byte* read_plain_weights(const Panel& panel, std::byte* scratch) const {
-    auto* floats = reinterpret_cast<float*>(scratch + plain_);
-    filters_.read_floats(0, panel, floats);
-    narrow(floats, (1 + kTaps * kTaps * inputs_) * panel.width);
-    return scratch + plain_;
-  }
-
-  const WinogradKernels& table_;
   const WinogradKernels::Transforms& transforms_;
-  const PixelKernels& pixel_kernels_;
   void (*multiply_)(const Product&);
   PanelLayout panels_;
-  PackedWeights weights_;
-  Filters filters_;
-  // As elements of the layer's type.
-  std::vector<float> gains_;
+  WinogradWeights weights_;
   Epilogue epilogue_;
   Images input_;
   Images output_;
@@ -395,7 +323,12 @@ class WinogradStep final : public BlockedStep {
 
 Status add_winograd_step(Schedule& schedule, int32_t time, const Layer& layer, int tile) {
   const Method plain = Method::plain(schedule.machine(), layer);
-  LINNET_ASSIGN(PackedWeights weights, pack_points(schedule, time, layer, plain.panels(layer), tile));
+  const auto transform = [&](const float* taps, int64_t count, float* points) {
+    kernels<WinogradFilterKernels>(schedule.machine()).transforms[entry_of(tile)](taps, count, points);
+  };
+  const std::string name = name_in(layer.output.type.data, message("winograd points {}", tile));
+  LINNET_ASSIGN(WinogradWeights weights, WinogradWeights::create(schedule, time, layer, plain.panels(layer),
+                                                                 name, points_of(tile), transform));
   schedule.add(time, std::make_unique<WinogradStep>(schedule, layer, plain, tile, std::move(weights)));
   return {};
 }

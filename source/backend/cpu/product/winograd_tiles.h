@@ -1,6 +1,8 @@
-// The sizes of Winograd's tiles, which are named by the side of their outputs: 2, 4 or 6.
+// The sizes of Winograd's tiles, which are named by the side of their outputs: 2, 4 or 6. Those of a line
+// have one size.
 #pragma once
 
+#include "backend/cpu/kernels/dense/winograd.h"
 #include "backend/layer.h"
 #include "base/arithmetic.h"
 
@@ -19,5 +21,18 @@ inline int64_t tile_count(const Layer& layer, int tile) {
 
 // The place of a tile in the kernels' tables.
 inline int entry_of(int tile) { return tile / 2 - 1; }
+
+// How the taps of a line are divided into sets of kLineOutputs.
+struct LineTaps {
+  explicit LineTaps(int64_t taps)
+      : sets(divide_up<int64_t>(taps - 1, kLineOutputs)), has_fifth(taps % kLineOutputs == 1) {}
+
+  // The products that a tile takes, for each pair of channels.
+  int64_t points() const { return sets * (kLinePoints - 1) + (has_fifth ? 1 : 0); }
+
+  int64_t sets;
+  // Whether the last set has a tap more. Only that one needs the last point.
+  bool has_fifth;
+};
 
 }  // namespace linnet::cpu::winograd

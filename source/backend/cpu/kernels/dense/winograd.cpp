@@ -59,18 +59,20 @@ LINNET_INLINE void input_line(const Vec (&d)[8], Vec (&points)[8]) {
        scaled_sum(0.5f, d[5], scaled_sum(2, d[1], middle)));
 }
 
-LINNET_INLINE void output_line(const Vec (&m)[8], Vec (&y)[6]) {
+template <int kOutputs>
+LINNET_INLINE void output_line(const Vec (&m)[8], Vec (&y)[kOutputs]) {
   const Vec even[] = {m[1] + m[2], m[3] + m[4], m[5] + m[6]};
   const Vec odd[] = {m[1] - m[2], m[3] - m[4], m[5] - m[6]};
   const auto power = [](float two, const Vec(&terms)[3], Vec start) {
     return scaled_sum(two, terms[1], scaled_sum(1 / two, terms[2], start));
   };
   y[0] = m[0] + even[0] + (even[1] + even[2]);
-  y[5] = power(32, odd, odd[0] + m[7]);
-  y[1] = power(2, odd, odd[0]);
-  y[2] = power(4, even, even[0]);
-  y[3] = power(8, odd, odd[0]);
-  y[4] = power(16, even, even[0]);
+  y[kOutputs - 1] = power(1 << (kOutputs - 1), odd, odd[0] + m[7]);
+  LINNET_UNROLL
+  for (int i = 1; i < kOutputs - 1; ++i) {
+    const Vec(&terms)[3] = i % 2 == 0 ? even : odd;
+    y[i] = power(static_cast<float>(1 << i), terms, terms[0]);
+  }
 }
 
 // Calls `visit(index)` for each line of a square of that side. Unrolled, all but the largest stay mostly in
@@ -233,6 +235,85 @@ template <int kSide>
          (whole == tile.channels || transform_short_vector<kSide>(tile, whole));
 }
 
+#if !defined(LINNET_HALF_VECTORS)
+[[gnu::flatten]] bool transform_line_input(const void* const* patch, const void* padding, const void* gains,
+                                           int64_t channels, void* points, int64_t point_stride) {
+  IntVec largest{};
+  for (int64_t next = 0; next < channels; next += kLanes) {
+    const int64_t channel = smaller(next, channels - kLanes);
+    Vec values[kLinePoints];
+    IntVec sizes{};
+    LINNET_UNROLL
+    for (int i = 0; i < kLinePoints; ++i) {
+      values[i] = load(reals(patch[i]) + channel);
+      sizes = larger_size(sizes, size_of(values[i]));
+    }
+    Vec results[kLinePoints];
+    input_line(values, results);
+    Real* point = reals(points) + channel;
+    LINNET_UNROLL
+    for (const Vec& result : results) store_and_step(point, result, point_stride);
+    largest = larger_size(largest, size_of(from_bits(sizes) * load(reals(gains) + channel)));
+  }
+  return is_even(patch, kLinePoints, padding, reals(gains), channels, largest);
+}
+
+// One vector of the tile that starts at `column`. If kWhole, it has all its lanes and all its outputs.
+template <bool kWhole>
+LINNET_INLINE void finish_line_vector(const WinogradOutput& line, const LineTiles& tiles,
+                                      const Limiter& limiter, const Real* points, int64_t column,
+                                      int64_t channel) {
+  Vec m[kLinePoints]{};
+  points += channel;
+  LINNET_UNROLL
+  for (int i = 0; i < kLinePoints - 1; ++i) m[i] = load_and_step(points, line.point_stride);
+  if (tiles.has_last_point) m[kLinePoints - 1] = load(points);
+  Vec values[kLineOutputs];
+  output_line(m, values);
+  const Vec bias = load(reals(line.bias) + channel);
+  const int lanes = static_cast<int>(smaller<int64_t>(kLanes, line.channels - channel));
+  const auto is_inside = [&](int i) { return kWhole || column + i * tiles.dilation < line.columns; };
+  const Real* addend = line.addend ? reals(line.addend) + column * line.addend_stride + channel : nullptr;
+  LINNET_UNROLL
+  for (int i = 0; i < kLineOutputs; ++i) {
+    values[i] += bias;
+    if (line.addend && is_inside(i))
+      values[i] += load_and_step<kWhole>(addend, tiles.dilation * line.addend_stride, lanes);
+  }
+  limiter.apply(values);
+  Real* output = reals(line.output) + column * line.output_stride + channel;
+  LINNET_UNROLL
+  for (int i = 0; i < kLineOutputs; ++i) {
+    if (is_inside(i)) store_and_step<kWhole>(output, values[i], tiles.dilation * line.output_stride, lanes);
+  }
+}
+
+// The arguments are copied, so that stores cannot be taken to change them.
+[[gnu::flatten]] void transform_line_output(const WinogradOutput& given_line, const LineTiles& given_tiles) {
+  const WinogradOutput line = given_line;
+  const LineTiles tiles = given_tiles;
+  const Limiter limiter(line.low, line.high);
+  const Real* points = reals(line.points);
+  const bool* usable = tiles.usable;
+  for (int64_t first = 0; first < line.columns; first += kLineOutputs * tiles.dilation) {
+    for (int64_t column = first; column < smaller(first + tiles.dilation, line.columns);
+         ++column, points += tiles.stride) {
+      if (!*usable++) continue;
+      const int64_t whole =
+          column + (kLineOutputs - 1) * tiles.dilation < line.columns ? line.channels & -kLanes : 0;
+      int64_t channel = 0;
+      for (; channel < whole; channel += kLanes)
+        finish_line_vector<true>(line, tiles, limiter, points, column, channel);
+      for (; channel < line.channels; channel += kLanes)
+        finish_line_vector<false>(line, tiles, limiter, points, column, channel);
+    }
+  }
+}
+#else
+constexpr decltype(WinogradKernels::line_input) transform_line_input = nullptr;
+constexpr decltype(WinogradKernels::line_output) transform_line_output = nullptr;
+#endif
+
 }  // namespace
 
 LINNET_DEFINE_KERNELS(WinogradKernels){
@@ -240,6 +321,8 @@ LINNET_DEFINE_KERNELS(WinogradKernels){
     .transforms = {{transform_input<4>, transform_output<4>},
                    {transform_input<6>, transform_output<6>},
                    kHasSixes ? WinogradKernels::Transforms{transform_input<8>, transform_output<8>}
-                             : WinogradKernels::Transforms{}}};
+                             : WinogradKernels::Transforms{}},
+    .line_input = transform_line_input,
+    .line_output = transform_line_output};
 
 }  // namespace linnet::cpu

@@ -7,6 +7,9 @@
 // Every point mixes inputs from several windows, which cancel again only up to rounding. So each output is
 // off by some ten roundings of the largest input in its whole patch. The kernels say where that would be more
 // than a change of rounding, and the definition is used there.
+//
+// Along one axis, eight inputs and five taps become eight points, and those four outputs. Four taps need only
+// the first seven.
 #pragma once
 
 #include "backend/cpu/kernels/table.h"
@@ -34,6 +37,20 @@ struct WinogradOutput {
   float high;
 };
 
+inline constexpr int kLineOutputs = 4;
+inline constexpr int kLinePoints = 8;
+
+// Tiles along one axis, which together make all the columns of a WinogradOutput. The outputs of each lie
+// `dilation` apart, and that many tiles interleave.
+struct LineTiles {
+  // From one tile's points to the next one's.
+  int64_t stride;
+  int64_t dilation;
+  // The tiles that it is false for are skipped.
+  const bool* usable;
+  bool has_last_point;
+};
+
 // Each of these has entries for m = 2, 4 and 6. Only floats on NEON have the last.
 struct WinogradKernels {
   struct Transforms {
@@ -50,16 +67,22 @@ struct WinogradKernels {
 
   float least_gain;
   Transforms transforms[3];
+  // Only for floats.
+  decltype(Transforms::input) line_input;
+  void (*line_output)(const WinogradOutput&, const LineTiles&);
 };
 
 // Weights are always transformed as floats.
 struct WinogradFilterKernels {
-  // Whether the method suits every filter of a panel, whose taps are [9][inputs][width]. It does not suit one
-  // whose results may be exact, as counts are: one of simple fractions, or one that skips many channels.
-  // It also gives each input channel's largest weight.
-  bool (*suits)(const float* taps, int64_t inputs, int64_t width, float* largest_weights);
+  // Whether the method suits every filter of a panel, whose taps are [tap_count][inputs][width]. It does not
+  // suit one whose results may be exact, as counts are: one of simple fractions, or one that skips many
+  // channels. It also gives each input channel's largest weight.
+  bool (*suits)(const float* taps, int64_t tap_count, int64_t inputs, int64_t width, float* largest_weights);
   // Each of the nine taps, and each point, is `count` floats in whole vectors, after the one before it.
   void (*transforms[3])(const float* taps, int64_t count, float* points);
+  // Likewise along one axis, where the taps go in sets of four. Each point is that of every set in turn, but
+  // the last is only there if the last set has a fifth tap, and only for that set.
+  void (*transform_line)(const float* taps, int64_t tap_count, int64_t sets, int64_t count, float* points);
 };
 
 }  // namespace linnet::cpu

@@ -62,7 +62,33 @@ void transform_weights(const float* taps, int64_t count, float* points) {
   }
 }
 
-bool suits(const float* taps, int64_t inputs, int64_t width, float* largest_weights) {
+// Each finite point is the value there of the polynomial whose coefficients are the taps.
+void transform_line(const float* taps, int64_t tap_count, int64_t sets, int64_t count, float* points) {
+  struct Point {
+    float x;
+    float scale;
+  };
+  static constexpr Point kFinitePoints[] = {
+      {0, 1},          {1, -2.0f / 9},     {-1, -2.0f / 9},    {2, 1.0f / 90},
+      {-2, 1.0f / 90}, {0.5f, 32.0f / 45}, {-0.5f, 32.0f / 45}};
+  for (const auto [x, scale] : kFinitePoints) {
+    for (int64_t set = 0; set < sets; ++set, points += count) {
+      const int64_t first = set * kLineOutputs;
+      const int64_t end = set == sets - 1 ? tap_count : first + kLineOutputs;
+      for (int64_t i = 0; i < count; i += kLanes) {
+        Vec value{};
+#pragma GCC unroll 1
+        for (int64_t tap = end - 1; tap >= first; --tap)
+          value = scaled_sum(x, value, load(taps + tap * count + i));
+        store(points + i, value * scale);
+      }
+    }
+  }
+  if (tap_count > sets * kLineOutputs)
+    __builtin_memcpy(points, taps + (tap_count - 1) * count, count * sizeof(float));
+}
+
+bool suits(const float* taps, int64_t tap_count, int64_t inputs, int64_t width, float* largest_weights) {
   // Below this, weights cannot overflow in float32's transforms or sums.
   constexpr float kLargestWeight = 0x1p16f;
   // A simple fraction is a multiple of one over this.
@@ -73,7 +99,7 @@ bool suits(const float* taps, int64_t inputs, int64_t width, float* largest_weig
     IntVec channels_read{};
     for (int64_t input = 0; input < inputs; ++input) {
       IntVec size{};
-      for (int tap = 0; tap < kTaps * kTaps; ++tap) {
+      for (int64_t tap = 0; tap < tap_count; ++tap) {
         const Vec weight = load(taps + (tap * inputs + input) * width + filter);
         size = larger_size(size, size_of(weight));
         irregular |= to_float(round_to_int(weight * kDenominator)) != weight * kDenominator;
@@ -93,6 +119,7 @@ bool suits(const float* taps, int64_t inputs, int64_t width, float* largest_weig
 
 LINNET_DEFINE_KERNELS(WinogradFilterKernels){
     .suits = suits,
-    .transforms = {transform_weights<4>, transform_weights<6>, kHasSixes ? transform_weights<8> : nullptr}};
+    .transforms = {transform_weights<4>, transform_weights<6>, kHasSixes ? transform_weights<8> : nullptr},
+    .transform_line = transform_line};
 
 }  // namespace linnet::cpu
