@@ -30,10 +30,11 @@ def kernels(saved, run_linnet, tmp_path):
 def weights(dtype, *shape, scales=()):
     """Constants for a layer, with scales of that shape and as many zero points."""
     random = np.random.default_rng(0)
-    limits = np.iinfo(dtype)
+    # Without VNNI, ONNX Runtime saturates on signed weights of more than 7 bits.
+    low, high = (-64, 64) if dtype == np.int8 else (0, 256)
     zero_points = np.zeros(scales, dtype) if dtype == np.int8 else random.integers(70, 180, scales).astype(dtype)
     return {
-        "w": random.integers(limits.min, limits.max, shape, endpoint=True).astype(dtype),
+        "w": random.integers(low, high, shape).astype(dtype),
         "w_scale": random.uniform(1e-3, 2e-3, scales).astype(np.float32),
         "w_zero": zero_points,
     }
