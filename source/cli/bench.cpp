@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "base/file.h"
+#include "base/function_ref.h"
 #include "base/status.h"
 #include "cli/input_flags.h"
 #include "cli/session_flags.h"
@@ -11,6 +12,7 @@
 #include "cli/subcommand.h"
 #include "cli/support/console.h"
 #include "cli/support/timings.h"
+#include "cli/token_bench.h"
 #include "convert/destination.h"
 
 namespace linnet::cli {
@@ -22,6 +24,7 @@ constexpr int kMostRuns = 100'000'000;
 // Without --runs, the model runs for this long, and at least this often.
 constexpr double kDefaultMilliseconds = 1000;
 constexpr size_t kFewestDefaultRuns = 10;
+constexpr size_t kFewestDefaultTokenRuns = 3;
 
 uint64_t peak_resident_bytes() {
 #ifdef __linux__
@@ -78,6 +81,8 @@ struct Measurement {
   Timings runs;
   uint64_t peak_rss_bytes = 0;
   std::vector<TimedStep> steps;
+  // Null unless it is of a language model.
+  const TokenBench* tokens = nullptr;
 };
 
 void print_profile(const std::vector<TimedStep>& steps) {
@@ -104,6 +109,7 @@ void print_summary(const Measurement& measured, const Session& session) {
   table.add_row({"first run", time(measured.first_run_ms)});
   table.add_row({"arena", byte_text(session.arena_bytes())});
   table.add_row({"peak memory", byte_text(measured.peak_rss_bytes)});
+  if (measured.tokens != nullptr) measured.tokens->add_rows(table);
   table.print();
 }
 
@@ -116,16 +122,18 @@ Json timed_step_json(const TimedStep& step) {
 }
 
 Json summary_json(const Measurement& measured, const Session& session) {
-  return Json::object({{"median_ms", measured.runs.median()},
-                       {"min_ms", measured.runs.fastest()},
-                       {"p90_ms", measured.runs.p90()},
-                       {"load_ms", measured.load_ms},
-                       {"first_run_ms", measured.first_run_ms},
-                       {"runs", measured.runs.count()},
-                       {"arena_bytes", session.arena_bytes()},
-                       {"peak_rss_bytes", measured.peak_rss_bytes},
-                       {"isa", session.isa()},
-                       {"threads", session.threads()}});
+  Json json = Json::object({{"median_ms", measured.runs.median()},
+                            {"min_ms", measured.runs.fastest()},
+                            {"p90_ms", measured.runs.p90()},
+                            {"load_ms", measured.load_ms},
+                            {"first_run_ms", measured.first_run_ms},
+                            {"runs", measured.runs.count()},
+                            {"arena_bytes", session.arena_bytes()},
+                            {"peak_rss_bytes", measured.peak_rss_bytes},
+                            {"isa", session.isa()},
+                            {"threads", session.threads()}});
+  if (measured.tokens != nullptr) measured.tokens->add_members(json);
+  return json;
 }
 
 // The mean run in the Trace Event Format, with its steps laid end to end.
@@ -153,6 +161,7 @@ class Bench : public Subcommand {
  public:
   void declare(Flags& flags) override {
     input_flags_.declare(flags);
+    token_bench_.declare(flags);
     flags.integer({"--runs", "N", "How many runs to time after the first (default: a second's worth)"}, 1,
                   kMostRuns, runs_);
     flags.toggle("--profile", "Give each step's time, share and GFLOP/s", profile_);
@@ -162,48 +171,68 @@ class Bench : public Subcommand {
   }
 
   Status run() override {
+    if (token_bench_.is_asked_for()) return run_tokens();
     Measurement measured;
     const Stopwatch opening;
     LINNET_ASSIGN(OpenModel opened, session_flags_.open(times_steps()));
     measured.load_ms = opening.milliseconds();
+    if (!input_flags_.has_files() && TokenBench::suits(opened.model)) return run_tokens();
     if (!trace_path_.empty()) LINNET_TRY(check_destination(opened.model, trace_path_));
     LINNET_ASSIGN(const InputSet inputs, input_flags_.load(opened.session.inputs()));
-    LINNET_TRY(measure(opened.session, inputs, measured));
-    session_flags_.report_fallback(opened.session);
+    const Stopwatch preparing;
+    LINNET_TRY(opened.session.prepare(inputs.shapes()));
+    measured.load_ms += preparing.milliseconds();
+    const auto run_once = [&]() -> Status {
+      LINNET_TRY(opened.session.run(inputs.inputs()));
+      return {};
+    };
+    LINNET_TRY(measure(opened.session, run_once, measured));
+    return report(measured, opened.session);
+  }
 
+ private:
+  Status run_tokens() {
+    Measurement measured{.tokens = &token_bench_};
+    const Stopwatch opening;
+    LINNET_TRY(token_bench_.open(session_flags_, times_steps()));
+    measured.load_ms = opening.milliseconds();
+    if (!trace_path_.empty()) LINNET_TRY(check_destination(token_bench_.model(), trace_path_));
+    LINNET_TRY(measure(token_bench_.session(), [&] { return token_bench_.run(); }, measured));
+    return report(measured, token_bench_.session());
+  }
+
+  Status report(const Measurement& measured, const Session& session) const {
+    session_flags_.report_fallback(session);
     if (!trace_path_.empty()) LINNET_TRY(write_trace(measured.steps, trace_path_));
     if (json_) {
-      Json json = summary_json(measured, opened.session);
+      Json json = summary_json(measured, session);
       if (profile_) json.set("steps", Json::array_of(measured.steps, timed_step_json));
       print_line(json.text());
     } else {
       if (profile_) print_profile(measured.steps);
-      print_summary(measured, opened.session);
+      print_summary(measured, session);
     }
     return {};
   }
 
- private:
   bool times_steps() const { return profile_ || !trace_path_.empty(); }
 
-  bool wants_more(size_t runs, const Stopwatch& elapsed) const {
+  bool wants_more(const Measurement& measured, const Stopwatch& elapsed) const {
+    const size_t runs = measured.runs.count();
     if (runs_ > 0) return runs < static_cast<size_t>(runs_);
-    return runs < kFewestDefaultRuns || elapsed.milliseconds() < kDefaultMilliseconds;
+    return runs < (measured.tokens != nullptr ? kFewestDefaultTokenRuns : kFewestDefaultRuns) ||
+           elapsed.milliseconds() < kDefaultMilliseconds;
   }
 
-  Status measure(Session& session, const InputSet& inputs, Measurement& measured) const {
-    const Stopwatch preparing;
-    LINNET_TRY(session.prepare(inputs.shapes()));
-    measured.load_ms += preparing.milliseconds();
-
+  Status measure(const Session& session, FunctionRef<Status()> run_once, Measurement& measured) const {
     const Stopwatch first_run;
-    LINNET_TRY(session.run(inputs.inputs()));
+    LINNET_TRY(run_once());
     measured.first_run_ms = first_run.milliseconds();
 
     const std::vector<StepInfo> before = times_steps() ? session.steps() : std::vector<StepInfo>();
-    for (const Stopwatch all_runs; wants_more(measured.runs.count(), all_runs);) {
+    for (const Stopwatch all_runs; wants_more(measured, all_runs);) {
       const Stopwatch one_run;
-      LINNET_TRY(session.run(inputs.inputs()));
+      LINNET_TRY(run_once());
       measured.runs.add(one_run.milliseconds());
     }
     measured.peak_rss_bytes = peak_resident_bytes();
@@ -213,6 +242,7 @@ class Bench : public Subcommand {
 
   SessionFlags session_flags_;
   InputFlags input_flags_;
+  TokenBench token_bench_;
   int runs_ = 0;
   bool profile_ = false;
   std::string trace_path_;

@@ -11,7 +11,9 @@ namespace {
 class Convert : public Subcommand {
  public:
   void declare(Flags& flags) override {
-    flags.text({"MODEL", "FILE", "A .tflite, .onnx or .lnn file", /*required=*/true}, source_);
+    flags.text({"MODEL", "FILE", "A .tflite, .onnx, .gguf or .lnn file, or a Hugging Face folder",
+                /*required=*/true},
+               source_);
     output_.declare(flags);
     flags.choice({"--weights", "fp16|int8|int4", "Store large weights in a smaller type"},
                  {"fp16", "int8", "int4"}, weights_);

@@ -19,15 +19,16 @@ struct Entry {
 
 int run_command_line(int argc, const char* const* argv) {
   const Entry entries[] = {
-      {"convert", "Convert a TFLite or ONNX model to a .lnn file", make_convert()},
+      {"convert", "Convert a TFLite, ONNX, GGUF or Hugging Face model to a .lnn file", make_convert()},
       {"run", "Run a model once, and print or save its outputs", make_run()},
+      {"chat", "Talk with a language model", make_chat()},
       {"bench", "Measure a model's speed and memory", make_bench()},
       {"inspect", "Describe a model, or the plan for running it", make_inspect()},
       {"verify", "Check a backend against the reference backend, or against expected outputs", make_verify()},
       {"quantize", "Turn a float model into an int8 one, calibrated on samples", make_quantize()},
       {"devices", "List the OpenCL devices", make_devices()},
   };
-  CommandLine command_line("Linnet runs neural networks from TFLite, ONNX and .lnn files.",
+  CommandLine command_line("Linnet runs neural networks from TFLite, ONNX, GGUF and .lnn files.",
                            "linnet " LINNET_VERSION);
   for (const Entry& entry : entries) {
     Flags flags = command_line.add_subcommand(entry.name, entry.summary);

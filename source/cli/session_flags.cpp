@@ -9,7 +9,9 @@
 namespace linnet::cli {
 
 void SessionFlags::declare(Flags& flags) {
-  flags.text({"MODEL", "FILE", "A .lnn, .tflite or .onnx file", /*required=*/true}, model_path_);
+  flags.text(
+      {"MODEL", "FILE", "A .lnn, .tflite, .onnx or .gguf file, or a Hugging Face folder", /*required=*/true},
+      model_path_);
   backends_.declare(flags);
   flags.toggle("--no-fallback", "Fail if the chosen backends decline any part of the model", no_fallback_);
   flags.text({"--signature", "NAME", "Call the model by one of its signatures"}, options_.signature);
@@ -49,6 +51,13 @@ Result<OpenModel> SessionFlags::open(bool profile) const {
   session_options.profile = profile;
   LINNET_ASSIGN(Session session, Session::create(model, session_options));
   return OpenModel{std::move(model), std::move(session)};
+}
+
+Result<text::LanguageModel> SessionFlags::open_language_model() const {
+  LINNET_ASSIGN(const Model model, import_model(model_path_));
+  Result<text::LanguageModel> language_model = text::LanguageModel::from_model(model);
+  if (!language_model) return at(printable(model_path_), language_model.error());
+  return language_model;
 }
 
 }  // namespace linnet::cli

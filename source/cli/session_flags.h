@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linnet/session.h>
+#include <linnet/text.h>
 
 #include "cli/backends.h"
 
@@ -21,6 +22,7 @@ class SessionFlags {
 
   // Imports the model and creates a session.
   Result<OpenModel> open(bool profile = false) const;
+  Result<text::LanguageModel> open_language_model() const;
 
   void report_fallback(const Session& session) const { backends_.report_fallback(session); }
 

@@ -20,6 +20,7 @@ class Subcommand {
 
 std::unique_ptr<Subcommand> make_convert();
 std::unique_ptr<Subcommand> make_run();
+std::unique_ptr<Subcommand> make_chat();
 std::unique_ptr<Subcommand> make_bench();
 std::unique_ptr<Subcommand> make_inspect();
 std::unique_ptr<Subcommand> make_verify();

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/status.h"
+#include "convert/language/import_language.h"
 #include "convert/onnx/import_onnx.h"
 #include "convert/tflite/import_tflite.h"
 #include "format/lnn.h"
@@ -23,6 +24,7 @@ Status check_contents(const std::string& path) {
   LINNET_ASSIGN(const SharedBytes file, map_file(path));
   if (is_lnn(file.span())) return {};
   if (is_tflite(file.span())) return refusal(path, "a TFLite model");
+  if (is_gguf(file.span())) return refusal(path, "a GGUF model");
   if (is_onnx(file.span())) return refusal(path, "an ONNX model");
   return {};
 }

@@ -1,10 +1,12 @@
 // The way of a file to a Model and back: recognise, import, validate, simplify; and save.
 #include <linnet/convert.h>
 
+#include <filesystem>
 #include <new>
 
 #include "base/status.h"
 #include "convert/destination.h"
+#include "convert/language/import_language.h"
 #include "convert/onnx/import_onnx.h"
 #include "convert/quantize/weights.h"
 #include "convert/simplify/simplify.h"
@@ -23,10 +25,11 @@ Result<Module> translate(const SharedBytes& file, const std::string& path) {
     return fail(ErrorCode::kInvalidModel, "{}", *description);
   }
   if (is_onnx(file.span())) return import_onnx(file, path);
-  return fail(ErrorCode::kInvalidModel, "not a TFLite, ONNX or .lnn model");
+  return fail(ErrorCode::kInvalidModel, "not a TFLite, ONNX, GGUF or .lnn model");
 }
 
 Result<Module> read_module(const SharedBytes& file, const std::string& path, const ImportOptions& options) {
+  if (is_gguf(file.span())) return import_gguf(file, path, options.weights);
   const bool is_converted = is_lnn(file.span());
   LINNET_ASSIGN(Module module, is_converted ? read_lnn(file) : translate(file, path));
   LINNET_TRY(validate(module));
@@ -38,6 +41,10 @@ Result<Module> read_module(const SharedBytes& file, const std::string& path, con
 }  // namespace
 
 Result<Model> import_model(const std::string& path, const ImportOptions& options) try {
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+    LINNET_ASSIGN(Module module, import_folder(path, options.weights));
+    return LoadedModel::create(std::move(module), path);
+  }
   SourceFiles files;
   LINNET_ASSIGN(const SharedBytes file, files.read(path));
   const bool as_stored = is_lnn(file.span()) && options.weights == WeightFormat::kAsGiven;

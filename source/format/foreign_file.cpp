@@ -28,10 +28,11 @@ constexpr Magic kMagics[] = {
     {0, "PK\x03\x04", "this is a zip archive, not a model; unpack the .tflite or .onnx file from it"},
     {0, "\x1f\x8b", "this is a gzip archive, not a model; unpack the .tflite or .onnx file from it"},
     {0, "\x89HDF\r\n", "this is an HDF5 file, such as a Keras model; convert it to TFLite or ONNX"},
-    {0, "GGUF", "this is a GGUF file, which Linnet does not read; use an ONNX export of the model"},
+    {0, "GGUF", "this is a GGUF file; convert it with `linnet convert`, or open it with import_model"},
     {4, "ORTM", "this is in ONNX Runtime's own .ort format; use the .onnx file that it was made from"},
     {4, "\0\0\0\0{\""sv,
-     "this is a safetensors file, which holds weights but no graph; export the model to ONNX"},
+     "this is a safetensors file, which holds weights but no graph; name its folder if it is a language "
+     "model, or else export it to ONNX"},
     {0, "\x93NUMPY", "this is a NumPy array, not a model"},
     {0, "\x89PNG", "this is a PNG picture, not a model"},
     {0, "\xff\xd8\xff", "this is a JPEG picture, not a model"},

@@ -164,7 +164,7 @@ FOREIGN_FILES = {
     "zip archive": zip_of("model.onnx"),
     "gzip": gzip.compress(b"model", mtime=0),
     "safetensors": struct.pack("<Q", 8) + b'{"a": 1}',
-    "not a TFLite, ONNX or .lnn model": b"Dear reader,\n",
+    "not a TFLite, ONNX, GGUF or .lnn model": b"Dear reader,\n",
 }
 
 

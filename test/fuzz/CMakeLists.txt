@@ -6,7 +6,7 @@ target_link_libraries(fuzz_support PUBLIC linnet_convert)
 target_include_directories(fuzz_support PUBLIC ${PROJECT_SOURCE_DIR}/test)
 
 add_custom_target(fuzzers)
-foreach(name IN ITEMS cache graph lnn npy onnx template tflite tokenizer)
+foreach(name IN ITEMS cache gguf graph lnn npy onnx safetensors template tflite tokenizer)
   add_executable(fuzz_${name} ${name}.cpp)
   linnet_configure(fuzz_${name})
   target_link_libraries(fuzz_${name} PRIVATE fuzz_support)

@@ -1,11 +1,13 @@
 """Runs damaged copies of models through the command line: damage.py LINNET FOLDER...
 
-A folder holds one .tflite or .onnx model and, unless they are to be generated, its inputs as input_N.npy. The model
-and its .lnn are cut short at many lengths, and each byte of their start is flipped in turn. Every run must exit 0, or 1
-with a message, within the limits below.
+A folder holds one .tflite, .onnx or .gguf model, or a Hugging Face folder. Unless they are to be generated, it holds
+the inputs as input_N.npy, or the start of a chat as prompt.txt. Each file of the model, and its .lnn, is cut short at
+many lengths, and each byte of its start is flipped in turn. Every run must exit 0, or 1 with a message, within the
+limits below.
 """
 
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -30,8 +32,14 @@ def damaged_copies(content, rng):
         yield f"byte-{position}-xor-{mask}", bytes(copy)
 
 
-def outcome(linnet, model, inputs):
-    arguments = ["run", *(word for path in inputs for word in ["--input", path])] if inputs else ["inspect", "--plan"]
+def arguments_for(folder: Path) -> list[str | Path]:
+    if (prompt := folder / "prompt.txt").exists():
+        return ["chat", "--prompt", prompt.read_text(), "--max-tokens", "2"]
+    inputs = sorted(folder.glob("input_*.npy"))
+    return ["run", *(word for path in inputs for word in ["--input", path])] if inputs else ["inspect", "--plan"]
+
+
+def outcome(linnet, model, arguments):
     command = ["prlimit", f"--as={MEMORY_BYTES}", f"--cpu={SECONDS}", linnet, arguments[0], model, *arguments[1:]]
     done = subprocess.run(command, capture_output=True, timeout=CLOCK_SECONDS, check=False)
     if done.returncode == 0:
@@ -41,20 +49,25 @@ def outcome(linnet, model, inputs):
 
 def check(linnet, folder, scratch):
     """Returns how many copies failed."""
-    (source,) = [*folder.glob("*.tflite"), *folder.glob("*.onnx")]
-    inputs = sorted(folder.glob("input_*.npy"))
+    files = [path for suffix in ["tflite", "onnx", "gguf"] for path in folder.glob(f"*.{suffix}")]
+    (source,) = files or [config.parent for config in folder.glob("*/config.json")]
+    arguments = arguments_for(folder)
     converted = scratch / "model.lnn"
     subprocess.run([linnet, "convert", source, "-o", converted], capture_output=True, check=True)
     counts = Counter()
     for model in [source, converted]:
-        assert outcome(linnet, model, inputs) == "ran", model
-        copy = scratch / f"damaged{model.suffix}"
-        for name, content in damaged_copies(model.read_bytes(), random.Random(folder.name)):
-            copy.write_bytes(content)
-            result = outcome(linnet, copy, inputs)
-            counts[result] += 1
-            if result not in {"ran", "refused"}:
-                print(f"FAILED {folder.name} {model.name} {name}: {result}", flush=True)
+        assert outcome(linnet, model, arguments) == "ran", model
+        copy = scratch / f"damaged-{folder.name}{model.suffix}"
+        (shutil.copytree if model.is_dir() else shutil.copyfile)(model, copy)
+        for file in sorted(copy.iterdir()) if copy.is_dir() else [copy]:
+            whole = file.read_bytes()
+            for name, content in damaged_copies(whole, random.Random(folder.name)):
+                file.write_bytes(content)
+                result = outcome(linnet, copy, arguments)
+                counts[result] += 1
+                if result not in {"ran", "refused"}:
+                    print(f"FAILED {folder.name} {file.name} {name}: {result}", flush=True)
+            file.write_bytes(whole)
     print(folder.name, dict(counts), flush=True)
     return counts.total() - counts["ran"] - counts["refused"]
 

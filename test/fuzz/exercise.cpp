@@ -113,6 +113,22 @@ void exercise(Result<Module> module, bool simplify_first) {
   }
 }
 
+void exercise_decoder(Result<Module> module) {
+  if (!module) return;
+  const Result<Model> model = LoadedModel::create(*std::move(module), "");
+  if (!model) return;
+  static constexpr int32_t kTokens[] = {0, 2, 1};
+  static constexpr int32_t kPosition[] = {0};
+  static constexpr int32_t kCapacity[] = {4};
+  const TensorView tokens(std::span(kTokens), {std::ssize(kTokens)});
+  Result<Session> session = Session::create(*model, {.threads = 1, .memory_limit = kMemoryLimit});
+  if (!session) return;
+  static_cast<void>(session->run({{"tokens", tokens},
+                                  {"position", {std::span(kPosition), {}}},
+                                  {"capacity", {std::span(kCapacity), {}}},
+                                  {"logit_rows", tokens}}));
+}
+
 }  // namespace linnet::fuzz
 
 // A refused allocation is an error that Linnet reports, as it would be under a system's limit.

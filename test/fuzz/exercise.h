@@ -16,4 +16,7 @@ std::optional<Tensor> make_input(const TensorInfo& info);
 // Validates the module, plans it and runs it once on each built-in backend, under limits of memory and time.
 void exercise(Result<Module> module, bool simplify_first);
 
+// Validates a decoder that an importer has built, and runs it on a few tokens.
+void exercise_decoder(Result<Module> module);
+
 }  // namespace linnet::fuzz

@@ -14,6 +14,7 @@ from onnx.backend.test.case.node import collect_testcases
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "oracle/onnx"))
 sys.path.insert(0, str(Path(__file__).parents[1] / "oracle/tflite"))
+import language_seeds
 import ml_models
 import other_tools_models
 from seed_networks import networks
@@ -78,6 +79,7 @@ def main(linnet, root):
     write_text_seeds(root)
     for file, flags in np.ndindex(8, 2):
         (root / "cache" / f"{file}-{flags}").write_bytes(bytes([file, flags, 0, 0]) + bytes(range(16)))
+    language_seeds.write_seeds(root)
     for kind, files in {"tflite": tflite_models(), "onnx": onnx_models(), "npy": npy_files()}.items():
         for name, content in files:
             if len(content) > LARGEST_SEED:

@@ -1,4 +1,4 @@
-"""Runs TFLite, ONNX and .lnn models on NumPy arrays.
+"""Runs TFLite, ONNX, GGUF and .lnn models on NumPy arrays.
 
 (scores,) = linnet.Session("model.onnx").run({"image": pixels})
 """

@@ -71,7 +71,10 @@ class Model:
     """Immutable. Sessions made from one model share its weights."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        """Reads a TFLite, ONNX or .lnn file. If a large one is rewritten in place, later runs raise Error."""
+        """Reads a TFLite, ONNX, GGUF or .lnn file, or the Hugging Face folder of a language model.
+
+        If a large file is rewritten in place, later runs raise Error.
+        """
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a .lnn file, which loads faster. It never replaces a TFLite or ONNX model, or its own source."""
     @property
