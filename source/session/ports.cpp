@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/block_types.h"
 #include "base/tensor_checks.h"
 #include "graph/resizable.h"
 
@@ -62,6 +63,8 @@ Status add_extra_outputs(Ports& ports, std::span<const std::string> names) {
                   Quoted{name});
     }
     const Value& value = graph.values[found->second];
+    if (is_block_type(value.type.data))
+      return fail(ErrorCode::kType, "{} is {}, which no output can be", Quoted{name}, value.type.data);
     LINNET_ASSIGN(Quantization quantization, lists_of(value.type));
     ports.outputs.push_back({name, value.type.data, value.shape, std::move(quantization)});
     ports.output_values.push_back(found->second);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/block_types.h"
 #include "base/data_types.h"
 #include "geometry/opcode.h"
 #include "ops/signature.h"
@@ -108,8 +109,10 @@ const Node* Rewriter::sole_producer(ValueId id, std::string_view op) const {
 
 std::optional<std::vector<double>> Rewriter::numbers(ValueId id) const {
   constexpr int64_t kMostNumbers = 1 << 20;
-  if (!is_constant(id) || type(id).quantized() || value(id).shape->element_count() > kMostNumbers)
+  if (!is_constant(id) || type(id).quantized() || is_block_type(type(id).data) ||
+      value(id).shape->element_count() > kMostNumbers) {
     return std::nullopt;
+  }
   std::vector<double> list(value(id).shape->element_count());
   for (int64_t i = 0; i < std::ssize(list); ++i)
     list[i] = load_real(type(id).data, value(id).constant->data(), i);

@@ -14,10 +14,6 @@ namespace {
 constexpr int kOctet = kWidenedRows;
 constexpr int kCacheLineBytes = 64;
 
-// Ribbons are too short for the processor to learn each as a stream, so a kernel fetches the same place in
-// those that it will read next.
-LINNET_INLINE void prefetch(const uint8_t* address) { __builtin_prefetch(address, 0, 2); }
-
 LINNET_INLINE int64_t factor_count(const PanelShape& shape) {
   return shape.terms == PanelShape::kSteps ? 2 * (shape.pitch / kStepsPerFactor) : 0;
 }
@@ -62,6 +58,34 @@ struct Ribbon {
   int64_t factors;
   int64_t weights;
   int64_t bytes;
+};
+
+// kCount of a product's ribbons, `apart` ribbons from each other. Past the last, that is read again.
+//
+// A core reads memory much faster from several distant places than from one. So a kernel that waits for its
+// weights cuts the ribbons into kCount streams, and takes one ribbon of each at a time.
+template <int kBits, int kCount>
+struct Ribbons : Ribbon<kBits> {
+  LINNET_INLINE static int stream_length(const Product& product) {
+    return (product.channels - 1) / (kCount * kLanes) + 1;
+  }
+
+  LINNET_INLINE Ribbons(const Product& product, int first, int apart) : Ribbon<kBits>(*product.shape) {
+    LINNET_UNROLL
+    for (int v = 0; v < kCount; ++v) {
+      starts[v] = static_cast<const uint8_t*>(product.weights) +
+                  smaller(first + v * apart, (product.channels - 1) / kLanes) * this->bytes;
+    }
+  }
+
+  // To be called for each cache line of weights, which lies `at` bytes into a ribbon. A processor's own
+  // prefetching may stop at the end of each page.
+  LINNET_INLINE void fetch_ahead(int v, int64_t at) const {
+    constexpr int kDistance = 2048;
+    __builtin_prefetch(starts[v] + at + kDistance, 0, 2);
+  }
+
+  const uint8_t* starts[kCount];
 };
 
 // A filter as it is stored, and then the terms of a ribbon.

@@ -97,18 +97,16 @@ void convert(const Product& product, float* rows) {
 
 // Even and odd turns have sums of their own, to hide their latency.
 constexpr int kChains = 2;
-// As many as a panel has, so that none is left over where threads divide the panels. With 16 registers, the
-// masks of nibbles leave room for only two.
+// With 16 registers, the masks of nibbles leave room for only two.
 template <typename Format>
-constexpr int kRibbonsAtOnce = kRegisters > 16 || Format::kBits > 4 ? kMostPanelVectors : 2;
+constexpr int kRibbonsAtOnce = kRegisters > 16 || Format::kBits > 4 ? 3 : 2;
 
 // One row times kRibbons ribbons.
 template <typename Format, bool kZeroPoints, int kRibbons>
 LINNET_INLINE void multiply_ribbons(const PanelShape& shape, const float* inputs,
-                                    const uint8_t* const (&ribbons)[kRibbons], Vec (&totals)[kRibbons]) {
+                                    const Ribbons<Format::kBits, kRibbons>& layout, Vec (&totals)[kRibbons]) {
   using Layout = Ribbon<Format::kBits>;
-  const Layout layout(shape);
-  const int64_t ahead = kRibbons * layout.bytes;
+  const auto& ribbons = layout.starts;
   const float* const end = inputs + shape.pitch;
   for (int64_t terms = Layout::kTerms, octet = layout.weights; inputs != end; terms += layout.block_bytes) {
     Vec sums[kChains][kRibbons]{};
@@ -124,7 +122,7 @@ LINNET_INLINE void multiply_ribbons(const PanelShape& shape, const float* inputs
         const int byte = turn * Layout::kOctetBytes / kOctet;
         LINNET_UNROLL
         for (int s = 0; s < kRibbons; ++s) {
-          if (byte % kCacheLineBytes == 0) prefetch(ribbons[s] + ahead + octet + byte);
+          if (byte % kCacheLineBytes == 0) layout.fetch_ahead(s, octet + byte);
           Vec weights = Format::read(ribbons[s] + octet, turn, states[s]);
           if constexpr (kZeroPoints) weights = mul_add(zero_points[s], splat(-Format::gain(turn)), weights);
           accumulate(sums[turn % kChains][s], weights, input);
@@ -134,7 +132,6 @@ LINNET_INLINE void multiply_ribbons(const PanelShape& shape, const float* inputs
     LINNET_UNROLL
     for (int s = 0; s < kRibbons; ++s) {
       const Vec sum = sums[0][s] + sums[1][s];
-      if constexpr (Layout::kScaled) prefetch(ribbons[s] + ahead + terms);
       totals[s] =
           Layout::kScaled ? mul_add(sum, layout.scales(ribbons[s] + terms), totals[s]) : sum + totals[s];
     }
@@ -145,24 +142,21 @@ template <typename Format>
 void multiply(const Product& product) {
   constexpr int kRibbons = kRibbonsAtOnce<Format>;
   const PanelShape shape = *product.shape;
-  const int64_t ribbon_bytes = Ribbon<Format::kBits>(shape).bytes;
-  const int last = (product.channels - 1) / kLanes;
-  for (int first = 0; first <= last; first += kRibbons) {
-    // Past the last ribbon, it is read again.
-    const uint8_t* ribbons[kRibbons];
-    for (int s = 0; s < kRibbons; ++s)
-      ribbons[s] = static_cast<const uint8_t*>(product.weights) + smaller(first + s, last) * ribbon_bytes;
+  const int apart = Ribbons<Format::kBits, kRibbons>::stream_length(product);
+  for (int first = 0; first < apart; ++first) {
+    const Ribbons<Format::kBits, kRibbons> ribbons(product, first, apart);
     for (int64_t pixel = 0; pixel < product.pixels; ++pixel) {
       const float* inputs = product.floats() + pixel * product.input_stride;
       Vec totals[kRibbons];
-      for (int s = 0; s < kRibbons; ++s) totals[s] = load(reinterpret_cast<const float*>(ribbons[s]));
+      for (int s = 0; s < kRibbons; ++s) totals[s] = load(reinterpret_cast<const float*>(ribbons.starts[s]));
       if (Ribbon<Format::kBits>::kScaled && shape.has_zero_points) {
         multiply_ribbons<Format, true>(shape, inputs, ribbons, totals);
       } else {
         multiply_ribbons<Format, false>(shape, inputs, ribbons, totals);
       }
 #pragma GCC unroll 1
-      for (int s = 0; s < kRibbons; ++s) store_results(product, pixel, (first + s) * kLanes, totals[s]);
+      for (int s = 0; s < kRibbons; ++s)
+        store_results(product, pixel, (first + s * apart) * kLanes, totals[s]);
     }
   }
 }

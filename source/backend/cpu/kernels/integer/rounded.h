@@ -25,51 +25,41 @@ constexpr int kQuad = 4;
 // For a lambda that works on an array of registers.
 #define LINNET_INLINED __attribute__((always_inline))
 
-// A panel where it lies. Past its last ribbon, that is read again.
-template <typename Format>
+// Ribbons where they lie.
+template <typename Format, int kCount>
 class PackedPanel {
  public:
   static constexpr int kBunch = Format::kBunch;
+  static constexpr int kVectors = kCount;
+  using Layout = Ribbons<Format::kBits, kCount>;
 
-  LINNET_INLINE PackedPanel(const Product& product, int first) : layout_(*product.shape) {
-    LINNET_UNROLL
-    for (int v = 0; v < kTileVectors; ++v) {
-      ribbons_[v] = static_cast<const uint8_t*>(product.weights) +
-                    smaller(first + v, (product.channels - 1) / kLanes) * layout_.bytes;
-    }
-  }
+  LINNET_INLINE PackedPanel(const Product& product, int first, int apart) : ribbons_(product, first, apart) {}
 
-  LINNET_INLINE Vec biases(int v) const { return load(reinterpret_cast<const float*>(ribbons_[v])); }
+  LINNET_INLINE Vec biases(int v) const { return load(reinterpret_cast<const float*>(ribbons_.starts[v])); }
 
   // Quad `index` from input k on, which starts a bunch.
   LINNET_INLINE Bytes quad(int v, int64_t k, int index) const {
     constexpr int kQuads = kBunch / kQuad;
     constexpr int kQuadBytes = Layout::kOctetBytes / 2;
-    const uint8_t* first = ribbons_[v] + layout_.weights + k * (Layout::kOctetBytes / kOctet);
-    if (index * kQuadBytes % kCacheLineBytes < kQuadBytes) prefetch(first + index * kQuadBytes + ahead());
-    return Format::quad(first + index / kQuads * kQuads * kQuadBytes, index % kQuads);
+    const int64_t at = ribbons_.weights + k * (Layout::kOctetBytes / kOctet);
+    if (index * kQuadBytes % kCacheLineBytes < kQuadBytes) ribbons_.fetch_ahead(v, at + index * kQuadBytes);
+    return Format::quad(ribbons_.starts[v] + at + index / kQuads * kQuads * kQuadBytes, index % kQuads);
   }
 
   // The scales, or else the zero points or offsets, of a block that holds input k.
   LINNET_INLINE Vec term(int v, int64_t block, int64_t k, int which) const {
-    const int64_t at = Layout::kTerms + block * layout_.block_bytes;
-    if (which == 0) prefetch(ribbons_[v] + at + ahead());
-    return layout_.term(ribbons_[v], at, k, which);
+    return ribbons_.term(ribbons_.starts[v], Layout::kTerms + block * ribbons_.block_bytes, k, which);
   }
 
  private:
-  using Layout = Ribbon<Format::kBits>;
-
-  LINNET_INLINE int64_t ahead() const { return kTileVectors * layout_.bytes; }
-
-  Layout layout_;
-  const uint8_t* ribbons_[kTileVectors];
+  Layout ribbons_;
 };
 
 // A panel in a product's spare memory, as bytes and floats. It is read as a PackedPanel is.
 class UnpackedPanel {
  public:
   static constexpr int kBunch = kOctet;
+  static constexpr int kVectors = kTileVectors;
 
   static int64_t bytes(const PanelShape& shape) {
     return (1 + 2 * shape.blocks + shape.pitch / kQuad) * int64_t{sizeof(Bytes) * kTileVectors};
@@ -95,7 +85,7 @@ class UnpackedPanel {
 template <typename Format>
 [[gnu::noinline]] void unpack(const Product& product, int first) {
   const PanelShape shape = *product.shape;
-  const PackedPanel<Format> packed(product, first);
+  const PackedPanel<Format, kTileVectors> packed(product, first, 1);
   const UnpackedPanel unpacked(product);
   const int terms = shape.has_zero_points || shape.has_offsets ? 2 : 1;
   LINNET_KEEP_LOOP
@@ -114,17 +104,18 @@ template <typename Format>
   }
 }
 
-template <int kRows, typename Each>
+template <int kRows, int kVectors, typename Each>
 LINNET_INLINE void for_each_sum(const Each& each) {
   LINNET_UNROLL
-  for (int i = 0; i < kRows * kTileVectors; ++i) each(i / kTileVectors, i % kTileVectors);
+  for (int i = 0; i < kRows * kVectors; ++i) each(i / kVectors, i % kVectors);
 }
 
-// Rows from `first` on, times a panel whose first channel is `channel`. Past the last row, that is read
+// Rows from `first` on, times the ribbons that lie `apart` from `ribbon` on. Past the last row, that is read
 // again. If kUsual, every block has kUsualBlock inputs.
 template <int kBits, int kRows, bool kUsual, typename Panel>
-[[gnu::noinline]] void multiply_tile(const Product& product, int64_t first, const Panel panel,
-                                     int64_t channel) {
+[[gnu::noinline]] void multiply_tile(const Product& product, int64_t first, const Panel panel, int ribbon,
+                                     int apart) {
+  constexpr int kVectors = Panel::kVectors;
   constexpr int kRun = kUsual ? kUsualBlock : Panel::kBunch;
   const PanelShape shape = *product.shape;
   const uint8_t* rows[kRows];
@@ -133,8 +124,8 @@ template <int kBits, int kRows, bool kUsual, typename Panel>
     rows[row] = reinterpret_cast<const uint8_t*>(product.floats() + smaller(first + row, product.pixels - 1) *
                                                                         product.input_stride);
   }
-  Vec totals[kRows][kTileVectors];
-  for_each_sum<kRows>([&](int row, int v) LINNET_INLINED { totals[row][v] = panel.biases(v); });
+  Vec totals[kRows][kVectors];
+  for_each_sum<kRows, kVectors>([&](int row, int v) LINNET_INLINED { totals[row][v] = panel.biases(v); });
   int64_t input_terms = terms_offset(shape) * int64_t{sizeof(float)};
   for (int64_t k = 0, block = 0, block_end = shape.block; k < shape.pitch;
        input_terms += sizeof(BlockTerms)) {
@@ -148,66 +139,69 @@ template <int kBits, int kRows, bool kUsual, typename Panel>
     const int64_t start = k;
     const int64_t end = smaller(k + shape.input_block, shape.pitch);
     // Unrolled, the first sums are in 16 bits, and there is no register to spare for the initial ones.
-    QuadSum<kBits> sums[kRows][kTileVectors];
-    for_each_sum<kRows>([&](int row, int v) LINNET_INLINED {
+    QuadSum<kBits> sums[kRows][kVectors];
+    for_each_sum<kRows, kVectors>([&](int row, int v) LINNET_INLINED {
       sums[row][v].total = kUsual ? IntVec{} : splat_int(terms(row).initial_sum);
     });
     do {
       LINNET_UNROLL
       for (int quad = 0; quad < kRun / kQuad; ++quad) {
-        Bytes weights[kTileVectors];
+        Bytes weights[kVectors];
         LINNET_UNROLL
-        for (int v = 0; v < kTileVectors; ++v) weights[v] = panel.quad(v, k, quad);
-        for_each_sum<kRows>([&](int row, int v) LINNET_INLINED {
+        for (int v = 0; v < kVectors; ++v) weights[v] = panel.quad(v, k, quad);
+        for_each_sum<kRows, kVectors>([&](int row, int v) LINNET_INLINED {
           sums[row][v].add(weights[v], rows[row] + k, quad, kRun / kQuad);
         });
       }
       k += kRun;
     } while (!kUsual && k < end);
 
-    Vec reals[kRows][kTileVectors];
-    for_each_sum<kRows>([&](int row, int v) LINNET_INLINED {
+    Vec reals[kRows][kVectors];
+    for_each_sum<kRows, kVectors>([&](int row, int v) LINNET_INLINED {
       reals[row][v] = to_float(sums[row][v].total + (kUsual ? terms(row).initial_sum : 0));
     });
     if (shape.has_zero_points) {
-      for_each_sum<kRows>([&](int row, int v) LINNET_INLINED {
+      for_each_sum<kRows, kVectors>([&](int row, int v) LINNET_INLINED {
         reals[row][v] -= panel.term(v, block, start, 1) * terms(row).sum;
       });
     }
-    for_each_sum<kRows>([&](int row, int v)
-                            LINNET_INLINED { reals[row][v] *= panel.term(v, block, start, 0); });
+    for_each_sum<kRows, kVectors>([&](int row, int v)
+                                      LINNET_INLINED { reals[row][v] *= panel.term(v, block, start, 0); });
     if (shape.has_offsets) {
-      for_each_sum<kRows>([&](int row, int v) LINNET_INLINED {
+      for_each_sum<kRows, kVectors>([&](int row, int v) LINNET_INLINED {
         reals[row][v] += panel.term(v, block, start, 1) * terms(row).sum;
       });
     }
-    for_each_sum<kRows>([&](int row, int v)
-                            LINNET_INLINED { totals[row][v] += reals[row][v] * terms(row).scale; });
+    for_each_sum<kRows, kVectors>([&](int row, int v)
+                                      LINNET_INLINED { totals[row][v] += reals[row][v] * terms(row).scale; });
   }
-  const int64_t vectors = smaller<int64_t>(kRows, product.pixels - first) * kTileVectors;
+  const int64_t vectors = smaller<int64_t>(kRows, product.pixels - first) * kVectors;
   LINNET_KEEP_LOOP
   for (int64_t i = 0; i < vectors; ++i) {
-    store_results(product, first + i / kTileVectors, channel + i % kTileVectors * kLanes,
-                  totals[i / kTileVectors][i % kTileVectors]);
+    store_results(product, first + i / kVectors, (ribbon + i % kVectors * apart) * kLanes,
+                  totals[i / kVectors][i % kVectors]);
   }
 }
 
 // The integer sums take half of the registers.
 constexpr int kRoundedRows = kRegisters / 2 / kTileVectors;
+constexpr int kStreams = 4;
 
 template <typename Format, bool kUsual>
 LINNET_INLINE void multiply_panels(const Product& product) {
-  // A whole tile is worth it for more than half as many rows.
-  const int64_t rest = product.pixels % kRoundedRows;
-  const int64_t tiled = product.pixels - (2 * rest <= kRoundedRows ? rest : 0);
+  if (2 * product.pixels <= kRoundedRows) {
+    using Panel = PackedPanel<Format, kStreams>;
+    const int apart = Panel::Layout::stream_length(product);
+    for (int first = 0; first < apart; ++first) {
+      for (int64_t row = 0; row < product.pixels; ++row)
+        multiply_tile<Format::kBits, 1, kUsual>(product, row, Panel(product, first, apart), first, apart);
+    }
+    return;
+  }
   for (int first = 0; first * kLanes < product.channels; first += kTileVectors) {
-    if (tiled > 0) unpack<Format>(product, first);
-    for (int64_t row = 0; row < tiled; row += kRoundedRows)
-      multiply_tile<Format::kBits, kRoundedRows, kUsual>(product, row, UnpackedPanel(product),
-                                                         first * kLanes);
-    for (int64_t row = tiled; row < product.pixels; ++row)
-      multiply_tile<Format::kBits, 1, kUsual>(product, row, PackedPanel<Format>(product, first),
-                                              first * kLanes);
+    unpack<Format>(product, first);
+    for (int64_t row = 0; row < product.pixels; row += kRoundedRows)
+      multiply_tile<Format::kBits, kRoundedRows, kUsual>(product, row, UnpackedPanel(product), first, 1);
   }
 }
 
