@@ -41,7 +41,7 @@ class PackedPanel {
   LINNET_INLINE Bytes quad(int v, int64_t k, int index) const {
     constexpr int kQuads = kBunch / kQuad;
     constexpr int kQuadBytes = Layout::kOctetBytes / 2;
-    const int64_t at = ribbons_.weights + k * (Layout::kOctetBytes / kOctet);
+    const int64_t at = ribbons_.weights + static_cast<uint64_t>(k) / kOctet * Layout::kOctetBytes;
     if (index * kQuadBytes % kCacheLineBytes < kQuadBytes) ribbons_.fetch_ahead(v, at + index * kQuadBytes);
     return Format::quad(ribbons_.starts[v] + at + index / kQuads * kQuads * kQuadBytes, index % kQuads);
   }
