@@ -11,6 +11,23 @@ Term integers(Term anchor, const std::vector<int64_t>& values) { return anchor.d
 
 Term integer(Term anchor, int64_t value) { return anchor.draft().integer(value); }
 
+// For each element of `x`, the last of `size` positions at which `holds` is true, or 0. This is a binary
+// search, in which all elements take each step together. The known size may be kAnySize.
+Term search(Term x, Term size, int64_t known_size, FunctionRef<Term(Term position)> holds) {
+  constexpr int kMostSteps = 32;
+  const int steps =
+      known_size < 0 ? kMostSteps : static_cast<int>(std::bit_width(static_cast<uint64_t>(known_size)));
+  Term position = broadcast(integer(x, 0), {shape_of(x)});
+  Term candidates = as_scalar(size);
+  for (int step = 0; step < steps; ++step) {
+    const Term half = candidates / 2;
+    const Term middle = position + half;
+    position = where(holds(middle), middle, position);
+    candidates = candidates - half;
+  }
+  return position;
+}
+
 }  // namespace
 
 Term list(Term anchor, const Entries& entries) {
@@ -176,29 +193,29 @@ Term reverse_sequences(Term x, Term lengths, int64_t time_axis, int64_t batch_ax
   return reshape(gather(matrix, flattened(rows)), {shape_of(x)});
 }
 
-// A binary search, in which all elements take each step together.
 Term last_not_above(Term sorted, Term x) {
-  constexpr int kMostSteps = 32;
   const std::optional<Shape> shape = sorted.known_shape();
-  const int steps = shape && shape->valid()
-                        ? static_cast<int>(std::bit_width(static_cast<uint64_t>(shape->element_count())))
-                        : kMostSteps;
-  Term position = broadcast(integer(x, 0), {shape_of(x)});
-  Term candidates = as_scalar(size_of(sorted, 0));
-  for (int step = 0; step < steps; ++step) {
-    const Term half = candidates / 2;
-    const Term middle = position + half;
-    position = where(gather(sorted, middle) <= x, middle, position);
-    candidates = candidates - half;
-  }
-  return position;
+  return search(x, size_of(sorted, 0), shape && shape->valid() ? shape->element_count() : kAnySize,
+                [&](Term position) { return gather(sorted, position) <= x; });
 }
 
-// The class with the largest logit plus Gumbel noise is a fair draw.
+// The classes share a line by their chances, and a draw is a point on it. The shares are integers, so that
+// their sums lose no rare class.
 Term draw_classes(Term logits, const Entry& count, Attributes attributes) {
-  const Term shape = list(logits, {size_of(logits, 0), count, size_of(logits, 1)});
-  const Term noise = op("Log", {op("Neg", {op("Log", {op("Random", {shape}, std::move(attributes))})})});
-  return op("ArgMax", {unsqueeze(cast(logits, DataType::kFloat32), {1}) - noise, integer(logits, -1)});
+  constexpr double kLargestShare = 0x1p32;
+  const Term x = cast(logits, DataType::kFloat32);
+  const Term last_axis = integers(x, {-1});
+  const Term largest = reduce("ReduceMax", x, last_axis);
+  const Term shares =
+      cast(where(equal(x, largest), 1, op("Exp", {x - largest})) * kLargestShare, DataType::kInt64);
+  const Term starts = op("CumSum", {shares, last_axis}, {{"exclusive", 1}});
+  const Term total = slice(starts, 1, -1, kToEnd) + slice(shares, 1, -1, kToEnd);
+  const Term draws = op("Random", {list(x, {size_of(x, 0), count})}, std::move(attributes));
+  const Term points = min(cast(draws * cast(total, DataType::kFloat32), DataType::kInt64), total - 1);
+  const std::optional<Shape> shape = logits.known_shape();
+  return search(
+      points, size_of(x, 1), shape && shape->rank() == 2 ? (*shape)[1] : kAnySize,
+      [&](Term position) { return op("GatherElements", {starts, position}, {{"axis", 1}}) <= points; });
 }
 
 // The mean over neighbouring channels is a pool along them.

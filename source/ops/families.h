@@ -25,6 +25,7 @@ std::span<const OpDef> reduction_ops();
 std::span<const OpDef> resize_ops();
 std::span<const OpDef> sampling_ops();
 std::span<const OpDef> selection_ops();
+std::span<const OpDef> suppression_ops();
 std::span<const OpDef> tree_ops();
 std::span<const OpDef> view_ops();
 

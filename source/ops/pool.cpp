@@ -35,50 +35,74 @@ Result<View> pool(CommandList& commands, Pool::Kind kind, const View& x, const S
   return result;
 }
 
+// With spatial axes of one cell in front of those that it has.
+View as_volume(View view) {
+  while (view.rank() < kMaxSpatialAxes + 2) view = view.with_axis_inserted(1);
+  return view;
+}
+
 // Finds where in a dense input the largest cell of each window lies.
 class MaximumFinder {
  public:
-  // `positions` is the input, channels-last, with the strides of its flattened form.
+  // `positions` is the input, as a channels-last volume, with the strides of its flattened form.
   MaximumFinder(const View& positions, const Sliding& sliding) : positions_(positions) {
-    std::copy_n(sliding.windows.begin(), sliding.sizes.rank(), windows_.begin() + 1);
+    std::copy_n(sliding.windows.begin(), sliding.sizes.rank(), windows_.end() - sliding.sizes.rank());
   }
 
   Status operator()(std::span<const TensorView> inputs, std::span<const MutableTensorView> outputs) const {
     const Shape& shape = outputs[0].shape();
-    Strides cell{};
-    for (int64_t& index : outputs[0].as<int64_t>()) {
-      Best best;
-      search(inputs[0], cell, 0, 0, best);
-      index = best.position;
-      next_cell(cell, shape);
+    const Shape pixels = subshape(shape, 0, kMaxSpatialAxes + 1);
+    const std::span<int64_t> indices = outputs[0].as<int64_t>();
+    Strides pixel{};
+    for (auto next = indices.begin(); next != indices.end(); next_cell(pixel, pixels)) {
+      const Taps taps{taps_along(0, pixel), taps_along(1, pixel), taps_along(2, pixel)};
+      for (int64_t channel = 0; channel < positions_.size(-1); ++channel)
+        *next++ = search(inputs[0], taps, pixel[0] * positions_.stride(0) + channel * positions_.stride(-1));
     }
     return {};
   }
 
  private:
-  struct Best {
-    int64_t position = -1;
-    double value = 0;
+  // The offsets of the cells that a window covers along one axis.
+  struct Run {
+    int64_t first;
+    int64_t end;
+    int64_t step;
   };
+  using Taps = std::array<Run, kMaxSpatialAxes>;
 
-  void search(const TensorView& x, const Strides& cell, int axis, int64_t position, Best& best) const {
-    if (axis == positions_.rank()) {
-      const double value = load_real(x.type(), x.bytes().data(), position);
-      if (best.position < 0 || (!(value <= best.value) && !std::isnan(best.value))) best = {position, value};
-      return;
-    }
+  Run taps_along(int axis, const Strides& pixel) const {
     const Window& window = windows_[axis];
-    const int64_t start = cell[axis] * window.stride - window.before;
-    const int64_t end = std::min(start + window.reach(), positions_.size(axis));
+    const int64_t size = positions_.size(axis + 1);
+    const int64_t stride = std::max<int64_t>(positions_.stride(axis + 1), 1);
+    const int64_t start = pixel[axis + 1] * window.stride - window.before;
     const int64_t first = start + round_up(std::max<int64_t>(-start, 0), window.dilation);
-    for (int64_t index = first; index < end; index += window.dilation) {
-      search(x, cell, axis + 1, position + index * positions_.stride(axis), best);
+    return {std::min(first, size) * stride, std::clamp<int64_t>(start + window.reach(), 0, size) * stride,
+            std::min(window.dilation, size) * stride};
+  }
+
+  static int64_t search(const TensorView& x, const Taps& taps, int64_t origin) {
+    const auto* floats = x.type() == DataType::kFloat32 ? x.as<float>().data() : nullptr;
+    int64_t best = -1;
+    double largest = 0;
+    for (int64_t slice = taps[0].first; slice < taps[0].end; slice += taps[0].step) {
+      for (int64_t row = taps[1].first; row < taps[1].end; row += taps[1].step) {
+        for (int64_t column = taps[2].first; column < taps[2].end; column += taps[2].step) {
+          const int64_t position = origin + slice + row + column;
+          const double value = floats ? floats[position] : load_real(x.type(), x.bytes().data(), position);
+          if (std::isnan(value)) return position;
+          if (best < 0 || value > largest) {
+            best = position;
+            largest = value;
+          }
+        }
+      }
     }
+    return best;
   }
 
   View positions_;
-  // The batch and the channels have windows of one cell.
-  std::array<Window, kMaxSpatialAxes + 2> windows_{};
+  std::array<Window, kMaxSpatialAxes> windows_{};
 };
 
 Status lower_pool(OpContext& op, CommandList& commands) {
@@ -91,8 +115,8 @@ Status lower_pool(OpContext& op, CommandList& commands) {
   if (op.wants_output(1)) {
     const View flattened = commands.dense(op.input(0));
     const View indices = commands.temporary(DataType::kInt64, shape);
-    commands.add(Host{"MaxPool indices", MaximumFinder(to_channels_last(op, flattened), sliding)},
-                 {flattened}, {indices});
+    commands.add(Host{"MaxPool indices", MaximumFinder(as_volume(to_channels_last(op, flattened)), sliding)},
+                 {flattened}, {as_volume(indices)});
     LINNET_TRY(op.set_output(from_channels_last(op, indices), 1));
   }
   LINNET_ASSIGN(const View result, pool(commands, kind, x, sliding, op.output_type(), shape));

@@ -72,22 +72,26 @@ struct Scan {
 
   template <typename T>
   void run(const TensorView& input, const MutableTensorView& output) const {
-    const T* x = reinterpret_cast<const T*>(input.bytes().data());
-    T* y = reinterpret_cast<T*>(output.bytes().data());
+    const auto* x = reinterpret_cast<const T*>(input.bytes().data());
+    auto* y = reinterpret_cast<T*>(output.bytes().data());
     const int64_t steps = input.shape()[1];
     const int64_t inner = input.shape()[2];
-    const int64_t back = reverse ? inner : -inner;
-    const T identity = product ? 1 : 0;
-    for (int64_t row = 0; row < input.shape()[0] * steps; ++row) {
-      const int64_t step = row % steps;
-      const int64_t first = (reverse ? row - step + (steps - 1 - step) : row) * inner;
-      for (int64_t cell = first; cell < first + inner; ++cell) {
-        if (step == 0) {
-          y[cell] = exclusive ? identity : x[cell];
-          continue;
-        }
-        const T next = x[exclusive ? cell + back : cell];
-        y[cell] = product ? y[cell + back] * next : y[cell + back] + next;
+    const int64_t forward = reverse ? -inner : inner;
+    // An exclusive scan takes each term from the step before.
+    const int64_t lag = exclusive ? forward : 0;
+    const auto next = [&](T so_far, int64_t cell) {
+      return product ? so_far * x[cell - lag] : so_far + x[cell - lag];
+    };
+    for (int64_t line = 0; line < input.shape()[0]; ++line) {
+      int64_t first = (line * steps + (reverse ? steps - 1 : 0)) * inner;
+      for (int64_t cell = first; cell < first + inner; ++cell)
+        y[cell] = exclusive ? T(product ? 1 : 0) : x[cell];
+      T last = y[first];
+      for (int64_t step = 1; step < steps; ++step) {
+        first += forward;
+        // The first cell stays in a register, which matters when it is the only one.
+        y[first] = last = next(last, first);
+        for (int64_t cell = first + 1; cell < first + inner; ++cell) y[cell] = next(y[cell - forward], cell);
       }
     }
   }

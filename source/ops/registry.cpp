@@ -26,6 +26,7 @@ constexpr std::span<const OpDef> (*kFamilies[])() = {
     ops::resize_ops,
     ops::sampling_ops,
     ops::selection_ops,
+    ops::suppression_ops,
     ops::tree_ops,
     ops::view_ops,
     // clang-format on

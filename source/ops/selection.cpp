@@ -1,13 +1,12 @@
-// Operators that pick elements by their values: sorting, searching and suppressing boxes.
+// Operators that pick elements by their values: sorting and searching.
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "base/data_types.h"
-#include "base/function_ref.h"
 #include "ops/families.h"
 #include "ops/layout.h"
 #include "ops/operands.h"
+#include "ops/ranking.h"
 
 namespace linnet::ops {
 namespace {
@@ -19,24 +18,12 @@ using Outputs = std::span<const MutableTensorView>;
 int64_t sort_key(const TensorView& tensor, int64_t index) {
   const DataType type = tensor.type();
   if (type == DataType::kInt64) return tensor.as<int64_t>()[index];
-  if (type != DataType::kFloat32 && !is_float(type)) {
+  if (type == DataType::kFloat32) return key_of(tensor.as<float>()[index]);
+  if (!is_float(type)) {
     const int64_t value = load_integer(type, tensor.bytes().data(), index);
     return type == DataType::kUInt64 ? value ^ INT64_MIN : value;
   }
-  const double value =
-      type == DataType::kFloat32 ? tensor.as<float>()[index] : load_real(type, tensor.bytes().data(), index);
-  if (std::isnan(value)) return INT64_MAX;
-  const auto magnitude = std::bit_cast<int64_t>(std::abs(value));
-  return value < 0 ? -magnitude : magnitude;
-}
-
-// Puts the first `count` of `positions` in order. `compare` is negative, 0 or positive, and ties go to
-// the lower position.
-void sort_positions(std::span<int64_t> positions, int64_t count, FunctionRef<int(int64_t, int64_t)> compare) {
-  std::partial_sort(positions.begin(), positions.begin() + count, positions.end(), [&](int64_t a, int64_t b) {
-    const int order = compare(a, b);
-    return order != 0 ? order < 0 : a < b;
-  });
+  return key_of(load_real(type, tensor.bytes().data(), index));
 }
 
 template <typename T>
@@ -61,21 +48,29 @@ Status add_host(OpContext& op, CommandList& commands, Status (*run)(Inputs, Outp
   return {};
 }
 
-// x [..., n] -> indices [..., k], and scratch [2, n].
+// x [..., n] -> indices [..., k], and scratch for a heap of the best k so far, with the worst on top.
 Status find_top(const TensorView& x, Outputs outputs, bool smallest) {
-  const int64_t size = outputs[1].shape()[1];
-  const int64_t count = *(outputs[0].shape().end() - 1);
+  const int64_t size = *(x.shape().end() - 1);
   const std::span<int64_t> indices = outputs[0].as<int64_t>();
-  const std::span<int64_t> keys = outputs[1].as<int64_t>().first(size);
-  const std::span<int64_t> positions = outputs[1].as<int64_t>().last(size);
+  const std::span<Ranked> entries = as_ranked(outputs[1]);
+  const int64_t count = std::ssize(entries);
+  const float* floats = x.type() == DataType::kFloat32 ? x.as<float>().data() : nullptr;
+  const int64_t flip = smallest ? 0 : -1;
   for (int64_t row = 0; row * count < std::ssize(indices); ++row) {
     for (int64_t index = 0; index < size; ++index) {
-      const int64_t key = sort_key(x, row * size + index);
-      keys[index] = smallest ? key : ~key;
-      positions[index] = index;
+      const int64_t cell = row * size + index;
+      const Ranked entry{flip ^ (floats != nullptr ? key_of(floats[cell]) : sort_key(x, cell)), index};
+      if (index < count) {
+        entries[index] = entry;
+        if (index + 1 == count) make_heap(entries);
+      } else if (entry.key < entries[0].key) {
+        replace_top(entries, entry);
+      }
     }
-    sort_positions(positions, count, [&](int64_t a, int64_t b) { return order_of(keys[a], keys[b]); });
-    std::copy_n(positions.begin(), count, indices.begin() + row * count);
+    for (std::span<Ranked> heap = entries; !heap.empty();) {
+      const Ranked worst = pop(heap);
+      indices[row * count + std::ssize(heap)] = worst.tie;
+    }
   }
   return {};
 }
@@ -94,7 +89,7 @@ Status lower_top_k(OpContext& op, CommandList& commands) {
   const auto run = [smallest = op.attributes().get_bool("smallest")](Inputs inputs, Outputs outputs) {
     return find_top(inputs[0], outputs, smallest);
   };
-  commands.add(Host{"TopK", run}, {rows}, {indices, int64_temporary(commands, {2, x.size(axis)})});
+  commands.add(Host{"TopK", run}, {rows}, {indices, int64_temporary(commands, {count, 2})});
   LINNET_TRY(op.set_output(gather_elements(commands, rows, last, indices).with_axis_moved(last, axis)));
   return op.set_output(indices.with_axis_moved(last, axis), 1);
 }
@@ -177,8 +172,11 @@ Status find_unique(Inputs inputs, Outputs outputs) {
     if (earliest == Rows::kFree) earliest = first[count++] = row;
     inverse[row] = earliest;
   }
-  if (inputs[1].as<bool>()[0])
-    sort_positions(first.first(count), count, [&](int64_t a, int64_t b) { return rows.compare(a, b); });
+  if (inputs[1].as<bool>()[0]) {
+    // A heap sort, which is the least code.
+    const auto end = first.begin() + count;
+    std::partial_sort(first.begin(), end, end, [&](int64_t a, int64_t b) { return rows.compare(a, b) < 0; });
+  }
   for (int64_t number = 0; number < count; ++number) scratch[first[number]] = number;
   for (int64_t& entry : inverse) {
     entry = scratch[entry];
@@ -201,113 +199,11 @@ Status lower_unique(OpContext& op, CommandList& commands) {
                    int64_temporary(commands, {places})});
 }
 
-constexpr int kBoxNumbers = 4;
-
-struct Box {
-  // From (y1, x1, y2, x2), whose corners may be in any order, or from (x, y, width, height).
-  static Box read(const float* numbers, bool centered) {
-    Box box{};
-    for (int axis = 0; axis < 2; ++axis) {
-      const float first = numbers[axis];
-      const float second = numbers[axis + 2];
-      box.low[axis] = centered ? first - second / 2 : std::min(first, second);
-      box.high[axis] = centered ? first + second / 2 : std::max(first, second);
-    }
-    return box;
-  }
-
-  float area() const { return std::max(high[0] - low[0], 0.0F) * std::max(high[1] - low[1], 0.0F); }
-
-  float intersection_over_union(const Box& other) const {
-    const float shared = Box{{std::max(low[0], other.low[0]), std::max(low[1], other.low[1])},
-                             {std::min(high[0], other.high[0]), std::min(high[1], other.high[1])}}
-                             .area();
-    return shared > 0 ? shared / (area() + other.area() - shared) : 0;
-  }
-
-  std::array<float, 2> low;
-  std::array<float, 2> high;
-};
-
-enum SuppressionInput { kBoxes, kScores, kLimit, kOverlap, kThreshold, kCentered, kCut };
-
-// Leaves the boxes of one class that survive at the start of `positions`, best first, and returns them.
-std::span<int64_t> suppress(Inputs inputs, const float* boxes, const float* scores,
-                            std::span<int64_t> positions) {
-  const int64_t limit = inputs[kLimit].as<int64_t>()[0];
-  const float overlap = inputs[kOverlap].as<float>()[0];
-  const std::span<const float> threshold = inputs[kThreshold].as<float>();
-  const bool centered = inputs[kCentered].as<bool>()[0];
-  int64_t candidates = 0;
-  for (int64_t box = 0; box < std::ssize(positions); ++box) {
-    if (threshold.empty() ? !std::isnan(scores[box]) : scores[box] > threshold[0])
-      positions[candidates++] = box;
-  }
-
-  // The best few are often enough, so the candidates are sorted in batches, each larger than the last.
-  int64_t kept = 0;
-  for (int64_t next = 0, sorted = 0; next < candidates && kept < limit; ++next) {
-    if (next == sorted) {
-      sorted = std::min(candidates, 8 * sorted + 2 * limit);
-      sort_positions(positions.first(candidates).subspan(next), sorted - next,
-                     [&](int64_t a, int64_t b) { return order_of(scores[b], scores[a]); });
-    }
-    const Box box = Box::read(boxes + positions[next] * kBoxNumbers, centered);
-    const auto hides = [&](int64_t better) {
-      return box.intersection_over_union(Box::read(boxes + better * kBoxNumbers, centered)) > overlap;
-    };
-    if (std::ranges::none_of(positions.first(kept), hides)) positions[kept++] = positions[next];
-  }
-  return positions.first(kept);
-}
-
-// The outputs are the selection, its count, and scratch [n].
-Status select_boxes(Inputs inputs, Outputs outputs) {
-  const Shape& shape = inputs[kScores].shape();
-  const int64_t classes = shape[1];
-  const int64_t boxes = shape[2];
-  const std::span<int64_t> selected = outputs[0].as<int64_t>();
-  auto next = selected.begin();
-  for (int64_t list = 0; !selected.empty() && list < shape[0] * classes; ++list) {
-    const int64_t batch = list / classes;
-    for (const int64_t box :
-         suppress(inputs, inputs[kBoxes].as<float>().data() + batch * boxes * kBoxNumbers,
-                  inputs[kScores].as<float>().data() + list * boxes, outputs[2].as<int64_t>())) {
-      for (const int64_t number : {batch, list % classes, box}) *next++ = number;
-    }
-  }
-  outputs[1].as<int64_t>()[0] = (next - selected.begin()) / outputs[0].shape()[1];
-  if (!inputs[kCut].as<bool>()[0]) std::fill(next, selected.end(), 0);
-  return {};
-}
-
-Status lower_non_max_suppression(OpContext& op, CommandList& commands) {
-  const View scores = op.input(kScores);
-  LINNET_TRY(check_rank(op, kScores, scores, 3));
-  LINNET_ASSIGN(const View boxes, input_of_shape(op, kBoxes, {scores.size(0), scores.size(2), kBoxNumbers}));
-  LINNET_ASSIGN(const int64_t asked, single_integer(op, kLimit));
-  LINNET_ASSIGN(const View overlap, scalar_input(op, kOverlap));
-  LINNET_ASSIGN(const View threshold, scalar_input(op, kThreshold));
-  const int64_t limit = std::clamp<int64_t>(asked, 0, scores.size(2));
-
-  const auto real = [&](const View& view) { return commands.cast(view, DataType::kFloat32); };
-  return add_host(op, commands, select_boxes,
-                  {real(boxes), real(scores), commands.integers({&limit, 1}), real(overlap),
-                   threshold.present() ? real(threshold) : commands.integers({}, DataType::kInt32),
-                   flag(commands, op, "centered"), flag(commands, op, "cut")},
-                  {int64_temporary(commands, {scores.size(0) * scores.size(1) * limit, 3}),
-                   int64_temporary(commands, {1}), int64_temporary(commands, {scores.size(2)})});
-}
-
 constexpr OpDef kOps[] = {
     {"TopK", "x:N k:index! -> values:N indices:index; axis:int smallest:int?", lower_top_k},
     {"NonZero", "x:any -> indices:int64 count:int64; cut:int?", lower_nonzero},
     {"Unique", "x:T -> first:int64 inverse:int64 counts:int64 count:int64; axis:int sorted:int?",
      lower_unique},
-    {"NonMaxSuppression",
-     "boxes:R scores:R limit:index! iou_threshold:R score_threshold:R? -> selected:int64 count:int64; "
-     "centered:int? cut:int?",
-     lower_non_max_suppression},
 };
 
 }  // namespace

@@ -20,86 +20,37 @@ struct Selection {
   Term classes;
   Term valid;
   Term count;
+  Term scores{};
 };
 
 // `x` with zeros in the rows that are not valid.
 Term masked(Term x, Term valid) { return where(along_axis(valid, x, 0), x, 0); }
 
 // `boxes` is [n, 4] and `scores` [classes, n]. There are `limit` rows for each class.
-Selection suppress(Term boxes, Term scores, Term limit, Term iou, Term least_score) {
+Selection suppress(Term boxes, Term scores, Term limit, Term iou, Term least_score, Term sigma = {}) {
   enum { kBatchColumn, kClassColumn, kBoxColumn };
-  const std::vector<Term> results = op_with_outputs(
-      "NonMaxSuppression", 2, {unsqueeze(boxes, {0}), unsqueeze(scores, {0}), limit, iou, least_score});
+  const std::vector<Term> results =
+      op_with_outputs("NonMaxSuppression", 3,
+                      {unsqueeze(boxes, {0}), unsqueeze(scores, {0}), limit, iou, least_score, sigma});
   const Term row_count = limit * size_of(scores, 0);
   const Term valid = iota(row_count) < results[1];
   const Term rows = masked(fit(results[0], 0, row_count), valid);
-  return {gather(rows, kBoxColumn, 1), gather(rows, kClassColumn, 1), valid, results[1]};
+  return {gather(rows, kBoxColumn, 1), gather(rows, kClassColumn, 1), valid, results[1],
+          fit(results[2], 0, row_count)};
 }
 
 enum SuppressionInput { kBoxes, kScores, kLimit, kIou, kLeastScore, kSigma };
 
-// TFLite suppresses a box whose overlap equals the threshold, so the threshold moves down one step.
-Selection hard_suppression(SourceNode& node) {
-  const Term iou = node.input(kIou) * (1 - FLT_EPSILON / 2);
-  return suppress(node.input(kBoxes), unsqueeze(node.input(kScores), {0}), as_list(node.input(kLimit)), iou,
-                  node.input(kLeastScore));
-}
-
-void non_max_suppression_v4(SourceNode& node, std::string_view) {
-  const Selection selection = hard_suppression(node);
+void non_max_suppression(SourceNode& node, std::string_view version) {
+  const bool soft = version == "V5";
+  // TFLite suppresses a box whose overlap equals the threshold, so the threshold moves down one step.
+  const Term iou = where(node.input(kIou) > 0, node.input(kIou) * (1 - FLT_EPSILON / 2), -1);
+  const Selection selection =
+      suppress(node.input(kBoxes), unsqueeze(node.input(kScores), {0}), as_list(node.input(kLimit)), iou,
+               node.input(kLeastScore), soft ? node.input(kSigma) : Term{});
   node.set_output(selection.boxes, 0);
-  node.set_output(as_scalar(selection.count), 1);
-}
-
-// The overlap of one box with each of `boxes`, all as ordered corners.
-Term intersection_over_union(Term box, Term boxes) {
-  const auto low = [&](Term x) { return slice(x, -1, 0, 2); };
-  const auto high = [&](Term x) { return slice(x, -1, 2, 4); };
-  const auto area = [&](Term from, Term to) {
-    return op("ReduceProduct", {clamp(to - from, 0, kInfinity), list(to, {-1})});
-  };
-  const Term shared = area(max(low(box), low(boxes)), min(high(box), high(boxes)));
-  const Term both = area(low(box), high(box)) + area(low(boxes), high(boxes));
-  return shared / max(both - shared, FLT_MIN);
-}
-
-// Each iteration picks the best box, and lowers the others' scores by how much they overlap it. Those that
-// are out of the running score minus infinity. Returns the scores that are left, the picks and their scores.
-std::vector<Term> soft_suppression(SourceNode& node, Term corners, Term first_scores) {
-  const Term sigma = node.input(kSigma);
-  const Term decay = where(cast(sigma, kBool), -0.5 / sigma, sigma);
-  const Term most_overlap = node.input(kIou);
-  const Term least_score = node.input(kLeastScore);
-  return loop(node.draft(), as_scalar(node.input(kLimit)), {}, {first_scores}, [&](const LoopState& step) {
-    const Term scores = step.carried[0];
-    const Term best = op("ArgMax", {scores, node.integer(0)});
-    const Term iou = intersection_over_union(gather(corners, best), corners);
-    const Term others = binary("NotEqual", iota(shape_of(scores)), best);
-    const Term stays = binary("And", binary("And", others, iou < most_overlap), scores > least_score);
-    const Term lowered = scores * op("Exp", {op("Square", {iou}) * decay});
-    return std::vector{step.condition, where(stays, lowered, -kInfinity), best, gather(scores, best)};
-  });
-}
-
-void non_max_suppression_v5(SourceNode& node, std::string_view) {
-  // One more box, which is never picked, gives an empty list something to index.
-  const Term rows = size_of(node.input(kScores), 0) + 1;
-  const Term scores = fit(node.input(kScores), 0, rows, number_like(node.input(kScores), -kInfinity));
-  const auto set_results = [&](const Selection& selection, Term best_scores) {
-    node.set_output(selection.boxes, 0);
-    node.set_output(masked(best_scores, selection.valid), 1);
-    node.set_output(as_scalar(selection.count), 2);
-  };
-  if (node.input(kSigma).is_constant() && node.constant_scalar(kSigma) == 0) {
-    const Selection selection = hard_suppression(node);
-    return set_results(selection, gather(scores, selection.boxes));
-  }
-
-  const std::vector<Term> points = split(fit(node.input(kBoxes), 0, rows), 1, 2);
-  const Term corners = concat({op("Min", points), op("Max", points)}, 1);
-  const std::vector<Term> picks = soft_suppression(node, corners, scores);
-  const Term valid = node.input(kLeastScore) < picks[2];
-  set_results({masked(picks[1], valid), {}, valid, sum_along(cast(valid, kInt32), 0)}, picks[2]);
+  if (soft) node.set_output(selection.scores, 1);
+  node.set_output(as_scalar(selection.count), soft ? 2 : 1);
 }
 
 struct Settings {
@@ -214,8 +165,8 @@ void detection_postprocess(SourceNode& node, std::string_view) {
 }
 
 constexpr Rule kRules[] = {
-    {"NON_MAX_SUPPRESSION_V4", non_max_suppression_v4},
-    {"NON_MAX_SUPPRESSION_V5", non_max_suppression_v5},
+    {"NON_MAX_SUPPRESSION_V4", non_max_suppression, "V4"},
+    {"NON_MAX_SUPPRESSION_V5", non_max_suppression, "V5"},
     {"TFLite_Detection_PostProcess", detection_postprocess},
 };
 

@@ -43,8 +43,8 @@ Words philox(Words key, Words x) {
   constexpr uint32_t kMultipliers[] = {0xD2511F53, 0xCD9E8D57};
   constexpr uint32_t kKeySteps[] = {0x9E3779B9, 0xBB67AE85};
   for (int round = 0; round < kRounds; ++round) {
-    const Words first = words_of(cast(x[0], kUInt64) * kMultipliers[0]);
-    const Words second = words_of(cast(x[2], kUInt64) * kMultipliers[1]);
+    const Words first = words_of(cast(x[0], kInt64) * kMultipliers[0]);
+    const Words second = words_of(cast(x[2], kInt64) * kMultipliers[1]);
     x = {binary("Xor", binary("Xor", second[1], x[1]), key[0]), second[0],
          binary("Xor", binary("Xor", first[1], x[3]), key[1]), first[0]};
     key = {key[0] + kKeySteps[0], key[1] + kKeySteps[1]};
@@ -74,7 +74,7 @@ void random_bits(SourceNode& node, std::string_view) {
   const int block_words = algorithm == kThreefry ? 2 : 4;
   const Term blocks = (word_count + (block_words - 1)) / block_words;
   const Words key = words_of(gather(state, 0));
-  Words words = words_of(gather(state, 1) + cast(iota(blocks), kUInt64));
+  Words words = words_of(bitcast(gather(state, 1), {kInt64}) + iota(blocks));
   if (algorithm == kThreefry) {
     words = threefry(key, words);
   } else {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "backend/cpu/kernels/vector/integers.h"
 #include "backend/cpu/step/schedule.h"
 #include "backend/cpu/tensor/block_program.h"
 #include "backend/cpu/tensor/commands.h"
@@ -30,17 +31,40 @@ bool is_convertible(DataType type) {
 }
 
 BlockKernel vector_kernel(const Machine& machine, Opcode opcode, DataType type) {
-  if (type != DataType::kFloat32 && type != DataType::kFloat16 &&
-      (opcode != Opcode::kSelect || type != DataType::kInt32))
-    return nullptr;
+  const bool selects_words =
+      opcode == Opcode::kSelect && (type == DataType::kInt32 || type == DataType::kUInt32);
+  if (type != DataType::kFloat32 && type != DataType::kFloat16 && !selects_words) return nullptr;
   const BlockKernel arithmetic = kernels<ArithmeticKernels>(machine, type).find(opcode);
   return arithmetic || type == DataType::kFloat16 ? arithmetic
                                                   : kernels<ElementwiseKernels>(machine).find(opcode);
 }
 
+static_assert(PlainType{static_cast<uint8_t>(DataType::kInt64)} == PlainType::kInt64 &&
+              PlainType{static_cast<uint8_t>(DataType::kBool)} == PlainType::kBool);
+
+BlockOperation operation_on(Function function, DataType operands, DataType result) {
+  return {.function = to_activation(function),
+          .scale = 1,
+          .source_type = static_cast<uint8_t>(operands),
+          .result_type = static_cast<uint8_t>(result)};
+}
+
+bool has_integer_kernel(Opcode opcode, DataType operands, DataType result) {
+  return kernels<IntegerKernels>(Machine()).can_run(operation_on(opcode, operands, result));
+}
+
+// The narrowest type that holds every value of an integer type or of bool, and has a kernel for the opcode.
+std::optional<DataType> type_with_kernel(Opcode opcode, DataType type) {
+  for (const DataType wide : {type, bytes_of(type) < 4 ? DataType::kInt32 : type, DataType::kInt64}) {
+    if (vector_kernel(Machine(), opcode, wide) != nullptr || has_integer_kernel(opcode, wide, wide))
+      return wide;
+  }
+  return std::nullopt;
+}
+
 int64_t cost_of(Opcode opcode) {
   using enum Opcode;
-  const bool transcendental = (opcode >= kSqrt && opcode <= kCos) || (opcode >= kElu && opcode <= kSwish) ||
+  const bool transcendental = (opcode >= kSqrt && opcode <= kAtan) || (opcode >= kElu && opcode <= kSwish) ||
                               opcode == kGelu || opcode == kGeluTanh;
   return transcendental ? kTranscendentalCost : kSimpleCost;
 }
@@ -57,47 +81,63 @@ class Translator {
     const bool converts = stored != working_type(stored.compute_type());
     for (size_t i = 0; i < command.inputs.size(); ++i) {
       const ElementType type = command.inputs[i].type;
-      writes_output_ = instructions.empty() && !converts && i + 1 == command.inputs.size();
-      values_.push_back(convert({program_.operand(i + 1), type}, working_type(type.compute_type())));
+      values_.push_back(convert({program_.operand(i + 1), type}, working_type(type.compute_type()),
+                                instructions.empty() && !converts && i + 1 == command.inputs.size()));
     }
-    for (const Instruction& instruction : instructions) {
-      writes_output_ = !converts && &instruction == &instructions.back();
-      values_.push_back(execute(instruction));
-    }
-    writes_output_ = true;
-    const Value result = convert(values_.back(), stored);
+    for (const Instruction& instruction : instructions)
+      values_.push_back(execute(instruction, !converts && &instruction == &instructions.back()));
+    const Value result = convert(values_.back(), stored, true);
     if (result.place.base != 0) program_.add_move(result.place, program_.operand(0));
     return cost_;
   }
 
  private:
+  // Kernels differ in the strides that they take.
+  enum Method { kVectors, kIntegers, kScalars };
+
   struct Value {
     Place place;
     ElementType type;
-    // The same numbers as vector kernels read them, once one has.
-    std::optional<Place> for_vectors{};
+    // The same numbers with consecutive columns, and as whole vectors of copies, once a kernel has needed
+    // that.
+    std::optional<Place> consecutive{};
+    std::optional<Place> splatted{};
   };
 
   DataType working_type(DataType type) const { return type == DataType::kFloat32 ? reals_ : type; }
 
-  Place vector_operand(Value& value) {
+  Place consecutive_operand(Value& value) {
     if (value.place.has_consecutive_columns()) return value.place;
-    if (value.for_vectors) return *value.for_vectors;
-    if (value.place.column_stride == 0 && value.place.element_bytes == bytes_of(reals_)) {
-      value.for_vectors = program_.add_splat(value.place, reals_);
-    } else {
-      value.for_vectors = program_.new_register(value.place.element_bytes);
-      program_.add_move(value.place, *value.for_vectors);
-      cost_ += kTranscendentalCost;
+    if (!value.consecutive) {
+      value.consecutive = program_.new_register(value.place.element_bytes);
+      program_.add_move(value.place, *value.consecutive);
+      cost_ += value.place.column_stride == 0 ? kSimpleCost : kTranscendentalCost;
     }
-    return *value.for_vectors;
+    return *value.consecutive;
   }
 
-  // The output itself if this is the last kernel and it can write there, or else a new register.
-  Place destination(ElementType type, bool vectors) {
+  Place vector_operand(Value& value) {
+    if (value.place.column_stride != 0 || value.place.element_bytes != bytes_of(reals_))
+      return consecutive_operand(value);
+    if (!value.splatted) value.splatted = program_.add_splat(value.place, reals_);
+    return *value.splatted;
+  }
+
+  // Adds a kernel. If it is the last and can write the output, it does.
+  Value add(BlockKernel kernel, Method method, const BlockOperation& operation,
+            std::span<Value* const> operands, ElementType result, bool last) {
+    std::array<Place, kBlockOperands> places;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      places[i + 1] = method == kScalars   ? operands[i]->place
+                      : method == kVectors ? vector_operand(*operands[i])
+                                           : consecutive_operand(*operands[i]);
+    }
     const Place& output = program_.operand(0);
-    if (writes_output_ && (!vectors || output.has_consecutive_columns())) return output;
-    return program_.new_register(bytes_of(type.data));
+    const bool writes_output = last && (method == kScalars || output.has_consecutive_columns());
+    places[0] = writes_output ? output : program_.new_register(bytes_of(result.data));
+    program_.add(kernel, operation, std::span(places).first(operands.size() + 1));
+    cost_ += method == kScalars ? kScalarCost : cost_of(operation.function.opcode);
+    return {places[0], result};
   }
 
   BlockKernel vector_conversion(ElementType source, ElementType result) const {
@@ -115,41 +155,64 @@ class Translator {
     return nullptr;
   }
 
-  Value convert(Value value, ElementType type) {
+  Value convert(Value value, ElementType type, bool last = false) {
+    using enum DataType;
     if (value.type == type) return value;
+    const DataType from = value.type.data;
+    const DataType to = type.data;
+    const std::array operands{&value};
+    BlockOperation operation = operation_on(Opcode::kCast, from, to);
     const ElementType quantized = type.quantized() ? type : value.type;
-    const BlockOperation operation{.scale = quantized.quantized() ? quantized.scale : 1,
-                                   .zero_point = quantized.zero_point,
-                                   .source_type = static_cast<uint8_t>(value.type.data),
-                                   .result_type = static_cast<uint8_t>(type.data)};
-    const BlockKernel vectors = vector_conversion(value.type, type);
-    const Place source = vectors != nullptr ? vector_operand(value) : value.place;
-    const Place result = destination(type, vectors != nullptr);
-    program_.add(vectors != nullptr ? vectors : scalar_conversion(value.type, type), operation,
-                 std::array{result, source});
-    cost_ += vectors != nullptr ? kSimpleCost : kScalarCost;
-    return {result, type};
+    if (quantized.quantized()) {
+      operation.scale = quantized.scale;
+      operation.zero_point = quantized.zero_point;
+    }
+    if (const BlockKernel kernel = vector_conversion(value.type, type))
+      return add(kernel, kVectors, operation, operands, type, last);
+
+    if (!quantized.quantized()) {
+      if (has_integer_kernel(Opcode::kCast, from, to))
+        return add(kernels<IntegerKernels>(machine_).run, kIntegers, operation, operands, type, last);
+      if (is_integer(from) && is_integer(to) && bytes_of(from) == bytes_of(to)) return {value.place, type};
+      // The others pass through a wider integer. Its narrowing wraps, so a float saturates first.
+      if (from == kFloat32 && is_integer(to) && bytes_of(to) < 4) {
+        const Function clamp(Opcode::kClamp, static_cast<float>(lowest_value(to)),
+                             static_cast<float>(highest_value(to)));
+        const Value clamped = add(vector_kernel(machine_, clamp.opcode, from), kVectors,
+                                  operation_on(clamp, from, from), operands, from, false);
+        return convert(convert(clamped, kInt32), type, last);
+      }
+      if (!is_float(from) && (!is_float(to) || to == kFloat32))
+        return convert(convert(value, from == kUInt32 ? kInt64 : kInt32), type, last);
+    }
+    return add(scalar_conversion(value.type, type), kScalars, operation, operands, type, last);
   }
 
-  Value execute(const Instruction& instruction) {
+  Value execute(const Instruction& instruction, bool last) {
     const Opcode opcode = instruction.function.opcode;
     const DataType result = working_type(instruction.type);
-    if (opcode == Opcode::kCast) return convert(values_[instruction.operands[0]], result);
+    if (opcode == Opcode::kCast) return convert(values_[instruction.operands[0]], result, last);
     const int count = operand_count(opcode);
-    const DataType type = values_[instruction.operands[count - 1]].type.data;
-    const BlockKernel vectors = vector_kernel(machine_, opcode, type);
-    std::array<Place, kBlockOperands> places;
-    // Scalar kernels always read two operands.
+    const DataType given = values_[instruction.operands[count - 1]].type.data;
+    const DataType type = is_float(given) ? given : *type_with_kernel(opcode, given);
+    // A kernel may serve functions of one operand and of two, so one operand is passed twice.
     const int passed = std::max(count, 2);
+    std::array<Value*, kBlockOperands - 1> operands{};
+    std::array<std::optional<Value>, kBlockOperands - 1> widened;
     for (int i = 0; i < passed; ++i) {
-      Value& operand = values_[instruction.operands[std::min(i, count - 1)]];
-      places[i + 1] = vectors != nullptr ? vector_operand(operand) : operand.place;
+      operands[i] = i < count ? &values_[instruction.operands[i]] : operands[0];
+      if (i < count && type != given && (opcode != Opcode::kSelect || i > 0))
+        operands[i] = &widened[i].emplace(convert(*operands[i], type));
     }
-    places[0] = destination(result, vectors != nullptr);
-    program_.add(vectors != nullptr ? vectors : scalar_kernel(opcode, type),
-                 {.function = to_activation(instruction.function)}, std::span(places).first(passed + 1));
-    cost_ += vectors != nullptr ? cost_of(opcode) : kScalarCost;
-    return {places[0], result};
+    const BlockKernel vectors = vector_kernel(machine_, opcode, type);
+    const Method method = vectors != nullptr ? kVectors : is_float(type) ? kScalars : kIntegers;
+    const BlockKernel kernel = method == kVectors   ? vectors
+                               : method == kScalars ? scalar_kernel(opcode)
+                                                    : kernels<IntegerKernels>(machine_).run;
+    const DataType made = is_comparison(opcode) ? result : type;
+    return convert(add(kernel, method, operation_on(instruction.function, type, made),
+                       std::span(operands).first(passed), made, last && made == result),
+                   result, last);
   }
 
   const Machine& machine_;
@@ -157,7 +220,6 @@ class Translator {
   // What stands for float32.
   DataType reals_;
   std::vector<Value> values_;
-  bool writes_output_ = false;
   int64_t cost_ = kSimpleCost;
 };
 
@@ -202,9 +264,11 @@ bool elementwise_accepts(const Command& command) {
   for (const Instruction& instruction : command.as<Elementwise>()->program) {
     const Opcode opcode = instruction.function.opcode;
     const DataType type = types[instruction.operands[operand_count(opcode) - 1]];
-    const bool known = opcode == Opcode::kCast ? is_convertible(instruction.type)
-                                               : vector_kernel(Machine(), opcode, type) != nullptr ||
-                                                     scalar_kernel(opcode, type) != nullptr;
+    const bool known =
+        opcode == Opcode::kCast ? is_convertible(instruction.type)
+        : is_float(type) ? type == DataType::kFloat32 && (vector_kernel(Machine(), opcode, type) != nullptr ||
+                                                          scalar_kernel(opcode) != nullptr)
+                         : type_with_kernel(opcode, type).has_value();
     if (!known) return false;
     types.push_back(instruction.type);
   }

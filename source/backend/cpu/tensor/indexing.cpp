@@ -1,10 +1,11 @@
-// Gather and Scatter.
+// Gather and Scatter. A batch of indices is first turned into offsets, and then its elements are moved.
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <cstring>
+#include <mutex>
 
-#include "backend/cpu/step/work_split.h"
+#include "backend/cpu/step/loop_nest.h"
+#include "backend/cpu/step/schedule.h"
 #include "backend/cpu/tensor/commands.h"
 #include "backend/cpu/tensor/elementwise.h"
 #include "backend/cpu/tensor/index_pattern.h"
@@ -15,151 +16,184 @@ namespace {
 // Data is [a, b, n or j, i], and indices have a fifth axis for the coordinates.
 enum Axis { kA, kB, kIndexed, kWithinRow, kCoordinates };
 
-// Moves or combines `count` elements. Strides count bytes.
-using RowFunction = void (*)(std::byte* to, int64_t to_stride, const std::byte* from, int64_t from_stride,
-                             int64_t count);
+// The source or the destination of a batch of rows. Offsets and the stride within a row count bytes.
+struct Side {
+  uint8_t* base;
+  const int64_t* offsets;
+  int64_t stride;
+};
+
+using RowsFunction = void (*)(Side to, Side from, int64_t rows, int64_t length);
 
 template <size_t kBytes>
-void move_row(std::byte* to, int64_t to_stride, const std::byte* from, int64_t from_stride, int64_t count) {
-  if (count > 1 && to_stride == kBytes && from_stride == kBytes) {
-    std::memcpy(to, from, count * kBytes);
+void move_rows(Side to, Side from, int64_t rows, int64_t length) {
+  if (length == 1) {
+    for (int64_t row = 0; row < rows; ++row)
+      std::memcpy(to.base + to.offsets[row], from.base + from.offsets[row], kBytes);
     return;
   }
-  for (; count > 0; --count, to += to_stride, from += from_stride) std::memcpy(to, from, kBytes);
+  for (int64_t row = 0; row < rows; ++row) {
+    uint8_t* out = to.base + to.offsets[row];
+    const uint8_t* in = from.base + from.offsets[row];
+    if (to.stride == kBytes && from.stride == kBytes) {
+      std::memcpy(out, in, length * kBytes);
+    } else {
+      for (int64_t i = 0; i < length; ++i) std::memcpy(out + i * to.stride, in + i * from.stride, kBytes);
+    }
+  }
 }
 
-RowFunction mover(DataType type) {
+RowsFunction mover(DataType type) {
   switch (bit_width(type)) {
-    case 8: return move_row<1>;
-    case 16: return move_row<2>;
-    case 32: return move_row<4>;
-    default: return move_row<8>;
+    case 8: return move_rows<1>;
+    case 16: return move_rows<2>;
+    case 32: return move_rows<4>;
+    default: return move_rows<8>;
   }
 }
 
 // `Wrapping` is T, or its unsigned form.
 template <typename T, typename Wrapping, Opcode kOpcode>
-void combine_row(std::byte* to, int64_t to_stride, const std::byte* from, int64_t from_stride,
-                 int64_t count) {
-  for (; count > 0; --count, to += to_stride, from += from_stride) {
-    T& a = *reinterpret_cast<T*>(to);
-    const T b = *reinterpret_cast<const T*>(from);
-    if (kOpcode == Opcode::kAdd) a = static_cast<T>(static_cast<Wrapping>(a) + static_cast<Wrapping>(b));
-    if (kOpcode == Opcode::kMul) a = static_cast<T>(static_cast<Wrapping>(a) * static_cast<Wrapping>(b));
-    if (kOpcode == Opcode::kMin && (b < a || std::isnan(b))) a = b;
-    if (kOpcode == Opcode::kMax && (b > a || std::isnan(b))) a = b;
+void combine_rows(Side to, Side from, int64_t rows, int64_t length) {
+  for (int64_t row = 0; row < rows; ++row) {
+    uint8_t* out = to.base + to.offsets[row];
+    const uint8_t* in = from.base + from.offsets[row];
+    for (int64_t left = length; left > 0; --left, out += to.stride, in += from.stride) {
+      T& a = *reinterpret_cast<T*>(out);
+      const T b = *reinterpret_cast<const T*>(in);
+      if (kOpcode == Opcode::kAdd) a = static_cast<T>(static_cast<Wrapping>(a) + static_cast<Wrapping>(b));
+      if (kOpcode == Opcode::kMul) a = static_cast<T>(static_cast<Wrapping>(a) * static_cast<Wrapping>(b));
+      if (kOpcode == Opcode::kMin && (b < a || std::isnan(b))) a = b;
+      if (kOpcode == Opcode::kMax && (b > a || std::isnan(b))) a = b;
+    }
   }
 }
 
 template <typename T, typename Wrapping>
-RowFunction combiner(Opcode opcode) {
+RowsFunction combiner(Opcode opcode) {
   using enum Opcode;
-  if (opcode == kAdd) return combine_row<T, Wrapping, kAdd>;
-  if (opcode == kMul) return combine_row<T, Wrapping, kMul>;
-  return opcode == kMin ? combine_row<T, Wrapping, kMin> : combine_row<T, Wrapping, kMax>;
+  if (opcode == kAdd) return combine_rows<T, Wrapping, kAdd>;
+  if (opcode == kMul) return combine_rows<T, Wrapping, kMul>;
+  return opcode == kMin ? combine_rows<T, Wrapping, kMin> : combine_rows<T, Wrapping, kMax>;
 }
 
-// Goes through the elements of `walked`, and pairs each with the one in `indexed` that the indices name.
-class IndexingStep final : public Step {
+// The output is operand 0, and the data or the updates are operand 1.
+constexpr int kIndicesOperand = 2;
+
+// The loops of a Gather or Scatter. Batches run along `line`, and each of their items is a `row`.
+struct IndexingLayout {
+  IndexingLayout(const Command& command, int indexed_operand)
+      : operands{command.output(), command.inputs[0], command.inputs[Gather::kIndices]},
+        indexed(indexed_operand),
+        outer(loops_over(operands, kCoordinates)) {
+    // The walked operand has the sizes of the indices. The other moves along axis n only as they say.
+    outer[kIndexed].size = operands[kIndicesOperand].size(kIndexed);
+    index_stride = std::exchange(outer[kIndexed].strides[indexed], 0);
+    if (outer[kWithinRow].strides[kIndicesOperand] == 0) row = extract_loop(outer, kWithinRow);
+    line = extract_loop(outer, outer.back().size > outer[kIndexed].size ? kWithinRow : kIndexed);
+  }
+
+  std::array<View, 3> operands;
+  int indexed;
+  std::vector<Loop> outer;
+  Loop line;
+  Loop row;
+  int64_t index_stride = 0;
+};
+
+// Goes through the elements of one operand, and pairs each with the one of the other that the indices name.
+class IndexingStep final : public NestStep {
  public:
-  IndexingStep(const Site& site, const Shape& extents, bool gathers, RowFunction function)
-      : walked_(gathers ? site.command.output() : site.command.inputs[0]),
-        indexed_(gathers ? site.command.inputs[0] : site.command.output()),
-        indices_(site.command.inputs[Gather::kIndices]),
+  IndexingStep(const Site& site, const IndexingLayout& layout, const Shape& extents, RowsFunction function)
+      : NestStep(layout.operands, layout.outer),
         extents_(extents),
-        gathers_(gathers),
         function_(function),
-        bytes_(bit_width(walked_.type.data) / 8),
-        row_length_(indices_.stride(kWithinRow) == 0 ? std::max<int64_t>(walked_.size(kWithinRow), 1) : 1),
-        rows_(walked_.element_count() / std::max<int64_t>(walked_.size(kWithinRow), 1)) {
+        indexed_(layout.indexed),
+        index_bytes_(bit_width(layout.operands[kIndicesOperand].type.data) / 8),
+        coordinate_stride_(layout.operands[kIndicesOperand].stride(kCoordinates) * index_bytes_),
+        index_stride_(layout.index_stride),
+        line_(layout.line),
+        row_(layout.row) {
+    constexpr int64_t kBatchElements = 4096;
+    const bool gathers = indexed_ == 1;
     kernel = gathers ? "gather" : "scatter";
-    add_reads(*this, {site.command.inputs[0], indices_});
-    add_writes(*this, {site.command.output()});
-    if (!gathers) add_reads(*this, {indexed_});
-    const int64_t cycles = walked_.size(kWithinRow) / row_length_ * (20 + row_length_ * bytes_ / 16);
-    // Two updates may name one element, and their order counts.
-    split_ = gathers ? WorkSplit(site.machine(), rows_, cycles) : WorkSplit(rows_);
+    if (!gathers) add_reads(*this, {layout.operands[0]});
+    tiling_ = add_tiles(line_, std::min(kBatch, kBatchElements / row_.size));
+    for (int64_t item = 0; item < tiling_.tile; ++item)
+      walked_offsets_[item] = item * line_.strides[1 - indexed_];
+    // Two updates may name one element, and their order counts, so a scatter stays on one thread.
+    split(site.machine(), gathers ? tiling_.tile * (6 + row_.size / 4) : 0);
   }
 
   Status run(const RunContext& context) override {
-    std::atomic<bool> failed = false;
-    split_.run(context.pool, [&](int64_t begin, int64_t end, int /*thread*/) {
-      if (run_rows(context, begin, end)) failed.store(true, std::memory_order_relaxed);
-    });
-    if (!failed.load(std::memory_order_relaxed)) return {};
-    // Going again on one thread reports the first bad index, whichever thread met one first.
-    const BadIndex bad = *run_rows(context, 0, rows_);
-    return fail(ErrorCode::kIndex, "index {} is out of range for an axis of size {}", bad.index, bad.extent);
+    bad_ = {};
+    LINNET_TRY(NestStep::run(context));
+    if (bad_.address == nullptr) return {};
+    return fail(ErrorCode::kIndex, "index {} is out of range for an axis of size {}", bad_.index,
+                bad_.extent);
   }
 
  private:
+  static constexpr int64_t kBatch = 128;
+
+  // Adds what one coordinate contributes to each offset, and says whether all are in range.
+  template <typename Index>
+  bool add_coordinate(const uint8_t* at, int64_t extent, int64_t stride, std::span<int64_t> offsets) {
+    const int64_t step = line_.strides[kIndicesOperand];
+    for (int64_t& offset : offsets) {
+      const int64_t index = *reinterpret_cast<const Index*>(at);
+      const int64_t position = index < 0 ? index + extent : index;
+      if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(extent))
+        return reject({at, index, extent});
+      offset += position * stride;
+      at += step;
+    }
+    return true;
+  }
+
+  void run_at(Cursor& cursor, std::byte* /*scratch*/) override {
+    int64_t batch[kBatch];
+    const std::span offsets(batch, cursor.count(tiling_));
+    for (int64_t next = 0; int64_t& offset : offsets)
+      offset = std::exchange(next, next + line_.strides[indexed_]);
+    int64_t stride = index_stride_;
+    for (int axis = extents_.rank() - 1; axis >= 0; stride *= extents_[axis--]) {
+      const uint8_t* at = cursor.data[kIndicesOperand] + axis * coordinate_stride_;
+      if (!(index_bytes_ == sizeof(int32_t) ? add_coordinate<int32_t>(at, extents_[axis], stride, offsets)
+                                            : add_coordinate<int64_t>(at, extents_[axis], stride, offsets)))
+        return;
+    }
+    const auto side = [&](int operand) {
+      return Side{cursor.data[operand], operand == indexed_ ? batch : walked_offsets_, row_.strides[operand]};
+    };
+    function_(side(0), side(1), std::ssize(offsets), row_.size);
+  }
+
   struct BadIndex {
-    int64_t index;
-    int64_t extent;
+    const uint8_t* address = nullptr;
+    int64_t index = 0;
+    int64_t extent = 0;
   };
 
-  std::optional<BadIndex> run_rows(const RunContext& context, int64_t begin, int64_t end) const {
-    const int64_t count = walked_.size(kIndexed);
-    for (int64_t row = begin; row < end;) {
-      const int64_t plane = row / count;
-      const int64_t first = row % count;
-      const int64_t last = std::min(count, first + end - row);
-      const int64_t a = plane / walked_.size(kB);
-      const int64_t b = plane % walked_.size(kB);
-      const auto start = [&](const View& view) {
-        const int64_t offset = view.offset + a * view.stride(kA) + b * view.stride(kB);
-        return context.buffers[view.buffer] + offset * (bit_width(view.type.data) / 8);
-      };
-      const std::optional<BadIndex> bad =
-          indices_.type == DataType::kInt32
-              ? run_plane(start(walked_), start(indexed_), reinterpret_cast<int32_t*>(start(indices_)), first,
-                          last)
-              : run_plane(start(walked_), start(indexed_), reinterpret_cast<int64_t*>(start(indices_)), first,
-                          last);
-      if (bad) return bad;
-      row += last - first;
-    }
-    return std::nullopt;
+  // Keeps the index that lies first in memory, so that the error is the same at every thread count.
+  bool reject(const BadIndex& bad) {
+    const std::scoped_lock lock(mutex_);
+    if (bad_.address == nullptr || bad.address < bad_.address) bad_ = bad;
+    return false;
   }
 
-  template <typename Index>
-  std::optional<BadIndex> run_plane(std::byte* walked, std::byte* indexed, const Index* indices,
-                                    int64_t first, int64_t last) const {
-    const int64_t walked_step = walked_.stride(kWithinRow) * bytes_;
-    const int64_t indexed_step = indexed_.stride(kWithinRow) * bytes_;
-    for (int64_t j = first; j < last; ++j) {
-      for (int64_t i = 0; i < walked_.size(kWithinRow); i += row_length_) {
-        const Index* coordinates = indices + j * indices_.stride(kIndexed) + i * indices_.stride(kWithinRow);
-        int64_t n = 0;
-        for (int axis = 0; axis < extents_.rank(); ++axis) {
-          const int64_t index = coordinates[axis * indices_.stride(kCoordinates)];
-          const int64_t extent = extents_[axis];
-          if (index < -extent || index >= extent) return BadIndex{index, extent};
-          n = n * extent + (index < 0 ? index + extent : index);
-        }
-        std::byte* here = walked + j * walked_.stride(kIndexed) * bytes_ + i * walked_step;
-        std::byte* there = indexed + n * indexed_.stride(kIndexed) * bytes_ + i * indexed_step;
-        if (gathers_) {
-          function_(here, walked_step, there, indexed_step, row_length_);
-        } else {
-          function_(there, indexed_step, here, walked_step, row_length_);
-        }
-      }
-    }
-    return std::nullopt;
-  }
-
-  View walked_;
-  View indexed_;
-  View indices_;
   Shape extents_;
-  bool gathers_;
-  RowFunction function_;
-  int64_t bytes_;
-  // How many elements one set of coordinates serves.
-  int64_t row_length_;
-  int64_t rows_;
-  WorkSplit split_;
+  RowsFunction function_;
+  int indexed_;
+  int64_t index_bytes_;
+  int64_t coordinate_stride_;
+  int64_t index_stride_;
+  Loop line_;
+  Loop row_;
+  Tiling tiling_;
+  int64_t walked_offsets_[kBatch];
+  std::mutex mutex_;
+  BadIndex bad_;
 };
 
 }  // namespace
@@ -171,15 +205,16 @@ Status add_gather(const Site& site) {
                                               command.inputs[Gather::kIndices], gather.extents)) {
     return site.add(make_copy_step(site.machine(), pattern->indexed, pattern->walked));
   }
-  return site.add(
-      std::make_unique<IndexingStep>(site, gather.extents, true, mover(command.output().type.data)));
+  return site.add(std::make_unique<IndexingStep>(site, IndexingLayout(command, 1), gather.extents,
+                                                 mover(command.output().type.data)));
 }
 
 Status add_scatter(const Site& site) {
   const Scatter& scatter = *site.command.as<Scatter>();
   const Command& command = site.command;
   const View& updates = command.inputs[Scatter::kUpdates];
-  if (!scatter.combine && updates.element_count() > 0) {
+  if (updates.element_count() == 0) return {};
+  if (!scatter.combine) {
     const auto pattern = find_index_pattern(site.list(), updates, command.output(),
                                             command.inputs[Scatter::kIndices], scatter.extents);
     if (pattern && !pattern->names_an_element_twice) {
@@ -187,11 +222,12 @@ Status add_scatter(const Site& site) {
     }
   }
   const DataType type = command.output().type.data;
-  RowFunction function = mover(type);
+  RowsFunction function = mover(type);
   if (scatter.combine && type == DataType::kFloat32) function = combiner<float, float>(*scatter.combine);
   if (scatter.combine && type == DataType::kInt32) function = combiner<int32_t, uint32_t>(*scatter.combine);
   if (scatter.combine && type == DataType::kInt64) function = combiner<int64_t, uint64_t>(*scatter.combine);
-  return site.add(std::make_unique<IndexingStep>(site, scatter.extents, false, function));
+  return site.add(
+      std::make_unique<IndexingStep>(site, IndexingLayout(command, 0), scatter.extents, function));
 }
 
 }  // namespace linnet::cpu

@@ -1,5 +1,6 @@
 // Reductions, one axis at a time.
 #include <cmath>
+#include <cstring>
 
 #include "backend/cpu/kernels/dense/pixels.h"
 #include "backend/cpu/tensor/commands.h"
@@ -65,7 +66,8 @@ class ScalarReduceStep final : public NestStep {
         output_type_(layout.operands[kOutput].type.data),
         length_(layout.along.size),
         step_(layout.along.strides[kInput]),
-        across_(layout.across) {
+        across_(layout.across),
+        table_(kernels<StatisticsKernels>(site.machine())) {
     constexpr int64_t kTileElements = 4096;
     constexpr int64_t kElementCycles = 3;
     kernel = "scalar reduce";
@@ -91,21 +93,49 @@ class ScalarReduceStep final : public NestStep {
     return index;
   }
 
-  int64_t reduce(const std::byte* line) const {
-    if (input_type_ == DataType::kFloat32) {
+  int64_t best_float(const std::byte* line) const {
+    constexpr int64_t kWorthVectors = 16;
+    const auto* floats = reinterpret_cast<const float*>(line);
+    if (step_ != sizeof(float) || length_ < kWorthVectors)
       return best_index([&](int64_t i) { return *reinterpret_cast<const float*>(line + i * step_); });
-    }
-    const auto read = [&](int64_t i) { return load_integer(input_type_, line + i * step_, 0); };
-    if (finds_index(kind_)) return best_index(read);
+    float best = 0;
+    table_.reduce_along[kind_ == Kind::kArgMax ? StatisticsKernels::kMax : StatisticsKernels::kMin](
+        {floats, &best, 1, length_, 0, 0}, 1);
+    return table_.find(floats, length_, best);
+  }
+
+  // Of consecutive bools. Each stops at the first that decides.
+  bool all_or_any(const std::byte* line) const {
+    if (kind_ == Kind::kMin) return std::memchr(line, 0, length_) == nullptr;
+    // Bytes that all equal their neighbours are all the same.
+    return line[0] != std::byte{0} || std::memcmp(line, line + 1, length_ - 1) != 0;
+  }
+
+  template <typename Read>
+  int64_t fold(const Read& read) const {
     if (kind_ == Kind::kMax || kind_ == Kind::kMin) {
-      int64_t best = kind_ == Kind::kMax ? lowest_value(input_type_) : highest_value(input_type_);
-      for (int64_t i = 0; i < length_; ++i)
-        best = kind_ == Kind::kMax ? std::max(best, read(i)) : std::min(best, read(i));
-      return best;
+      // The largest is the complement of the smallest complement.
+      const int64_t flip = kind_ == Kind::kMax ? -1 : 0;
+      int64_t least = flip ^ (kind_ == Kind::kMax ? lowest_value(input_type_) : highest_value(input_type_));
+      for (int64_t i = 0; i < length_; ++i) least = std::min(least, flip ^ read(i));
+      return flip ^ least;
     }
     uint64_t total = kind_ == Kind::kProduct ? 1 : 0;
     for (int64_t i = 0; i < length_; ++i) total = kind_ == Kind::kProduct ? total * read(i) : total + read(i);
     return static_cast<int64_t>(total);
+  }
+
+  int64_t reduce(const std::byte* line) const {
+    using enum DataType;
+    if (input_type_ == kFloat32) return best_float(line);
+    if (input_type_ == kBool && step_ == 1 && length_ > 0 && (kind_ == Kind::kMax || kind_ == Kind::kMin))
+      return all_or_any(line) ? 1 : 0;
+    const auto read = [line, step = step_, type = input_type_](int64_t i) -> int64_t {
+      const std::byte* at = line + i * step;
+      if (type == kInt32) return *reinterpret_cast<const int32_t*>(at);
+      return type == kInt64 ? *reinterpret_cast<const int64_t*>(at) : load_integer(type, at, 0);
+    };
+    return finds_index(kind_) ? best_index(read) : fold(read);
   }
 
   void run_at(Cursor& cursor, std::byte* /*scratch*/) override {
@@ -121,6 +151,7 @@ class ScalarReduceStep final : public NestStep {
   int64_t length_;
   int64_t step_;
   Loop across_;
+  const StatisticsKernels& table_;
   Tiling tiling_;
 };
 

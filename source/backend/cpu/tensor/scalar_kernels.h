@@ -1,4 +1,4 @@
-// Block kernels in plain loops, for integers, bools and the rare functions. They take any strides.
+// Block kernels in plain loops, for the rare functions and conversions. They take any strides.
 #pragma once
 
 #include "backend/cpu/kernels/vector/block.h"
@@ -7,8 +7,8 @@
 
 namespace linnet::cpu {
 
-// The kernel for an opcode other than Cast, or null. `type` is that of its last operand.
-BlockKernel scalar_kernel(Opcode opcode, DataType type);
+// The kernel for a function of floats, or null.
+BlockKernel scalar_kernel(Opcode opcode);
 
 // Converts between plain types, or between a quantized type and float32. The operation names both types,
 // and has the scale and zero point of the one that is quantized.

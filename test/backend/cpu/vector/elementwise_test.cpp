@@ -55,21 +55,22 @@ TEST(Elementwise, ComputesEachFunctionOfFloats) {
 }
 
 TEST(Elementwise, ComputesOnIntegersAndBools) {
-  check_random_cases(300, [](RandomCase& test) {
-    const DataType type = test.pick({kInt32, kInt64, kBool});
+  check_random_cases(1200, [](RandomCase& test) {
+    const DataType type = test.pick({kInt8, kUInt8, kInt16, kUInt16, kInt32, kUInt32, kInt64, kBool});
     const bool logical = type == kBool || test.one_in(3);
     add_instruction(test,
                     logical
                         ? test.pick({kNot, kAnd, kOr, kXor, kEqual, kNotEqual, kLess, kLessEqual, kSelect})
                         : test.pick({kAbs, kNeg, kSign, kSquare, kAdd, kSub, kMul, kDiv, kMod, kFloorDiv,
-                                     kFloorMod, kMin, kMax}),
+                                     kFloorMod, kMin, kMax, kShiftLeft, kShiftRight}),
                     type);
-    if (test.one_in(2)) test.range = {-1e19, 1e19};
+    const double size = test.pick({2.0, 70.0, 1e19});
+    test.range = {-size, size};
   });
 }
 
 TEST(Elementwise, ConvertsBetweenTypes) {
-  check_random_cases(600, [](RandomCase& test) {
+  check_random_cases(1200, [](RandomCase& test) {
     const auto any_type = [&] {
       return test.pick<ElementType>({kFloat32,
                                      kFloat32,
@@ -79,7 +80,10 @@ TEST(Elementwise, ConvertsBetweenTypes) {
                                      kFloat64,
                                      kInt8,
                                      kUInt8,
+                                     kInt16,
+                                     kUInt16,
                                      kInt32,
+                                     kUInt32,
                                      kInt64,
                                      kBool,
                                      {kInt8, 0.03f, -5},
@@ -88,7 +92,7 @@ TEST(Elementwise, ConvertsBetweenTypes) {
     };
     const Shape shape = any_shape(test);
     test.list.copy(test.input(any_type(), shape), test.output(any_type(), shape));
-    const double size = test.pick({1e-5, 4.0, 300.0, 1e5});
+    const double size = test.pick({1e-5, 4.0, 300.0, 1e5, 1e10, 1e20});
     test.range = {-size, size};
     test.tolerance = {0, 0, 1};
     test.special_values = true;

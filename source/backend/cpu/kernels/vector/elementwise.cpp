@@ -34,6 +34,20 @@ void select(const BlockOperation& operation, const Block& block) {
 
 LINNET_INLINE Vec sign(Vec x) { return abs(x) > 0.0f ? with_sign_of(splat(1), x) : x; }
 
+// Each of these is the angle of a point. For one operand, `b` is that again.
+[[gnu::noinline]] Vec inverse_function(Opcode opcode, Vec a, Vec b) {
+  if (opcode != Opcode::kAtan2) b = opcode == Opcode::kAtan ? splat(1) : sqrt((1.0f - a) * (1.0f + a));
+  const bool from_side = opcode == Opcode::kAcos;
+  return angle(from_side ? b : a, from_side ? a : b);
+}
+
+void inverse(const BlockOperation& operation, const Block& block) {
+  map(
+      block, [opcode = operation.function.opcode](Vec a, Vec b) { return inverse_function(opcode, a, b); },
+      Stream<Reals>(operation, block, 0), Stream<Reals>(operation, block, 1),
+      Stream<Reals>(operation, block, 2));
+}
+
 BlockKernel find(Opcode opcode) {
   using enum Opcode;
   switch (opcode) {
@@ -47,6 +61,10 @@ BlockKernel find(Opcode opcode) {
     case kErf: return unary_kernel([](Vec x) { return erf(x); });
     case kSin: return unary_kernel([](Vec x) { return sin(x); });
     case kCos: return unary_kernel([](Vec x) { return cos(x); });
+    case kAsin:
+    case kAcos:
+    case kAtan:
+    case kAtan2: return inverse;
     case kFloor: return unary_kernel([](Vec x) { return floor(x); });
     case kCeil: return unary_kernel([](Vec x) { return -floor(-x); });
     case kRound: return unary_kernel([](Vec x) { return round(x); });

@@ -78,6 +78,16 @@ void reduce_across(const Lines& lines, float divisor) {
       lines.count, [&](int64_t first, auto width) { reduce_group<Reducer>(lines, first, width, divisor); });
 }
 
+int64_t find(const float* line, int64_t length, float value) {
+  int64_t at = 0;
+  for (; at + kLanes < length; at += kLanes) {
+    const Vec x = load(line + at);
+    if (any((x == value) | is_nan(x))) break;
+  }
+  while (line[at] != value && !__builtin_isnan(line[at])) ++at;
+  return at;
+}
+
 // Softmax needs no care for NaN in its maximum, because NaN then reaches every result through the sum.
 struct LargestNumber : Max {
   LINNET_INLINE static Vec combine(Vec a, Vec b) { return at_least(a, b); }
@@ -179,6 +189,7 @@ void normalize_along(const Lines& lines, const Normalization& normalization) {
 LINNET_DEFINE_KERNELS(StatisticsKernels){
     .reduce_along = {reduce_along<Sum>, reduce_along<Product>, reduce_along<Max>, reduce_along<Min>},
     .reduce_across = {reduce_across<Sum>, reduce_across<Product>, reduce_across<Max>, reduce_across<Min>},
+    .find = find,
     .softmax_along = softmax_along,
     .softmax_across = softmax_across,
     .normalize_along = normalize_along,

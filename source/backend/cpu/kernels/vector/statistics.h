@@ -34,6 +34,8 @@ struct StatisticsKernels {
   // Each line gives one result, which is divided by `divisor`. The results are `output_stride` apart.
   void (*reduce_along[kReductionCount])(const Lines& lines, float divisor);
   void (*reduce_across[kReductionCount])(const Lines& lines, float divisor);
+  // The position of the first element that equals `value` or is NaN. There must be one.
+  int64_t (*find)(const float* line, int64_t length, float value);
   void (*softmax_along)(const Lines& lines, float scale, bool logarithm);
   void (*softmax_across)(const Lines& lines, float scale, bool logarithm);
   void (*normalize_along)(const Lines& lines, const Normalization& normalization);
