@@ -3,6 +3,7 @@
     PYTHONPATH=benchmark:build/release/python build/venv-compare/bin/python -m growth [PATTERN ...]
 
 Times are CPU time on one thread, and the least of a few runs after the first. Each job has a process of its own.
+A job that misses a target is timed again, since other work on the computer can only add time.
 """
 
 import argparse
@@ -21,12 +22,13 @@ from ai_edge_litert.interpreter import Interpreter
 
 import linnet
 
-from . import onnx_control_jobs, onnx_tool_jobs, tflite_jobs  # noqa: F401
+from . import flex_jobs, onnx_control_jobs, onnx_tool_jobs, stablehlo_jobs, tflite_app_jobs  # noqa: F401
 from .jobs import JOBS, Case, Job
 
 Run = Callable[[], object]
 SCALES = (1, 10)
 TIME_LIMIT_S = 60
+MOST_ATTEMPTS = 3
 MOST_TIMES_PEER = 3
 # A job may grow this much faster than its size and its peer, since a larger one leaves the caches.
 GROWTH_MARGIN = 2
@@ -75,6 +77,8 @@ def least_seconds(run: Run) -> float:
 def measure(position: int, peer: bool) -> list[float] | str:
     """The seconds at each scale, or why there are none."""
     job = JOBS[position]
+    if peer and job.twin:
+        job = next(other for other in JOBS if other.name == job.twin)
     runtime = {"onnx": in_onnxruntime, "tflite": in_litert}[job.format] if peer else in_linnet
     times = []
     with tempfile.TemporaryDirectory() as folder:
@@ -118,7 +122,21 @@ class Result:
             return f"{'-':>10}{'-':>10}" if isinstance(times, str) else "".join(f"{t * 1e3:10.3f}" for t in times)
 
         notes = self.faults() + ([f"no peer: {self.peer}"] if isinstance(self.peer, str) else [])
+        notes += [f"the peer ran {self.job.twin}"] if self.job.twin else []
         return f"{self.job.format:7}{self.job.name:42}{cells(self.ours)}{cells(self.peer)}  {', '.join(notes)}".rstrip()
+
+
+def result_of(position: int) -> Result:
+    def least(first: list[float] | str, second: list[float] | str) -> list[float] | str:
+        return second if isinstance(first, str) or isinstance(second, str) else list(map(min, first, second))
+
+    result = Result(JOBS[position], "", "")
+    for _ in range(MOST_ATTEMPTS):
+        result.ours = least(result.ours, measure_apart(position, peer=False))
+        result.peer = least(result.peer, measure_apart(position, peer=True))
+        if not result.faults() or isinstance(result.ours, str):
+            break
+    return result
 
 
 def operators_without_a_job() -> list[str]:
@@ -136,12 +154,14 @@ def main() -> int:
     results = []
     for position, job in enumerate(JOBS):
         if any(fnmatch.fnmatchcase(job.name, pattern) for pattern in patterns):
-            results.append(Result(job, measure_apart(position, peer=False), measure_apart(position, peer=True)))
+            results.append(result_of(position))
             print(results[-1].line(), flush=True)
     faulty = [result.job.name for result in results if result.faults()]
     print(f"\n{len(faulty)} of {len(results)} jobs miss a target: {', '.join(faulty)}")
-    print(f"No job is named after: {' '.join(operators_without_a_job())}")
-    return bool(faulty)
+    print(f"{sum(isinstance(result.peer, str) for result in results)} have no peer, and are held only to their size")
+    if missing := operators_without_a_job():
+        print(f"No job is named after: {' '.join(missing)}")
+    return bool(faulty or missing)
 
 
 if __name__ == "__main__":

@@ -29,11 +29,15 @@ class Case:
 
 @dataclass
 class Job:
-    """`name` starts with the operator's, and goes on after a space."""
+    """`name` starts with the operator's, and goes on after a space.
+
+    Where no peer can run the operator, `twin` names a job that does the same work, and the peer runs that instead.
+    """
 
     format: str
     name: str
     make: Callable[[int], Case]
+    twin: str = ""
 
 
 JOBS: list[Job] = []

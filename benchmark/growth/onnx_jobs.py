@@ -1,4 +1,7 @@
-"""A job for each ONNX operator. An array is an input, and a number, a list or what `fixed` marks is a constant."""
+"""A job for each ONNX operator. An array is an input, and a number, a list or what `fixed` marks is a constant.
+
+An attribute may be a function of the scale.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -33,7 +36,7 @@ def case(nodes: list[onnx.NodeProto], operands: dict[str, Any], outputs: list[st
     opsets = [
         helper.make_opsetid("", opset),
         helper.make_opsetid("com.microsoft", 1),
-        helper.make_opsetid("ai.onnx.ml", 3),
+        helper.make_opsetid("ai.onnx.ml", 5 if nodes[0].op_type == "TreeEnsemble" else 3),
     ]
     return Case(
         helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString(), list(inputs.values())
@@ -52,7 +55,8 @@ def add(
         domain, _, op_type = name.rpartition(".")
         named = [("" if value is None else f"x{index}", value) for index, value in enumerate(operands(scale))]
         results = [f"y{index}" for index in range(outputs)]
-        node = helper.make_node(op_type, [name for name, _ in named], results, domain=domain, **attributes)
+        sized = {key.rstrip("_"): value(scale) if callable(value) else value for key, value in attributes.items()}
+        node = helper.make_node(op_type, [name for name, _ in named], results, domain=domain, **sized)
         return case([node], dict(named), results, opset)
 
     JOBS.extend(Job("onnx", f"{name} {form}".strip(), partial(make, name)) for name in names.split())
@@ -88,6 +92,7 @@ def quantized(*shape: int) -> list[Any]:
 
 SCALING = [0.05, np.uint8(128)]
 SIGNED = [0.01, np.int8(0)]
+PER_DIRECTION = [fixed(np.float32([0.01])), fixed(np.int8([0]))]
 PADDED: dict[str, Any] = {"kernel_shape": [3, 3], "pads": [1, 1, 1, 1]}
 HALVING: dict[str, Any] = {"kernel_shape": [2, 2], "strides": [2, 2]}
 
@@ -99,6 +104,8 @@ add(
     lambda n: [matrix(n)],
 )
 add("Bernoulli RandomNormalLike RandomUniformLike", lambda n: [matrix(n)], opset=21)
+add("RandomNormal RandomUniform", lambda n: [], opset=21, shape=lambda n: [ROWS * n, COLUMNS])
+add("Constant", lambda n: [], value=lambda n: fixed(matrix(n)))
 add("Swish", lambda n: [matrix(n)], opset=24)
 add("Expm1 Log1p", lambda n: [matrix(n)], opset=29)
 add("SwiGLU GeGLU", lambda n: [matrix(n), matrix(n)], opset=29)
@@ -108,6 +115,9 @@ add(
     lambda n: [matrix(n), matrix(n)],
 )
 add("Add Mul Div Mod Equal Less", lambda n: [whole(999, ROWS * n, COLUMNS), 1 + whole(9, COLUMNS)], "int64")
+add("Add Mul Min Greater", lambda n: [whole(99, ROWS * n, COLUMNS, dtype=np.int32)] * 2, "int32")
+add("Add Max Equal BitwiseAnd", lambda n: [matrix(n, octets)] * 2, "uint8")
+add("Mod", lambda n: [matrix(n), matrix(n)], "float", fmod=1)
 add("And Or Xor", lambda n: [matrix(n, truth), matrix(n, truth)])
 add("Not", lambda n: [matrix(n, truth)])
 add("BitwiseAnd BitwiseOr BitwiseXor", lambda n: [bits(n), bits(n)])
@@ -115,9 +125,12 @@ add("BitwiseNot", lambda n: [bits(n)])
 add("BitShift", lambda n: [bits(n), bits(n)], direction="LEFT")
 add("BitCast", lambda n: [matrix(n)], opset=26, to=TensorProto.INT32)
 add("Cast", lambda n: [matrix(n)], to=TensorProto.INT64)
+add("Cast", lambda n: [matrix(n) * 255], "to bytes", to=TensorProto.UINT8)
+add("Cast", lambda n: [matrix(n, truth)], "of bools", to=TensorProto.FLOAT)
 add("CastLike", lambda n: [matrix(n), np.float16(0)])
 add("Clip", lambda n: [matrix(n), 0.2, 0.8])
 add("Where", lambda n: [matrix(n, truth), matrix(n), matrix(n)])
+add("Where", lambda n: [matrix(n, truth), *[whole(9, ROWS * n, COLUMNS)] * 2], "int64")
 add(microsoft("BiasGelu"), lambda n: [matrix(n), weights(COLUMNS)])
 
 # Reductions and norms.
@@ -126,6 +139,7 @@ add(
     "ReduceSumSquare",
     lambda n: [matrix(n) + 0.5, [1]],
 )
+add("ReduceSum ReduceMax", lambda n: [whole(99, ROWS * n, COLUMNS), [1]], "int64")
 add("ArgMax ArgMin Hardmax Softmax LogSoftmax LpNormalization", lambda n: [matrix(n)], axis=1)
 add("CumSum", lambda n: [matrix(n), 1])
 add("CumProd", lambda n: [matrix(n) + 0.5, 1], opset=26)
@@ -159,6 +173,7 @@ add("GatherND", lambda n: [matrix(n), whole(ROWS, ROWS * n, 1)])
 add("ScatterElements", lambda n: [matrix(n), whole(COLUMNS, ROWS * n, COLUMNS), matrix(n)], axis=1)
 add("Scatter", lambda n: [matrix(n), whole(COLUMNS, ROWS * n, COLUMNS), matrix(n)], opset=10, axis=1)
 add("ScatterND", lambda n: [matrix(n), whole(ROWS, ROWS * n, 1), matrix(n)])
+add("ScatterND", lambda n: [matrix(n), whole(ROWS, ROWS * n, 1), matrix(n)], "add", reduction="add")
 add("TensorScatter", lambda n: [real(1, 4, ROWS * n, 64), real(1, 4, 1, 64), np.array([7])], opset=24)
 add("ReverseSequence", lambda n: [real(ROWS * n, 4, 64), whole(ROWS, 4)])
 add("OneHot", lambda n: [whole(COLUMNS, ROWS * n), COLUMNS, np.array([0, 1], np.float32)])
@@ -179,6 +194,7 @@ add("Det", lambda n: [real(ROWS * n, 8, 8)])
 add("Conv ConvTranspose", lambda n: [image(n), weights(C, C, 3, 3)], **PADDED)
 add("DeformConv", lambda n: [image(n), weights(C, C, 3, 3), image(n, 18)], **PADDED)
 add("AveragePool MaxPool LpPool", lambda n: [image(n)], **PADDED)
+add("AveragePool MaxPool", lambda n: [real(1, 16, 8 * n, 16, 16)], "volume", kernel_shape=[3] * 3, pads=[1] * 6)
 add("MaxPool", lambda n: [image(n)], "indices", outputs=2, **HALVING)
 add("MaxUnpool", lambda n: [image(n), np.arange(image(n).size).reshape(image(n).shape) * 4], **HALVING)
 add("Col2Im", lambda n: [real(1, 8 * 9, SIDE * n * SIDE), [SIDE * n, SIDE], [3, 3]], pads=[1, 1, 1, 1])
@@ -189,6 +205,17 @@ add("AffineGrid", lambda n: [real(1, 2, 3), [1, 1, ROWS * n, COLUMNS]])
 add("GridSample", lambda n: [image(n), unit(1, SIDE * n, SIDE, 2)])
 add("RoiAlign", lambda n: [image(1), boxes(20 * n) / 16, whole(1, 20 * n)], opset=21, output_height=7, output_width=7)
 add("Attention", lambda n: [real(n, 4, 128, 64)] * 3, opset=23)
+add("CausalConvWithState", lambda n: [real(1, COLUMNS, ROWS * n), weights(COLUMNS, 1, 4)], outputs=2, opset=29)
+add("GroupedMatMul", lambda n: [real(64 * n, 64), weights(4, 64, 64), whole(4, 64 * n, 2)], opset=29)
+add(
+    "LinearAttention",
+    lambda n: [real(1, 100 * n, 128)] * 3,
+    outputs=2,
+    opset=29,
+    q_num_heads=4,
+    kv_num_heads=4,
+    update_rule="linear",
+)
 add("RotaryEmbedding", lambda n: [real(1, 4, ROWS * n, 64), *[real(1, ROWS * n, 32)] * 2], opset=23)
 add("RNN", lambda n: [real(100 * n, 1, 128), *[weights(1, 128, 128)] * 2], hidden_size=128)
 add("GRU", lambda n: [real(100 * n, 1, 128), *[weights(1, 384, 128)] * 2], hidden_size=128)
@@ -214,6 +241,12 @@ add(
 add(microsoft("QGemm"), lambda n: [*quantized(ROWS * n, COLUMNS), signed_weights(COLUMNS, COLUMNS), *SIGNED])
 add(microsoft("QLinearAdd QLinearMul"), lambda n: [*quantized(ROWS * n, COLUMNS) * 2, *SCALING])
 add(microsoft("QLinearLeakyRelu QLinearSigmoid"), lambda n: [*quantized(ROWS * n, COLUMNS), *SCALING])
+add(microsoft("QLinearSoftmax"), lambda n: [*quantized(ROWS * n, COLUMNS), 1 / 256, np.uint8(0)], opset_=13)
+add(
+    microsoft("DynamicQuantizeLSTM"),
+    lambda n: [real(100 * n, 1, 128), *[signed_weights(1, 128, 512)] * 2, *[None] * 5, *PER_DIRECTION * 2],
+    hidden_size=128,
+)
 add(microsoft("QLinearConcat"), lambda n: [*SCALING, *quantized(ROWS * n, COLUMNS) * 2], axis=1)
 add(microsoft("QLinearWhere"), lambda n: [matrix(n, truth), *quantized(ROWS * n, COLUMNS) * 2, *SCALING])
 add(microsoft("QLinearAveragePool"), lambda n: [*quantized(1, C, SIDE * n, SIDE), *SCALING], **HALVING)

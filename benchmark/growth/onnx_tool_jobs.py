@@ -55,6 +55,26 @@ def forest(prefix: str, trees: int, depth: int, columns: int) -> dict[str, Any]:
     }
 
 
+def indexed_forest(trees: int, depth: int) -> dict[str, Any]:
+    """Full trees again, with branches and leaves listed apart."""
+    size = 2**depth - 1
+    tree, node = np.divmod(np.arange(trees * size), size)
+    is_last = node >= size // 2
+    first_child = np.where(is_last, tree * (size + 1) + 2 * (node - size // 2), tree * size + 2 * node + 1)
+    return {
+        "tree_roots": list(range(0, trees * size, size)),
+        "nodes_modes": fixed(np.zeros(len(node), np.uint8)),
+        "nodes_featureids": whole(FEATURES, len(node)).tolist(),
+        "nodes_splits": fixed(real(len(node))),
+        "nodes_truenodeids": first_child.tolist(),
+        "nodes_falsenodeids": (first_child + 1).tolist(),
+        "nodes_trueleafs": is_last.astype(int).tolist(),
+        "nodes_falseleafs": is_last.astype(int).tolist(),
+        "leaf_targetids": [0] * (trees * (size + 1)),
+        "leaf_weights": fixed(real(trees * (size + 1))),
+    }
+
+
 LABELS = list(range(CLASSES))
 CONTESTS = CLASSES * (CLASSES - 1) // 2
 LINEAR: dict[str, Any] = {"coefficients": numbers(CLASSES * FEATURES), "intercepts": numbers(CLASSES)}
@@ -73,6 +93,7 @@ CONTESTING: dict[str, Any] = RADIAL | {
 add(ml("TreeEnsembleRegressor"), samples, "shallow", n_targets=1, **forest("target", 100, 3, 1))
 add(ml("TreeEnsembleRegressor"), samples, "deep", n_targets=1, **forest("target", 20, 10, 1))
 add(ml("TreeEnsembleClassifier"), samples, outputs=2, classlabels_int64s=LABELS, **forest("class", 50, 7, CLASSES))
+add(ml("TreeEnsemble"), samples, n_targets=1, **indexed_forest(50, 7))
 add(ml("LinearRegressor"), samples, targets=CLASSES, **LINEAR)
 add(ml("LinearClassifier"), samples, outputs=2, classlabels_ints=LABELS, post_transform="SOFTMAX", **LINEAR)
 add(ml("SVMRegressor"), samples, n_supports=VECTORS, coefficients=numbers(VECTORS), rho=[0.5], **RADIAL)
@@ -87,6 +108,7 @@ add(ml("ArrayFeatureExtractor"), lambda n: [*samples(n), rng.permutation(FEATURE
 add(ml("FeatureVectorizer"), lambda n: samples(n) * 2, inputdimensions=[FEATURES] * 2)
 add(ml("OneHotEncoder"), lambda n: [whole(20, 1000 * n, 1)], cats_int64s=list(range(20)))
 add(ml("LabelEncoder"), lambda n: [whole(120, 1000 * n)], keys_int64s=list(range(100)), values_floats=numbers(100))
+add(ml("CategoryMapper"), lambda n: [whole(6, 1000 * n)], cats_int64s=LABELS, cats_strings=list("abcd"))
 
 add("Affine ScaledTanh ParametricSoftplus", lambda n: [matrix(n)], opset=8, alpha=2.0, beta=0.5)
 add("Scale", lambda n: [matrix(n)], opset=8, scale=2.0)

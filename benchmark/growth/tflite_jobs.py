@@ -16,6 +16,9 @@ from tflite_writer import Graph, Model, Tensor, const, feed, like, op
 
 C = CHANNELS
 UNITS = 128
+Operands = Callable[[int], list[Any]]
+# The operands and the options of each builtin's job.
+BUILTINS: dict[str, tuple[Operands, dict[str, Any]]] = {}
 
 
 def case(results: Any) -> Case:
@@ -23,13 +26,21 @@ def case(results: Any) -> Case:
     return Case(model.bytes(), model.inputs)
 
 
-def add(names: str, operands: Callable[[int], list[Any]], form: str = "", **options: Any) -> None:
-    def make(name: str, scale: int) -> Case:
-        return case(
-            op(name, *[feed(each) if isinstance(each, np.ndarray) else each for each in operands(scale)], **options)
-        )
+def fed(operands: list[Any]) -> list[Any]:
+    return [feed(each) if isinstance(each, np.ndarray) else each for each in operands]
 
-    JOBS.extend(Job("tflite", f"{name} {form}".strip(), partial(make, name)) for name in names.split())
+
+def add_model(name: str, results: Callable[[int], Any], twin: str = "") -> None:
+    JOBS.append(Job("tflite", name, lambda scale: case(results(scale)), twin))
+
+
+def add(names: str, operands: Operands, form: str = "", twin: str = "", **options: Any) -> None:
+    def results(name: str, scale: int) -> Any:
+        return op(name, *fed(operands(scale)), **options)
+
+    for name in names.split():
+        BUILTINS[name] = operands, options
+        add_model(f"{name} {form}".strip(), partial(results, name), twin)
 
 
 def add_loop(form: str, body: Callable[[Any, Any], Any]) -> None:
@@ -133,6 +144,7 @@ add("SHAPE", lambda n: [matrix(n)], out="int32", outType=2)
 add("RANK", lambda n: [matrix(n)], out="int32")
 add("FILL", lambda n: [[ROWS * n, COLUMNS], real()], out="float32")
 add("RANGE", lambda n: [np.array(0, np.int32), ROWS * COLUMNS * n, 1])
+add("BROADCAST_ARGS", lambda n: [np.int32([ROWS * n, 1]), np.int32([COLUMNS])])
 add("BROADCAST_TO", lambda n: [real(COLUMNS), [ROWS * n, COLUMNS]])
 add("RESHAPE", lambda n: [matrix(n), [-1, 16]])
 add("EXPAND_DIMS", lambda n: [matrix(n), 0])
@@ -156,6 +168,17 @@ add("MATRIX_SET_DIAG", lambda n: [real(16 * n, 64, 64), real(16 * n, 64)])
 add("GATHER", lambda n: [matrix(n), ints(ROWS * n, ROWS * n)])
 add("GATHER_ND", lambda n: [matrix(n), ints(ROWS * n, ROWS * n, 1)])
 add("EMBEDDING_LOOKUP", lambda n: [ints(ROWS, ROWS * n), weights(ROWS, COLUMNS)], out="float32")
+add(
+    "EMBEDDING_LOOKUP_SPARSE",
+    lambda n: [
+        ints(ROWS, 4 * ROWS * n),
+        np.int32(list(np.ndindex(ROWS * n, 4))),
+        np.int32([ROWS * n, 4]),
+        unit(4 * ROWS * n),
+        weights(ROWS, COLUMNS),
+    ],
+    out="float32",
+)
 add(
     "HASHTABLE_LOOKUP", lambda n: [ints(ROWS * n, ROWS * n), list(range(ROWS * n)), matrix(n)], out=["float32", "uint8"]
 )

@@ -146,6 +146,11 @@ def classical_and_corner_cases() -> Iterator[Case]:
     ]
     model = suite.model(nodes, {"x": x}, "y a b c", opset=12)
     yield Case("corners", model.SerializeToString(), [x], run_onnxruntime(model, {"x": x}))
+    # Suppression and NonZero leave the unused rows of their results unset.
+    inputs = {"boxes": suite.normal(1, 9, 4), "scores": suite.normal(1, 2, 9)}
+    nodes = [suite.node("NonMaxSuppression", "boxes scores most overlap"), suite.node("NonZero", "y", "z")]
+    model = suite.model(nodes, inputs, "y z", {"most": suite.ints(9), "overlap": np.float32(0.1)})
+    yield Case("selection", model.SerializeToString(), list(inputs.values()), run_onnxruntime(model, inputs))
 
 
 def refusing_model() -> bytes:

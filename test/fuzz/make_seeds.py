@@ -63,6 +63,7 @@ def onnx_models():
             yield f"{case.name}_constant", with_constant_operands(case).SerializeToString()
     for name, model in chain(networks(), ml_models.fuzzing_seeds(), other_tools_models.fuzzing_seeds()):
         yield name, model.SerializeToString()
+    yield "pieces", other_tools_models.file_in_pieces()
 
 
 def npy_files():

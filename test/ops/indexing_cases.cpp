@@ -1,4 +1,6 @@
 // Gathers, scatters, reductions and the operators that sort.
+#include <cmath>
+
 #include "ops/cases.h"
 
 namespace linnet::test {
@@ -133,6 +135,16 @@ void add_selections(Cases& cases) {
                     {corners, scores, list({2}), half, half},
                     {},
                     {int64s({4, 3}, {0, 0, 1, 0, 1, 2, 0, 1, 0, 0, 0, 0}), count(3)}},
+                   {"NonMaxSuppression/soft",
+                    {corners, scores, list({3}), floats({}, {1}), floats({}, {0.25}), floats({}, {0.125})},
+                    {},
+                    {int64s({6, 3}, {0, 0, 1, 0, 0, 2, 0, 1, 2, 0, 1, 0, 0, 0, 0, 0, 0, 0}), count(4),
+                     floats({6}, {0.9, 0.3, 0.75, 0.7, 0, 0})}},
+                   {"NonMaxSuppression/lowered",
+                    {corners, scores, list({2}), floats({}, {1}), floats({}, {0.25}), half},
+                    {},
+                    {int64s({4, 3}, {0, 0, 1, 0, 0, 0, 0, 1, 2, 0, 1, 0}), count(4),
+                     floats({4}, {0.9, 0.8 * std::exp(-81.0 / 121), 0.75, 0.7})}},
                    {"NonMaxSuppression/centered",
                     {centers, scores, list({2}), half},
                     {{"centered", 1}},

@@ -1,4 +1,6 @@
 // Operators that make a tensor from attributes and shapes: constants, ranges and random draws.
+#include <algorithm>
+
 #include "convert/onnx/node_context.h"
 #include "convert/onnx/operators.h"
 
@@ -27,8 +29,11 @@ Term constant_of_shape(NodeContext& node) {
 
 Term eye_like(NodeContext& node) {
   const Term x = node.input(0);
-  return cast(equal(diagonal_numbers(x), node.integer(node.get_int("k", 0))),
-              node.get_type("dtype", x.data_type()));
+  const Term offset = node.integers({std::clamp<int64_t>(node.get_int("k", 0), -kToEnd / 2, kToEnd / 2)});
+  const Term rows = unsqueeze(range(max(0 - offset, 0), min(size_of(x, 0), size_of(x, 1) - offset)), {1});
+  const Term one = node.scalar(node.get_type("dtype", x.data_type()), 1);
+  return op("ScatterNd", {filled(one, 0, shape_of(x)), concat({rows, rows + offset}, 1),
+                          broadcast(one, {size_of(rows, 0)})});
 }
 
 Term range_of(NodeContext& node) {

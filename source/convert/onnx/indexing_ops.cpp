@@ -92,8 +92,10 @@ Term one_hot_of(NodeContext& node) {
 Term trilu(NodeContext& node) {
   const Term x = node.input(0);
   const Term k = node.optional_input(1) ? as_scalar(node.input(1)) : node.integer(0);
-  const Term diagonals = diagonal_numbers(x);
-  return where(node.get_flag("upper", true) ? diagonals >= k : diagonals <= k, x, 0);
+  // Only the comparison is as large as the matrix.
+  const Term columns = iota(size_of(x, -1));
+  const Term edge = unsqueeze(iota(size_of(x, -2)) + min(k, size_of(x, -1)), {1});
+  return where(node.get_flag("upper", true) ? columns >= edge : columns <= edge, x, 0);
 }
 
 Term reverse_sequence(NodeContext& node) {

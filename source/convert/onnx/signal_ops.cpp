@@ -72,12 +72,11 @@ Term mel_weight_matrix(NodeContext& node) {
   const DataType working_type = type == DataType::kFloat64 ? type : DataType::kFloat32;
   const Term edges = cast(op("Floor", {real(length + 1) * hertz / real(node.input(2))}), working_type);
   const Term bins = unsqueeze(cast(iota(length / 2 + 1), working_type), {1});
-  const Term left = slice(edges, 0, 0, -2);
   const Term center = slice(edges, 0, 1, -1);
-  const Term right = slice(edges, 0, 2, kToEnd);
-  const Term slopes =
-      where(bins < center, (bins - left) / (center - left), (right - bins) / (right - center));
-  return cast(where(equal(bins, center), 1, max(slopes, 0)), type);
+  // A side that has no width takes one of a bin, which leaves the peak alone.
+  const Term left = min(slice(edges, 0, 0, -2), center - 1);
+  const Term right = max(slice(edges, 0, 2, kToEnd), center + 1);
+  return cast(max(min((bins - left) / (center - left), (right - bins) / (right - center)), 0), type);
 }
 
 constexpr Operator kOperators[] = {

@@ -130,12 +130,15 @@ void roll(SourceNode& node, std::string_view) {
 // Keeps as many diagonals below and above the main one as the inputs say, or all for a negative count.
 void band_part(SourceNode& node, std::string_view) {
   const Term x = node.input(0);
-  const Term diagonals = diagonal_numbers(x);
-  const auto within = [&](Term distance, int input) {
+  const Term rows = unsqueeze(iota(size_of(x, -2)), {1});
+  const Term columns = iota(size_of(x, -1));
+  const auto reach = [&](int input, Term most) {
     const Term count = cast(node.input(input), kInt64);
-    return binary("Or", count < 0, distance <= count);
+    return where(count < 0, most, min(count, most));
   };
-  node.set_output(where(binary("And", within(0 - diagonals, 1), within(diagonals, 2)), x, 0));
+  const Term inside =
+      binary("And", rows - reach(1, size_of(x, -2)) <= columns, columns <= rows + reach(2, size_of(x, -1)));
+  node.set_output(where(inside, x, 0));
 }
 
 void scatter(SourceNode& node, std::string_view combine) {

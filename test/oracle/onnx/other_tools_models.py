@@ -1,11 +1,12 @@
 """Small models of the kinds that optimisers, quantizers and older converters save."""
 
+import itertools
 from collections.abc import Iterator
 
 import ml_dtypes
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto
-from onnx_models import ints, model, node, normal
+from onnx_models import info, ints, model, node, normal
 
 IMAGE = normal(2, 3, 6, 5)
 BYTES = np.random.default_rng(0).integers(0, 256, (2, 6, 5, 3), np.uint8)
@@ -103,11 +104,65 @@ def rounding_model(name: str, x: np.ndarray, saturate: int = 1) -> ModelProto:
     return model(nodes, {"x": x}, "y", {"step": np.float32(0.5), "zero": every_value(name)[0]}, opset=25)
 
 
+def reading_model(name: str, raw: bool) -> ModelProto:
+    stored = model([node("Cast", "w", to=TensorProto.FLOAT)], {}, "y", {"w": every_value(name)}, opset=25)
+    if not raw:
+        stored.graph.initializer[0].int32_data.extend(stored.graph.initializer[0].raw_data)
+        stored.graph.initializer[0].ClearField("raw_data")
+    return stored
+
+
+def two_bit_product(x: np.ndarray, zero_points: bool) -> ModelProto:
+    random = np.random.default_rng(0)
+    constants = {"w": random.integers(0, 256, (5, 3, 4), np.uint8), "scales": normal(15)}
+    constants |= {"zeros": random.integers(0, 256, 5, np.uint8)} if zero_points else {}
+    product = ms("MatMulNBits", " ".join(["x", *constants]), K=48, N=5, bits=2, block_size=16)
+    return model([product], {"x": x}, "y", constants)
+
+
+def scaled_convolution(dtype: type, scales: object) -> ModelProto:
+    scale = np.array(scales, np.float32)
+    weights = np.array([0, 127, 128, 255, 9, 77, 200, 1, 130], np.uint8).view(dtype).reshape(3, 3, 1, 1)
+    constants = {
+        "w": weights,
+        "scale": scale,
+        "zero": np.full(scale.shape, 3, dtype),
+        "b": np.array([9, -70, 31], np.int32),
+    }
+    nodes = [
+        node("DequantizeLinear", "w scale zero", "filters", axis=0),
+        node("DequantizeLinear", "b scale", "bias", axis=0),
+        node("Conv", "x filters bias"),
+    ]
+    return model(nodes, {"x": IMAGE}, "y", constants)
+
+
+def field(number: int, content: bytes) -> bytes:
+    size = len(content)
+    return bytes([number << 3 | 2, size & 127 | 128, size >> 7]) + content
+
+
+def file_in_pieces() -> bytes:
+    """Adds a constant to an input [2, 3]. Its graph, a tensor, a list and a shape each come in several fields."""
+    weights = normal(6)
+    single = bytes([4 << 3 | 5]) + weights[2].tobytes()
+    first = TensorProto(data_type=TensorProto.FLOAT, dims=[2], float_data=weights[:2]).SerializeToString()
+    second = single + TensorProto(dims=[3], float_data=weights[3:]).SerializeToString()
+    value = field(1, b"value") + bytes([160, 1, 4]) + field(5, first) + field(5, second)
+    constant = node("Constant", "", "w").SerializeToString() + field(5, value)
+    rows_and_columns = info("x", shape=[2]).SerializeToString() + info("x", shape=[3]).SerializeToString()
+    start = field(7, field(1, constant) + field(11, rows_and_columns))
+    return start + model([node("Add", "x w")], {}).SerializeToString()
+
+
 def fuzzing_seeds() -> Iterator[tuple[str, ModelProto]]:
     for index, (step, x) in enumerate(NODES):
         yield f"{step.op_type}_{index}", model_of(step, x)
     for name in SMALL_TYPES:
         yield f"round_{name}", rounding_model(name, IMAGE)
-        yield f"read_{name}", model([node("Cast", "w", to=TensorProto.FLOAT)], {}, "y", {"w": every_value(name)})
+    for name, raw in itertools.product([*SMALL_TYPES, "float8_e8m0fnu"], [True, False]):
+        yield f"read_{name}_{raw}", reading_model(name, raw)
+    yield "two_bits", two_bit_product(normal(2, 48), True)
+    yield "odd_scales", scaled_convolution(np.uint8, [0.02, 0, -0.03])
     layer = node("LSTM", "x w r", hidden_size=2, activations=["Sigmoid", "Softsign", "ThresholdedRelu"])
     yield "softsign", model([layer], {"x": normal(3, 1, 2)}, "y", {"w": normal(1, 8, 2), "r": normal(1, 8, 2)})

@@ -5,12 +5,27 @@ from collections.abc import Callable
 
 import numpy as np
 import pytest
-from ml_models import FEATURES, MODES, forest, ml, ml_model, numbers, samples, svm_classifier, tensor
-from onnx import TensorProto, helper
+from ml_models import (
+    FEATURE_CASES,
+    FEATURES,
+    MODES,
+    WHOLE,
+    X,
+    ensemble_with_sets,
+    feature_model,
+    forest,
+    ml,
+    ml_model,
+    named_classifier,
+    numbers,
+    samples,
+    svm_classifier,
+    tensor,
+)
+from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
-from onnx_models import ints, node, normal, run_onnxruntime
+from onnx_models import node, normal, run_onnxruntime
 
-X = normal(9, FEATURES)
 TRANSFORMS = ["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"]
 
 
@@ -61,24 +76,8 @@ def test_trees_for_two_classes_have_one_column(check: Callable, positive: bool, 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_tree_ensemble_with_sets(check: Callable, dtype: type) -> None:
-    ensemble = ml(
-        "TreeEnsemble",
-        n_targets=2,
-        tree_roots=[0, 2],
-        nodes_modes=tensor([6, 0, 6], np.uint8),
-        nodes_featureids=[0, 1, 2],
-        nodes_splits=tensor([0, 0.1, 0], dtype),
-        nodes_truenodeids=[1, 0, 3],
-        nodes_trueleafs=[0, 1, 1],
-        nodes_falsenodeids=[2, 1, 4],
-        nodes_falseleafs=[1, 1, 1],
-        nodes_missing_value_tracks_true=[1, 0, 0],
-        membership_values=tensor([3, -2, 1, np.nan, 0, np.nan], dtype),
-        leaf_targetids=[0, 1, 0, 1, 0],
-        leaf_weights=tensor([1, 2, 4, 8, 16], dtype),
-    )
     x = samples(100).astype(dtype)
-    check(ml_model([ensemble], x, version=5), {"x": x})
+    check(ml_model([ensemble_with_sets(dtype)], x, version=5), {"x": x})
 
 
 @pytest.mark.parametrize(
@@ -139,37 +138,9 @@ def test_radial_kernel_of_features_that_are_not_scaled(check: Callable) -> None:
     check(ml_model([svm_classifier(3, "RBF", False, spread=1000)], x, "label scores"), {"x": x})
 
 
-HOLES = np.where(X > 1, np.nan, X)
-WHOLE = (X * 2).astype(np.int64)
-FEATURE_CASES = [
-    (ml("Scaler", offset=numbers(FEATURES), scale=numbers(FEATURES, 1)), X),
-    (ml("Scaler", offset=[1.0], scale=[0.5]), WHOLE),
-    (ml("Imputer", imputed_value_floats=numbers(FEATURES), replaced_value_float=np.nan), HOLES),
-    (ml("Imputer", imputed_value_int64s=[2**60 + 1], replaced_value_int64=-1), WHOLE),
-    *(
-        (ml("Normalizer", norm=norm), X * (np.arange(9)[:, None] > 0).astype(np.float32))
-        for norm in ["MAX", "L1", "L2"]
-    ),
-    (ml("Binarizer", threshold=0.4), X),
-    (ml("ArrayFeatureExtractor", "x columns"), X),
-    (ml("ArrayFeatureExtractor", "x columns"), WHOLE[0]),
-    (ml("FeatureVectorizer", "x x", inputdimensions=[2, 6]), WHOLE),
-    (ml("OneHotEncoder", cats_int64s=[2, -1, 0]), WHOLE),
-    (ml("OneHotEncoder", cats_int64s=list(range(-9, 9)), zeros=0), X),
-    (ml("LabelEncoder", keys_int64s=[3, -1, 0, 1, -2], values_floats=numbers(5), default_float=9.0), WHOLE),
-    (ml("LabelEncoder", keys_int64s=[2**60, 1, -(2**60), 2, -3], values_int64s=[5, 6, 7, 8, 9]), WHOLE),
-    (ml("OneHotEncoder", cats_int64s=[2**40, 2**40 + 1]), WHOLE + 2**40),
-    (ml("LabelEncoder", keys_floats=[1.0, np.nan, -1.0], values_int64s=[4, 5, 6]), np.round(HOLES)),
-    (node("com.microsoft.CDist", "x points", metric="euclidean"), X),
-]
-
-
 @pytest.mark.parametrize(("step", "x"), FEATURE_CASES, ids=[step.op_type for step, _ in FEATURE_CASES])
 def test_features(check: Callable, step: object, x: np.ndarray) -> None:
-    check(
-        ml_model([step], x, version=4, constants={"columns": ints([3], [0], [3]), "points": normal(5, FEATURES)}),
-        {"x": x},
-    )
+    check(feature_model(step, x), {"x": x})
 
 
 def test_unknown_category_fails_the_run_if_it_must(refusal: Callable) -> None:
@@ -180,19 +151,7 @@ def test_unknown_category_fails_the_run_if_it_must(refusal: Callable) -> None:
 @pytest.mark.parametrize("source", ["classifier", "constant", "encoder"])
 def test_string_labels_and_maps(check: Callable, saved: Callable, run_linnet: Callable, source: str) -> None:
     names = ["pear", "apple", "fig"]
-    options = {"coefficients": numbers(3 * FEATURES), "intercepts": numbers(3), "post_transform": "SOFTMAX"}
-    numbered = ml("LinearClassifier", "x", "i p", classlabels_ints=[0, 1, 2], **options)
-    nodes = {
-        "classifier": [ml("LinearClassifier", "x", "name p", classlabels_strings=names, **options)],
-        "constant": [
-            numbered,
-            node("Constant", "", "names", value=helper.make_tensor("", TensorProto.STRING, [3], names)),
-            ml("ArrayFeatureExtractor", "names i", "name"),
-        ],
-        "encoder": [numbered, ml("LabelEncoder", "i", "name", keys_int64s=[0, 1, 2], values_strings=names)],
-    }[source]
-    nodes += [node("Cast", "name", to=TensorProto.STRING), ml("ZipMap", "p", "z", classlabels_strings=names)]
-    classifier = ml_model(nodes, X, "y z")
+    classifier = named_classifier(source, names)
     labels, maps = run_onnxruntime(classifier, {"x": X})
     rows = np.array([[chances[name] for name in names] for chances in maps], np.float32)
     check(classifier, {"x": X}, [np.vectorize(names.index)(labels), rows])

@@ -176,3 +176,24 @@ def test_float16_model_rounds_only_at_its_casts_and_outputs(saved, run_model):
     exact = np.einsum("nchw,oc->nohw", inputs["x"], constants["w"][..., 0, 0], dtype=np.float64).reshape(1, -1)
     assert_same([y], [exact.astype(np.float16)], rtol=1e-3)
     assert np.isinf(z[np.abs(exact) > 3]).all()
+
+
+def test_a_class_without_a_chance_is_never_drawn(run_model, saved):
+    logits = np.float32([[-np.inf, 0, -np.inf, 0, -200], [np.inf, 0, 0, 0, 0], [-1e30, -1e30, -1e30, -1e30, -1e20]])
+    draws = model([node("Multinomial", "x", sample_size=500, seed=1.0)], {"x": logits})
+    assert [set(row) for row in run_model(saved(draws), [logits])[0]] == [{1, 3}, {0}, {4}]
+
+
+@pytest.mark.parametrize("k", [-9, -2, 0, 3, 9])
+def test_diagonals(check, k):
+    inputs = {"x": normal(4, 6)}
+    nodes = [node("EyeLike", "x", k=k), node("Trilu", "x k", "upper"), node("Trilu", "x k", "lower", upper=0)]
+    check(model(nodes, inputs, "y upper lower", {"k": np.int64(k)}), inputs)
+
+
+@pytest.mark.parametrize("largest", [0, 1])
+@pytest.mark.parametrize("count", [1, 7, 300])
+def test_top_k_breaks_ties_by_position(check, count, largest):
+    inputs = {"x": np.round(normal(3, 300) * 4)}
+    top = node("TopK", "x k", "y z", largest=largest)
+    check(model([top], inputs, "y z", {"k": np.int64([count])}), inputs)

@@ -7,8 +7,19 @@ import numpy as np
 import pytest
 from onnx import NodeProto, TensorProto, helper
 from onnx.reference import ReferenceEvaluator
-from onnx_models import assert_same, graph, info, model, node, normal, run_onnxruntime
-from other_tools_models import IMAGE, NODES, SMALL_TYPES, every_value, model_of, ms, rounding_model
+from onnx_models import assert_same, graph, model, node, normal, run_onnxruntime
+from other_tools_models import (
+    IMAGE,
+    NODES,
+    SMALL_TYPES,
+    every_value,
+    file_in_pieces,
+    model_of,
+    reading_model,
+    rounding_model,
+    scaled_convolution,
+    two_bit_product,
+)
 
 
 @pytest.mark.parametrize(("step", "x"), NODES, ids=[step.op_type for step, _ in NODES])
@@ -29,11 +40,7 @@ def test_operator_that_is_left_out_is_refused_with_advice(refusal: Callable, op:
 @pytest.mark.parametrize("name", [*SMALL_TYPES, "float8_e8m0fnu"])
 def test_every_value_of_a_small_type(check: Callable, name: str, raw: bool) -> None:
     values = every_value(name)
-    stored = model([node("Cast", "w", to=TensorProto.FLOAT)], {}, "y", {"w": values}, opset=25)
-    if not raw:
-        stored.graph.initializer[0].int32_data.extend(stored.graph.initializer[0].raw_data)
-        stored.graph.initializer[0].ClearField("raw_data")
-    check(stored, {}, [values.astype(np.float32)], rtol=0, atol=0)
+    check(reading_model(name, raw), {}, [values.astype(np.float32)], rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("name", SMALL_TYPES)
@@ -65,31 +72,14 @@ def test_a_model_cannot_return_a_small_type(refusal: Callable) -> None:
 
 @pytest.mark.parametrize("zero_points", [False, True])
 def test_matmul_with_2_bit_weights(check: Callable, zero_points: bool) -> None:
-    random = np.random.default_rng(0)
-    constants = {"w": random.integers(0, 256, (5, 3, 4), np.uint8), "scales": normal(15)}
-    constants |= {"zeros": random.integers(0, 256, 5, np.uint8)} if zero_points else {}
-    product = ms("MatMulNBits", " ".join(["x", *constants]), K=48, N=5, bits=2, block_size=16)
-    inputs = {"x": normal(2, 48)}
-    check(model([product], inputs, "y", constants), inputs)
+    x = normal(2, 48)
+    check(two_bit_product(x, zero_points), {"x": x})
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
 @pytest.mark.parametrize("scales", [[0.02, 0, -0.03], 0, -0.02])
 def test_weights_whose_scales_are_not_positive(check: Callable, dtype: type, scales: object) -> None:
-    scale = np.array(scales, np.float32)
-    weights = np.array([0, 127, 128, 255, 9, 77, 200, 1, 130], np.uint8).view(dtype).reshape(3, 3, 1, 1)
-    constants = {
-        "w": weights,
-        "scale": scale,
-        "zero": np.full(scale.shape, 3, dtype),
-        "b": np.array([9, -70, 31], np.int32),
-    }
-    nodes = [
-        node("DequantizeLinear", "w scale zero", "filters", axis=0),
-        node("DequantizeLinear", "b scale", "bias", axis=0),
-        node("Conv", "x filters bias"),
-    ]
-    check(model(nodes, {"x": IMAGE}, "y", constants), {"x": IMAGE})
+    check(scaled_convolution(dtype, scales), {"x": IMAGE})
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
@@ -123,21 +113,9 @@ def test_what_no_output_needs_cannot_stop_a_model(check: Callable) -> None:
     check(untidy, {"x": IMAGE}, [-IMAGE])
 
 
-def field(number: int, content: bytes) -> bytes:
-    size = len(content)
-    return bytes([number << 3 | 2, size & 127 | 128, size >> 7]) + content
-
-
 def test_fields_that_come_in_pieces(run_model: Callable, tmp_path: Path) -> None:
     """Protobuf joins the pieces of a list, packed or not, and merges those of a message."""
-    weights, x = normal(6), normal(2, 3)
-    single = bytes([4 << 3 | 5]) + weights[2].tobytes()
-    first = TensorProto(data_type=TensorProto.FLOAT, dims=[2], float_data=weights[:2]).SerializeToString()
-    second = single + TensorProto(dims=[3], float_data=weights[3:]).SerializeToString()
-    value = field(1, b"value") + bytes([160, 1, 4]) + field(5, first) + field(5, second)
-    constant = node("Constant", "", "w").SerializeToString() + field(5, value)
-    rows_and_columns = info("x", shape=[2]).SerializeToString() + info("x", shape=[3]).SerializeToString()
-    start = field(7, field(1, constant) + field(11, rows_and_columns))
+    x = normal(2, 3)
     path = tmp_path / "model.onnx"
-    path.write_bytes(start + model([node("Add", "x w")], {}).SerializeToString())
+    path.write_bytes(file_in_pieces())
     assert_same(run_model(path, [x]), run_onnxruntime(path, {"x": x}))

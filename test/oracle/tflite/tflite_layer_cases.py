@@ -184,7 +184,7 @@ add(
 )
 
 
-def suppression(version, limit, *sigma):
+def suppression(version, limit, *sigma, overlap=0.3):
     corners = rng.uniform(0, 1, (30, 2))
     boxes = feed(np.hstack([corners, corners + rng.uniform(0.2, 0.6, (30, 2))]).astype(np.float32))
     outputs = ["int32", *["float32"] * len(sigma), "int32"]
@@ -193,7 +193,7 @@ def suppression(version, limit, *sigma):
         boxes,
         feed(rng.random(30, np.float32)),
         limit,
-        0.3,
+        overlap,
         0.25,
         *sigma,
         out=outputs,
@@ -204,6 +204,8 @@ for limit in [4, 40]:
     add(f"NON_MAX_SUPPRESSION_V4-{limit}", suppression, 4, limit)
     add(f"NON_MAX_SUPPRESSION_V5-{limit}", suppression, 5, limit, 0.0)
     add(f"NON_MAX_SUPPRESSION_V5-soft-{limit}", suppression, 5, limit, 0.4)
+add("NON_MAX_SUPPRESSION_V4-any overlap", suppression, 4, 9, overlap=0.0)
+add("NON_MAX_SUPPRESSION_V5-only soft", suppression, 5, 20, 0.2, overlap=1.0)
 
 
 def detection(background=1, quantized=False, **settings):

@@ -39,6 +39,19 @@ TEST(Reduce, MatchesReferenceOnAnyAxes) {
   });
 }
 
+TEST(Reduce, FindsTheOneBoolThatDiffers) {
+  constexpr int64_t kLength = 70;
+  for (const Reduce::Kind kind : {Reduce::Kind::kMax, Reduce::Kind::kMin}) {
+    // The last row has none.
+    std::vector<uint8_t> rows((kLength + 1) * kLength, kind == Reduce::Kind::kMax ? 0 : 2);
+    for (int64_t row = 0; row < kLength; ++row) rows[row * (kLength + 1)] ^= 2;
+    RandomCase test(0);
+    test.list.add(Reduce{kind}, {test.constant({kLength + 1, kLength}, rows).with_type(kBool)},
+                  {test.dense_output(kBool, {kLength + 1, 1})});
+    EXPECT_TRUE(test.matches_reference());
+  }
+}
+
 TEST(Reduce, KeepsLongSumsAccurate) {
   for (const Shape& shape : {Shape{1, 1 << 20}, Shape{1 << 18, 3}}) {
     RandomCase test(0);
