@@ -15,7 +15,7 @@ from .tflite_jobs import BUILTINS, C, Operands, add_model, fed, image, ints, wei
 
 # isort: split
 from tflite_custom_cases import FLOAT, flex, new_list, stack
-from tflite_writer import Graph, Tensor, feed, op
+from tflite_writer import Graph, Tensor, const, feed, op
 
 
 def add(names: str, operands: Operands, twin: str = "", **attributes: Any) -> None:
@@ -56,7 +56,7 @@ for name in """
     NotEqual Pack Pad PadV2 Pow RFFT2D Range Rank Real Relu Relu6 Reshape ResizeBilinear ResizeNearestNeighbor ReverseV2
     RightShift Round Rsqrt ScatterNd SegmentSum Select SelectV2 Shape Sign Sin Slice Softmax SpaceToBatchND Split SplitV
     Sqrt Square SquaredDifference Squeeze StridedSlice Sub Sum Tanh Tile TopKV2 Transpose Unique Unpack
-    UnsortedSegmentSum Where ZerosLike
+    UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum Where ZerosLike
     """.split():  # noqa: SIM905
     like_builtin(name, SPELLINGS[name.upper()])
 for names, builtin in {
@@ -88,7 +88,7 @@ for name in ["Acos", "Asin", "Asinh", "Atan", "Atanh", "Cosh", "Erf", "Selu", "S
     add(name, one, name)
 add("Acosh", lambda n: [matrix(n) + 1], "Acosh")
 add("Expm1 Log1p", one)
-add("Identity StopGradient", one, "Identity")
+add("EnsureShape Identity Snapshot StopGradient", one, "Identity")
 add("Inv Reciprocal", one, "Reciprocal")
 add("IsInf IsFinite", one, "IsInf", out="bool")
 add("IsNan", one, "IsNaN", out="bool")
@@ -115,6 +115,8 @@ FLAT: dict[str, Any] = {"strides": [1] * 4, "padding": "SAME"}
 DEEP: dict[str, Any] = {"strides": [1] * 5, "padding": "SAME", "data_format": "NDHWC"}
 add("MatMul", lambda n: [matrix(n), weights(COLUMNS, COLUMNS)], "FULLY_CONNECTED")
 add("MatrixDeterminant", lambda n: [real(ROWS * n, 8, 8)], "Det")
+add("MatrixInverse", lambda n: [real(1000 * n, 3, 3)], "com.microsoft.Inverse batch")
+add("FusedBatchNormV3", lambda n: [image(n), *[const(unit(C))] * 4], "BatchNormalization", is_training=False)
 add("Conv2D", lambda n: [image(n), weights(3, 3, C, C)], "CONV_2D", **FLAT)
 add("DepthwiseConv2dNative", lambda n: [image(n), weights(3, 3, C, 1)], "DEPTHWISE_CONV_2D", **FLAT)
 add("Conv3D", lambda n: [volume(n), weights(3, 3, 3, 16, 16)], "CONV_3D", **DEEP)

@@ -25,7 +25,7 @@ def choice(scale: int) -> Any:
 
 def composite(scale: int) -> Any:
     x = feed(matrix(scale))
-    return op("STABLEHLO_COMPOSITE", x, name="job", decompositionSubgraphIndex=graph_of("TANH", x))
+    return op("STABLEHLO_COMPOSITE", x, name="job", compositeAttributes=[0, 0, 1], decompositionSubgraphIndex=graph_of("TANH", x))
 
 
 def gathered_rows(scale: int) -> Any:

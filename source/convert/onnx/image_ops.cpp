@@ -116,8 +116,9 @@ int64_t most_axes(Term image, Term kernel) {
   return kMost;
 }
 
-// The taps are added up along one axis at a time, so the only tables are as long as an axis. Each finished
-// axis goes to the front. What falls in the padding is added to one more cell, which is then cut off.
+// The taps are added up along one axis at a time, so no table has an entry for each pixel. Each axis takes
+// the place of its taps, which needs no transposing. What falls in the padding is added to one more cell,
+// which is cut off at the end.
 Term col2im(NodeContext& node) {
   const Term columns = node.wide_input(0);
   const Term image = node.input(1);
@@ -132,20 +133,22 @@ Term col2im(NodeContext& node) {
     const auto here = [&](Term sizes) { return product(slice(sizes, 0, axis, axis + 1)); };
     const auto after = [&](Term sizes) { return product(slice(sizes, 0, axis + 1, kToEnd)); };
     const Term size = here(image);
-    const Term cells = flattened(unsqueeze(iota(here(kernel)) * here(sliding.dilations), {1}) +
-                                 iota(here(sliding.places)) * here(sliding.strides) -
-                                 reduce("ReduceSum", slice(sliding.padding_before, 0, axis, axis + 1), {}));
-    const Term targets = unsqueeze(where(binary("And", cells >= 0, cells < size), cells, size), {1});
-    const Term rest = finished * after(kernel) * after(sliding.places);
-    const Term parts =
-        reshape(sums, {finished, here(kernel), after(kernel), here(sliding.places), after(sliding.places)});
-    const Term updates = reshape(transpose(parts, {1, 3, 0, 2, 4}), {shape_of(cells), rest});
-    const Term zeros = filled(columns, 0, list(columns, {size + 1, rest}));
-    sums = slice(op("ScatterNd", {zeros, targets, updates}, {{"combine", "Add"}}), 0, 0, -1);
-    finished = finished * size;
+    const Term cells = unsqueeze(iota(here(kernel)) * here(sliding.dilations), {1, 2}) +
+                       iota(here(sliding.places)) * here(sliding.strides) -
+                       reduce("ReduceSum", slice(sliding.padding_before, 0, axis, axis + 1), {});
+    // [taps along this axis, taps along the later ones, places along this axis]
+    const Term targets = where(binary("And", cells >= 0, cells < size), cells, size) * after(kernel) +
+                         unsqueeze(iota(after(kernel)), {1});
+    const Term updates = reshape(sums, {finished, product(shape_of(targets)), after(sliding.places)});
+    const Term indices = broadcast(unsqueeze(flattened(targets), {1}), {shape_of(updates)});
+    const Term with_spare = here(image + 1);
+    const Term zeros =
+        filled(columns, 0, list(columns, {finished, with_spare * after(kernel), after(sliding.places)}));
+    sums = op("ScatterElements", {zeros, indices, updates}, {{"axis", 1}, {"combine", "Add"}});
+    finished = finished * with_spare;
   }
-  const Term backwards = reshape(sums, {slice(image, 0, -1, kToStart, -1), product(planes)});
-  return reshape(op("Transpose", {backwards}), {planes, image});
+  const Term shape = list(columns, {planes, image});
+  return op("Slice", {reshape(sums, {planes, image + 1}), shape * 0, shape});
 }
 
 // Samples the input under each shifted tap, which leaves a matrix product.

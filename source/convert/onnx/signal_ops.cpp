@@ -56,6 +56,35 @@ Term hamming_window(NodeContext& node) {
   return cosine_window(node, node.get_float("alpha", 0.54F), node.get_float("beta", 0.46F));
 }
 
+// [bins, bands]. Band i rises from edge i to 1 at the next edge, and falls to the one after. A bin lies in
+// two bands at most, so only those numbers are computed, and the peaks, which may have no slopes.
+Term triangles(Term edges, Term bin_count, DataType type) {
+  const Term bands = shape_of(edges) - 2;
+  const Term bins = iota(bin_count * min(bands, 1));
+  const auto at_most = [](Term x, Term last) { return max(min(x, last), 0); };
+  const Term marks = op("ScatterElements",
+                        {repeated(0, bin_count + 1), at_most(edges, bin_count), repeated(1, shape_of(edges))},
+                        {{"combine", "Add"}});
+  // The last edge that each bin has reached.
+  const Term gap = at_most(slice(op("CumSum", {marks, list(edges, {0})}), 0, 0, shape_of(bins)) - 1, bands);
+  const Term low = gather(edges, gap);
+  const Term high = gather(edges, gap + 1);
+  const Term is_between = binary("And", low <= bins, bins < high);
+  const auto slope = [&](Term distance, Term has_band) {
+    return where(binary("And", is_between, has_band), cast(distance, type) / cast(high - low, type), 0);
+  };
+  const Term peaks = slice(edges, 0, 1, -1);
+  const Term peak_bins = at_most(peaks, bin_count - 1);
+  const Term places = concat(
+      {bins * bands + min(gap, bands - 1), bins * bands + max(gap - 1, 0), peak_bins * bands + iota(bands)},
+      0);
+  const Term values = concat(
+      {slope(bins - low, gap < bands), slope(high - bins, gap > 0), cast(equal(peaks, peak_bins), type)}, 0);
+  return reshape(
+      op("ScatterElements", {filled(values, 0, bin_count * bands), places, values}, {{"combine", "Max"}}),
+      {bin_count, bands});
+}
+
 // Triangles between edges that are evenly spaced in mels, which are a multiple of log(1 + hertz / 700).
 Term mel_weight_matrix(NodeContext& node) {
   constexpr double kCornerHertz = 700;
@@ -67,16 +96,11 @@ Term mel_weight_matrix(NodeContext& node) {
   const Term step = (mels(node.input(4)) - lowest) / real(edge_count);
   const Term hertz = (op("Exp", {real(iota(edge_count)) * step + lowest}) - 1) * kCornerHertz;
 
-  // Edges and bins are whole numbers, which float32 holds exactly.
   const DataType type = node.get_type("output_datatype", DataType::kFloat32);
-  const DataType working_type = type == DataType::kFloat64 ? type : DataType::kFloat32;
-  const Term edges = cast(op("Floor", {real(length + 1) * hertz / real(node.input(2))}), working_type);
-  const Term bins = unsqueeze(cast(iota(length / 2 + 1), working_type), {1});
-  const Term center = slice(edges, 0, 1, -1);
-  // A side that has no width takes one of a bin, which leaves the peak alone.
-  const Term left = min(slice(edges, 0, 0, -2), center - 1);
-  const Term right = max(slice(edges, 0, 2, kToEnd), center + 1);
-  return cast(max(min((bins - left) / (center - left), (right - bins) / (right - center)), 0), type);
+  const Term edges = cast(op("Floor", {real(length + 1) * hertz / real(node.input(2))}), DataType::kInt64);
+  return cast(
+      triangles(edges, as_list(length) / 2 + 1, type == DataType::kFloat64 ? type : DataType::kFloat32),
+      type);
 }
 
 constexpr Operator kOperators[] = {

@@ -141,6 +141,27 @@ void band_part(SourceNode& node, std::string_view) {
   node.set_output(where(inside, x, 0));
 }
 
+void inverse(SourceNode& node, std::string_view) {
+  Term x = node.input(0);
+  if (flex_attributes(node).get_bool("adjoint")) x = transpose(x, {iota(rank_of(x) - 2), -1, -2});
+  node.set_output(op("Inverse", {x}));
+}
+
+// The outputs after the first serve training. Otherwise they repeat the statistics.
+void batch_norm(SourceNode& node, std::string_view) {
+  enum Input { kX, kScale, kOffset, kMean, kVariance };
+  constexpr double kUsualEpsilon = 1e-4;
+  const Attributes given = flex_attributes(node);
+  check_channels_last(node, given);
+  if (given.get_int("is_training", 1) != 0)
+    return node.refuse(ErrorCode::kUnsupported, "it is set for training; convert the model for inference");
+  const Term factor =
+      node.input(kScale) * op("Rsqrt", {node.input(kVariance) + given.get_float("epsilon", kUsualEpsilon)});
+  node.set_output((node.input(kX) - node.input(kMean)) * factor + node.input(kOffset), 0);
+  for (int index = 1; index < node.output_count(); ++index)
+    node.set_output(node.input(index % 2 == 1 ? kMean : kVariance), index);
+}
+
 void scatter(SourceNode& node, std::string_view combine) {
   node.set_output(op("ScatterNd", node.inputs(), {{"combine", combine}}));
 }
@@ -189,6 +210,7 @@ constexpr Rule kRules[] = {
     {"FlexDivNoNan", unless_zero, "Div"},
     {"FlexEinsum", einsum},
     {"FlexElu", builtin, "ELU"},
+    {"FlexEnsureShape", direct, "Identity"},
     {"FlexEqual", builtin, "EQUAL"},
     {"FlexErf", direct, "Erf"},
     {"FlexExp", builtin, "EXP"},
@@ -198,6 +220,7 @@ constexpr Rule kRules[] = {
     {"FlexFloor", builtin, "FLOOR"},
     {"FlexFloorDiv", builtin, "FLOOR_DIV"},
     {"FlexFloorMod", builtin, "FLOOR_MOD"},
+    {"FlexFusedBatchNormV3", batch_norm},
     {"FlexGatherNd", builtin, "GATHER_ND"},
     {"FlexGatherV2", gather_slices},
     {"FlexGreater", builtin, "GREATER"},
@@ -221,6 +244,7 @@ constexpr Rule kRules[] = {
     {"FlexMatMul", builtin, "BATCH_MATMUL"},
     {"FlexMatrixBandPart", band_part},
     {"FlexMatrixDeterminant", direct, "Det"},
+    {"FlexMatrixInverse", inverse},
     {"FlexMax", builtin, "REDUCE_MAX"},
     {"FlexMaximum", builtin, "MAXIMUM"},
     {"FlexMean", builtin, "MEAN"},
@@ -266,6 +290,7 @@ constexpr Rule kRules[] = {
     {"FlexSinh", direct, "Sinh"},
     {"FlexSize", formula<element_count>},
     {"FlexSlice", builtin, "SLICE"},
+    {"FlexSnapshot", direct, "Identity"},
     {"FlexSoftmax", builtin, "SOFTMAX"},
     {"FlexSoftplus", direct, "Softplus"},
     {"FlexSoftsign", formula<softsign>},
@@ -294,6 +319,9 @@ constexpr Rule kRules[] = {
     {"FlexTruncateMod", direct, "Mod"},
     {"FlexUnique", builtin, "UNIQUE"},
     {"FlexUnpack", builtin, "UNPACK"},
+    {"FlexUnsortedSegmentMax", builtin, "UNSORTED_SEGMENT_MAX"},
+    {"FlexUnsortedSegmentMin", builtin, "UNSORTED_SEGMENT_MIN"},
+    {"FlexUnsortedSegmentProd", builtin, "UNSORTED_SEGMENT_PROD"},
     {"FlexUnsortedSegmentSum", builtin, "UNSORTED_SEGMENT_SUM"},
     {"FlexWhere", builtin, "WHERE"},
     {"FlexZerosLike", builtin, "ZEROS_LIKE"},

@@ -197,3 +197,10 @@ def test_top_k_breaks_ties_by_position(check, count, largest):
     inputs = {"x": np.round(normal(3, 300) * 4)}
     top = node("TopK", "x k", "y z", largest=largest)
     check(model([top], inputs, "y z", {"k": np.int64([count])}), inputs)
+
+
+@pytest.mark.parametrize(("bands", "length"), [(1, 16), (40, 64), (23, 512)])
+def test_mel_bands_that_are_wide_or_share_bins(check, bands, length):
+    inputs = {"x": np.array(bands)}
+    constants = {"length": np.int64(length), "rate": np.int64(16000), "low": np.float32(300), "high": np.float32(7000)}
+    check(model([node("MelWeightMatrix", "x length rate low high")], inputs, "y", constants), inputs)

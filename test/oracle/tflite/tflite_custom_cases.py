@@ -119,6 +119,16 @@ like_numpy("Roll", np.roll, lambda: [real(4, 5), [-1, 7], [0, -1]])
 like_numpy("Roll", np.roll, lambda: [real(4, 5), given(-7), 1], "by an input")
 like_numpy("MatrixBandPart", lambda x, *_: np.triu(x, -1), lambda: [real(2, 4, 5), 1, -1])
 like_numpy("MatrixDeterminant", np.linalg.det, lambda: [real(2, 3, 3)])
+like_numpy("MatrixInverse", lambda x: np.linalg.inv(x.mT), lambda: [feed(normal(2, 3, 3) + np.eye(3, dtype="f") * 5)], adjoint=True)
+like_numpy("EnsureShape", np.copy, fractions)
+like_numpy("UnsortedSegmentMax", lambda x, *_: [x[1], np.maximum(x[0], x[2])], lambda: [real(3, 4), [1, 0, 1], 2])
+like_numpy(
+    "FusedBatchNormV3",
+    lambda x, scale, offset, mean, variance: (x - mean) / np.sqrt(np.add(variance, 0.5)) * scale + offset,
+    lambda: [real(1, 2, 3, 2), weights(2), weights(2), weights(2), [0.25, 2.0]],
+    epsilon=0.5,
+    is_training=False,
+)
 like_numpy("ResizeNearestNeighbor", lambda x, _: x.repeat(2, 1), lambda: [real(1, 2, 3, 2), [4, 3]])
 like_numpy(
     "ResizeBilinear",

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <mutex>
 
+#include "backend/cpu/kernels/list.h"
+#include "backend/cpu/kernels/vector/block.h"
 #include "backend/cpu/step/loop_nest.h"
 #include "backend/cpu/step/schedule.h"
 #include "backend/cpu/tensor/commands.h"
@@ -80,7 +82,8 @@ RowsFunction combiner(Opcode opcode) {
 // The output is operand 0, and the data or the updates are operand 1.
 constexpr int kIndicesOperand = 2;
 
-// The loops of a Gather or Scatter. Batches run along `line`, and each of their items is a `row`.
+// The loops of a Gather or Scatter. Batches run along `line`, and each of their items is a `row`. The same
+// indices serve again at each place along `repeat`.
 struct IndexingLayout {
   IndexingLayout(const Command& command, int indexed_operand)
       : operands{command.output(), command.inputs[0], command.inputs[Gather::kIndices]},
@@ -91,6 +94,7 @@ struct IndexingLayout {
     index_stride = std::exchange(outer[kIndexed].strides[indexed], 0);
     if (outer[kWithinRow].strides[kIndicesOperand] == 0) row = extract_loop(outer, kWithinRow);
     line = extract_loop(outer, outer.back().size > outer[kIndexed].size ? kWithinRow : kIndexed);
+    if (outer[kB].strides[kIndicesOperand] == 0) repeat = extract_loop(outer, kB);
   }
 
   std::array<View, 3> operands;
@@ -98,6 +102,7 @@ struct IndexingLayout {
   std::vector<Loop> outer;
   Loop line;
   Loop row;
+  Loop repeat;
   int64_t index_stride = 0;
 };
 
@@ -113,16 +118,26 @@ class IndexingStep final : public NestStep {
         coordinate_stride_(layout.operands[kIndicesOperand].stride(kCoordinates) * index_bytes_),
         index_stride_(layout.index_stride),
         line_(layout.line),
-        row_(layout.row) {
+        row_(layout.row),
+        repeat_(layout.repeat) {
     constexpr int64_t kBatchElements = 4096;
     const bool gathers = indexed_ == 1;
     kernel = gathers ? "gather" : "scatter";
     if (!gathers) add_reads(*this, {layout.operands[0]});
-    tiling_ = add_tiles(line_, std::min(kBatch, kBatchElements / row_.size));
-    for (int64_t item = 0; item < tiling_.tile; ++item)
-      walked_offsets_[item] = item * line_.strides[1 - indexed_];
+    const int64_t items = std::clamp<int64_t>(kBatchElements / row_.size, 1, std::min(kBatch, line_.size));
+    repeats_ = add_tiles(repeat_, kBatchElements / (items * row_.size));
+    tiling_ = add_tiles(line_, items);
+    for (int operand = 0; operand < kIndicesOperand; ++operand) {
+      for (int64_t item = 0; item < items; ++item) steps_[operand][item] = item * line_.strides[operand];
+    }
     // Two updates may name one element, and their order counts, so a scatter stays on one thread.
-    split(site.machine(), gathers ? tiling_.tile * (6 + row_.size / 4) : 0);
+    split(site.machine(), gathers ? repeats_.tile * items * (4 + row_.size / 4) : 0);
+
+    constexpr int64_t kWorthVectors = 16;
+    const auto* scatter = site.command.as<Scatter>();
+    if (scatter != nullptr && scatter->combine && layout.operands[0].type == DataType::kFloat32 &&
+        row_.size >= kWorthVectors && row_.strides[0] == sizeof(float) && row_.strides[1] == sizeof(float))
+      combine_floats_ = kernels<ArithmeticKernels>(site.machine()).find(*scatter->combine);
   }
 
   Status run(const RunContext& context) override {
@@ -138,14 +153,17 @@ class IndexingStep final : public NestStep {
 
   // Adds what one coordinate contributes to each offset, and says whether all are in range.
   template <typename Index>
-  bool add_coordinate(const uint8_t* at, int64_t extent, int64_t stride, std::span<int64_t> offsets) {
+  bool add_coordinate(const uint8_t* at, int64_t extent, int64_t stride, const int64_t* so_far,
+                      std::span<int64_t> offsets) {
     const int64_t step = line_.strides[kIndicesOperand];
     for (int64_t& offset : offsets) {
       const int64_t index = *reinterpret_cast<const Index*>(at);
-      const int64_t position = index < 0 ? index + extent : index;
-      if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(extent))
-        return reject({at, index, extent});
-      offset += position * stride;
+      int64_t position = index;
+      if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(extent)) [[unlikely]] {
+        if (index >= 0 || index < -extent) return reject({at, index, extent});
+        position += extent;
+      }
+      offset = *so_far++ + position * stride;
       at += step;
     }
     return true;
@@ -153,20 +171,35 @@ class IndexingStep final : public NestStep {
 
   void run_at(Cursor& cursor, std::byte* /*scratch*/) override {
     int64_t batch[kBatch];
-    const std::span offsets(batch, cursor.count(tiling_));
-    for (int64_t next = 0; int64_t& offset : offsets)
-      offset = std::exchange(next, next + line_.strides[indexed_]);
+    const int64_t count = cursor.count(tiling_);
+    Side sides[] = {{cursor.data[0], steps_[0], row_.strides[0]},
+                    {cursor.data[1], steps_[1], row_.strides[1]}};
     int64_t stride = index_stride_;
     for (int axis = extents_.rank() - 1; axis >= 0; stride *= extents_[axis--]) {
       const uint8_t* at = cursor.data[kIndicesOperand] + axis * coordinate_stride_;
-      if (!(index_bytes_ == sizeof(int32_t) ? add_coordinate<int32_t>(at, extents_[axis], stride, offsets)
-                                            : add_coordinate<int64_t>(at, extents_[axis], stride, offsets)))
+      const int64_t* so_far = std::exchange(sides[indexed_].offsets, batch);
+      const std::span offsets(batch, count);
+      if (!(index_bytes_ == sizeof(int32_t)
+                ? add_coordinate<int32_t>(at, extents_[axis], stride, so_far, offsets)
+                : add_coordinate<int64_t>(at, extents_[axis], stride, so_far, offsets)))
         return;
     }
-    const auto side = [&](int operand) {
-      return Side{cursor.data[operand], operand == indexed_ ? batch : walked_offsets_, row_.strides[operand]};
-    };
-    function_(side(0), side(1), std::ssize(offsets), row_.size);
+    for (int64_t again = 0, repeats = cursor.count(repeats_); again < repeats; ++again) {
+      const auto side = [&](int i) {
+        return Side{sides[i].base + again * repeat_.strides[i], sides[i].offsets, sides[i].stride};
+      };
+      move(side(0), side(1), count);
+    }
+  }
+
+  void move(Side to, Side from, int64_t rows) const {
+    static constexpr BlockOperation kOnFloats{
+        .column_strides = {sizeof(float), sizeof(float), sizeof(float)}};
+    if (combine_floats_ == nullptr) return function_(to, from, rows, row_.size);
+    for (int64_t row = 0; row < rows; ++row) {
+      uint8_t* out = to.base + to.offsets[row];
+      combine_floats_(kOnFloats, {1, row_.size, {out, out, from.base + from.offsets[row]}});
+    }
   }
 
   struct BadIndex {
@@ -184,14 +217,19 @@ class IndexingStep final : public NestStep {
 
   Shape extents_;
   RowsFunction function_;
+  // Takes its place for long rows of floats.
+  BlockKernel combine_floats_ = nullptr;
   int indexed_;
   int64_t index_bytes_;
   int64_t coordinate_stride_;
   int64_t index_stride_;
   Loop line_;
   Loop row_;
+  Loop repeat_;
+  Tiling repeats_;
   Tiling tiling_;
-  int64_t walked_offsets_[kBatch];
+  // How far each item of a batch lies from the first, in the first two operands, before the indices count.
+  int64_t steps_[kIndicesOperand][kBatch];
   std::mutex mutex_;
   BadIndex bad_;
 };

@@ -144,8 +144,9 @@ LINNET_INLINE bool on_unsigned(Opcode opcode, const Run& run) {
   }
 }
 
+// The functions that depend on the sign.
 template <typename T, typename Unsigned>
-LINNET_INLINE bool on_signed(Opcode opcode, const Run& run) {
+LINNET_INLINE bool in_order(Opcode opcode, const Run& run) {
   switch (opcode) {
     using enum Opcode;
     case kMin: return run.zip<T, T>([](T a, T b) { return smaller(a, b); });
@@ -192,8 +193,8 @@ LINNET_INLINE bool on_int64(Opcode opcode, const Run& run) {
 }
 
 // Whether there is a loop for the operation, in which case it has run.
-[[gnu::noinline]] bool apply(const BlockOperation& operation, uint8_t* const (&data)[kBlockOperands],
-                             int64_t rounds) {
+[[gnu::noinline, gnu::hot]] bool apply(const BlockOperation& operation,
+                                       uint8_t* const (&data)[kBlockOperands], int64_t rounds) {
   using enum PlainType;
   const Run run{{data[0], data[1], data[2], data[3]}, rounds};
   const Opcode opcode = operation.function.opcode;
@@ -206,10 +207,13 @@ LINNET_INLINE bool on_int64(Opcode opcode, const Run& run) {
   if (on_bits(opcode, {{data[0], data[1], data[2], data[3]}, rounds * operation.column_strides[0]}))
     return true;
   if (type == kInt64)
-    return on_unsigned<uint64_t>(opcode, run) || on_signed<int64_t, uint64_t>(opcode, run) ||
+    return on_unsigned<uint64_t>(opcode, run) || in_order<int64_t, uint64_t>(opcode, run) ||
            on_int64(opcode, run);
-  return (type >= kInt32 && on_unsigned<uint32_t>(opcode, run)) ||
-         (type == kInt32 && on_signed<int32_t, uint32_t>(opcode, run));
+  if (type == kInt32 || type == kUInt32)
+    return on_unsigned<uint32_t>(opcode, run) || (type == kInt32 && in_order<int32_t, uint32_t>(opcode, run));
+  // Bytes cannot be shifted in vectors.
+  if (type > kUInt8 || opcode == Opcode::kShiftLeft || opcode == Opcode::kShiftRight) return false;
+  return on_unsigned<uint8_t>(opcode, run) || (type == kUInt8 && in_order<uint8_t, uint8_t>(opcode, run));
 }
 
 bool can_run(const BlockOperation& operation) { return apply(operation, {}, 0); }
