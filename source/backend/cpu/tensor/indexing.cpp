@@ -18,17 +18,8 @@ namespace {
 // Data is [a, b, n or j, i], and indices have a fifth axis for the coordinates.
 enum Axis { kA, kB, kIndexed, kWithinRow, kCoordinates };
 
-// The source or the destination of a batch of rows. Offsets and the stride within a row count bytes.
-struct Side {
-  uint8_t* base;
-  const int64_t* offsets;
-  int64_t stride;
-};
-
-using RowsFunction = void (*)(Side to, Side from, int64_t rows, int64_t length);
-
 template <size_t kBytes>
-void move_rows(Side to, Side from, int64_t rows, int64_t length) {
+void move_rows(IndexedRows to, IndexedRows from, int64_t rows, int64_t length) {
   if (length == 1) {
     for (int64_t row = 0; row < rows; ++row)
       std::memcpy(to.base + to.offsets[row], from.base + from.offsets[row], kBytes);
@@ -56,7 +47,7 @@ RowsFunction mover(DataType type) {
 
 // `Wrapping` is T, or its unsigned form.
 template <typename T, typename Wrapping, Opcode kOpcode>
-void combine_rows(Side to, Side from, int64_t rows, int64_t length) {
+void combine_rows(IndexedRows to, IndexedRows from, int64_t rows, int64_t length) {
   for (int64_t row = 0; row < rows; ++row) {
     uint8_t* out = to.base + to.offsets[row];
     const uint8_t* in = from.base + from.offsets[row];
@@ -132,12 +123,6 @@ class IndexingStep final : public NestStep {
     }
     // Two updates may name one element, and their order counts, so a scatter stays on one thread.
     split(site.machine(), gathers ? repeats_.tile * items * (4 + row_.size / 4) : 0);
-
-    constexpr int64_t kWorthVectors = 16;
-    const auto* scatter = site.command.as<Scatter>();
-    if (scatter != nullptr && scatter->combine && layout.operands[0].type == DataType::kFloat32 &&
-        row_.size >= kWorthVectors && row_.strides[0] == sizeof(float) && row_.strides[1] == sizeof(float))
-      combine_floats_ = kernels<ArithmeticKernels>(site.machine()).find(*scatter->combine);
   }
 
   Status run(const RunContext& context) override {
@@ -172,8 +157,8 @@ class IndexingStep final : public NestStep {
   void run_at(Cursor& cursor, std::byte* /*scratch*/) override {
     int64_t batch[kBatch];
     const int64_t count = cursor.count(tiling_);
-    Side sides[] = {{cursor.data[0], steps_[0], row_.strides[0]},
-                    {cursor.data[1], steps_[1], row_.strides[1]}};
+    IndexedRows sides[] = {{cursor.data[0], steps_[0], row_.strides[0]},
+                           {cursor.data[1], steps_[1], row_.strides[1]}};
     int64_t stride = index_stride_;
     for (int axis = extents_.rank() - 1; axis >= 0; stride *= extents_[axis--]) {
       const uint8_t* at = cursor.data[kIndicesOperand] + axis * coordinate_stride_;
@@ -186,19 +171,9 @@ class IndexingStep final : public NestStep {
     }
     for (int64_t again = 0, repeats = cursor.count(repeats_); again < repeats; ++again) {
       const auto side = [&](int i) {
-        return Side{sides[i].base + again * repeat_.strides[i], sides[i].offsets, sides[i].stride};
+        return IndexedRows{sides[i].base + again * repeat_.strides[i], sides[i].offsets, sides[i].stride};
       };
-      move(side(0), side(1), count);
-    }
-  }
-
-  void move(Side to, Side from, int64_t rows) const {
-    static constexpr BlockOperation kOnFloats{
-        .column_strides = {sizeof(float), sizeof(float), sizeof(float)}};
-    if (combine_floats_ == nullptr) return function_(to, from, rows, row_.size);
-    for (int64_t row = 0; row < rows; ++row) {
-      uint8_t* out = to.base + to.offsets[row];
-      combine_floats_(kOnFloats, {1, row_.size, {out, out, from.base + from.offsets[row]}});
+      function_(side(0), side(1), count, row_.size);
     }
   }
 
@@ -217,8 +192,6 @@ class IndexingStep final : public NestStep {
 
   Shape extents_;
   RowsFunction function_;
-  // Takes its place for long rows of floats.
-  BlockKernel combine_floats_ = nullptr;
   int indexed_;
   int64_t index_bytes_;
   int64_t coordinate_stride_;
@@ -264,8 +237,12 @@ Status add_scatter(const Site& site) {
   if (scatter.combine && type == DataType::kFloat32) function = combiner<float, float>(*scatter.combine);
   if (scatter.combine && type == DataType::kInt32) function = combiner<int32_t, uint32_t>(*scatter.combine);
   if (scatter.combine && type == DataType::kInt64) function = combiner<int64_t, uint64_t>(*scatter.combine);
-  return site.add(
-      std::make_unique<IndexingStep>(site, IndexingLayout(command, 0), scatter.extents, function));
+  const IndexingLayout layout(command, 0);
+  const bool consecutive = layout.row.size == 1 ||
+                           (layout.row.strides[0] == sizeof(float) && layout.row.strides[1] == sizeof(float));
+  if (scatter.combine == Opcode::kAdd && type == DataType::kFloat32 && consecutive)
+    function = kernels<ElementwiseKernels>(site.machine()).add_rows;
+  return site.add(std::make_unique<IndexingStep>(site, layout, scatter.extents, function));
 }
 
 }  // namespace linnet::cpu

@@ -33,6 +33,15 @@ struct Block {
 
 using BlockKernel = void (*)(const BlockOperation& operation, const Block& block);
 
+// The source or the destination of a batch of rows. Offsets and the stride within a row count bytes.
+struct IndexedRows {
+  uint8_t* base;
+  const int64_t* offsets;
+  int64_t stride;
+};
+
+using RowsFunction = void (*)(IndexedRows to, IndexedRows from, int64_t rows, int64_t length);
+
 // Arrays are indexed by the logarithm of an element's bytes.
 struct MoveKernels {
   static constexpr int kSizes = 4;
@@ -65,6 +74,8 @@ struct ElementwiseKernels {
   BlockKernel to_int8;
   BlockKernel from_uint8;
   BlockKernel to_uint8;
+  // Adds rows of consecutive floats to others, in order.
+  RowsFunction add_rows;
 };
 
 }  // namespace linnet::cpu

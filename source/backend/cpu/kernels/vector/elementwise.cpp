@@ -101,6 +101,24 @@ void quantize(const BlockOperation& operation, const Block& block) {
   });
 }
 
+void add_rows(IndexedRows to, IndexedRows from, int64_t rows, int64_t length) {
+  const auto out = [&](int64_t row) { return reinterpret_cast<float*>(to.base + to.offsets[row]); };
+  const auto in = [&](int64_t row) { return reinterpret_cast<const float*>(from.base + from.offsets[row]); };
+  if (length == 1) {
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < rows; ++row) *out(row) += *in(row);
+    return;
+  }
+  const int rest = static_cast<int>(length % kLanes);
+  for (int64_t row = 0; row < rows; ++row) {
+    float* sums = out(row);
+    const float* terms = in(row);
+    for (int64_t left = length / kLanes; left > 0; --left, sums += kLanes, terms += kLanes)
+      store(sums, load(sums) + load(terms));
+    if (rest != 0) store_partial(sums, load_partial(sums, rest) + load_partial(terms, rest), rest);
+  }
+}
+
 }  // namespace
 
 LINNET_DEFINE_KERNELS(ElementwiseKernels){
@@ -111,6 +129,7 @@ LINNET_DEFINE_KERNELS(ElementwiseKernels){
     .to_int8 = quantize<INT8_MIN, INT8_MAX>,
     .from_uint8 = dequantize<Bytes>,
     .to_uint8 = quantize<0, UINT8_MAX>,
+    .add_rows = add_rows,
 };
 
 }  // namespace linnet::cpu
