@@ -18,9 +18,10 @@ LINNET_INLINE int64_t factor_count(const PanelShape& shape) {
   return shape.terms == PanelShape::kSteps ? 2 * (shape.pitch / kStepsPerFactor) : 0;
 }
 
-// Where the parts of a ribbon lie, in bytes, for weights of so many bits.
-template <int kBits>
+// Where the parts of a ribbon lie, in bytes. If the format says kOverruns, a vector of room ends it.
+template <typename Format>
 struct Ribbon {
+  static constexpr int kBits = Format::kBits;
   static constexpr bool kScaled = kBits < 16;
   static constexpr int kOctetBytes = kOctet * kLanes * kBits / 8;
   static constexpr int64_t kTerms = sizeof(Vec);
@@ -32,7 +33,8 @@ struct Ribbon {
         block_bytes(kScaled ? term_bytes * (shape.has_zero_points || shape.has_offsets ? 2 : 1) : 0),
         factors(kTerms + shape.blocks * block_bytes),
         weights(rounded_up<sizeof(Vec)>(factors + factor_count(shape) * kHalfBytes)),
-        bytes(weights + shape.pitch / kOctet * kOctetBytes) {}
+        bytes(weights + shape.pitch / kOctet * kOctetBytes +
+              (requires { Format::kOverruns; } ? sizeof(Vec) : 0)) {}
 
   // `terms` is where a block's start. They must not be steps.
   LINNET_INLINE Vec scales(const uint8_t* terms) const {
@@ -64,13 +66,13 @@ struct Ribbon {
 //
 // A core reads memory much faster from several distant places than from one. So a kernel that waits for its
 // weights cuts the ribbons into kCount streams, and takes one ribbon of each at a time.
-template <int kBits, int kCount>
-struct Ribbons : Ribbon<kBits> {
+template <typename Format, int kCount>
+struct Ribbons : Ribbon<Format> {
   LINNET_INLINE static int stream_length(const Product& product) {
     return (product.channels - 1) / (kCount * kLanes) + 1;
   }
 
-  LINNET_INLINE Ribbons(const Product& product, int first, int apart) : Ribbon<kBits>(*product.shape) {
+  LINNET_INLINE Ribbons(const Product& product, int first, int apart) : Ribbon<Format>(*product.shape) {
     LINNET_UNROLL
     for (int v = 0; v < kCount; ++v) {
       starts[v] = static_cast<const uint8_t*>(product.weights) +
@@ -97,9 +99,10 @@ inline int64_t ribbon_spare_bytes(const PanelShape& shape) {
 }
 
 // Packs the terms of `count` filters from `first` on.
-[[gnu::noinline]] inline void pack_terms(const Packing& packing, int64_t first, int count, uint8_t* ribbon) {
+template <typename Format>
+[[gnu::noinline]] void pack_terms(const Packing& packing, int64_t first, int count, uint8_t* ribbon) {
   const PanelShape shape = packing.shape;
-  const Ribbon<8> layout(shape);
+  const Ribbon<Format> layout(shape);
   auto* const terms = reinterpret_cast<float*>(packing.spare + stored_bytes(shape));
   if (count < kLanes) __builtin_memset(terms, 0, ribbon_spare_bytes(shape) - stored_bytes(shape));
 #pragma GCC unroll 1
@@ -121,7 +124,7 @@ inline int64_t ribbon_spare_bytes(const PanelShape& shape) {
 // FilterReader gives them, in their lane of a bunch.
 template <typename Format>
 void pack_ribbons(const Packing& packing) {
-  using Layout = Ribbon<Format::kBits>;
+  using Layout = Ribbon<Format>;
   constexpr int kStoredBytes = Layout::kScaled ? 1 : 2;
   const Layout layout(packing.shape);
   const FilterReader& filters = packing.filters;
@@ -130,18 +133,17 @@ void pack_ribbons(const Packing& packing) {
     const int64_t first = packing.panel.first_channel + channel;
     const auto count = static_cast<int>(smaller<int64_t>(kLanes, packing.panel.channels - channel));
     __builtin_memset(ribbon, 0, layout.bytes);
-    if (Layout::kScaled) pack_terms(packing, first, count, ribbon);
+    if (Layout::kScaled) pack_terms<Format>(packing, first, count, ribbon);
     __builtin_memset(packing.spare, 0, stored_bytes(packing.shape));
 #pragma GCC unroll 1
     for (int lane = 0; lane < count; ++lane) {
       reinterpret_cast<float*>(ribbon)[lane] = static_cast<float>(filters.bias(first + lane));
       filters.read_stored(packing.set, first + lane, packing.spare);
-      const uint8_t* stored = packing.spare;
+      const int64_t octets = packing.shape.pitch / kOctet;
 #pragma GCC unroll 1
-      for (uint8_t* bunch = ribbon + layout.weights; bunch != ribbon + layout.bytes;
-           bunch += Format::kBunch / kOctet * Layout::kOctetBytes) {
-        Format::store_bunch(stored, bunch, lane);
-        stored += Format::kBunch * kStoredBytes;
+      for (int64_t octet = 0; octet < octets; octet += Format::kBunch / kOctet) {
+        Format::store_bunch(packing.spare + octet * kOctet * kStoredBytes,
+                            ribbon + layout.weights + octet * Layout::kOctetBytes, lane);
       }
     }
   }
@@ -151,7 +153,7 @@ template <typename Format>
 constexpr PanelFormat ribbon_format(int most_vectors, decltype(PanelFormat::widen) widen = nullptr) {
   return {.lanes = kLanes,
           .most_vectors = most_vectors,
-          .column_bytes = [](const PanelShape& shape) { return Ribbon<Format::kBits>(shape).bytes / kLanes; },
+          .column_bytes = [](const PanelShape& shape) { return Ribbon<Format>(shape).bytes / kLanes; },
           .spare_bytes = ribbon_spare_bytes,
           .pack = pack_ribbons<Format>,
           .widen = widen};
@@ -163,20 +165,6 @@ LINNET_INLINE uint64_t unsigned_octet(const uint8_t* stored) {
   constexpr uint64_t kEachByte = UINT64_MAX / UINT8_MAX;
   return (read_unaligned<uint64_t>(stored) ^ kEachByte << (kBits - 1)) & ((1U << kBits) - 1) * kEachByte;
 }
-
-// An octet of 4-bit weights is a word for each lane. They are stored plus kOffset, so that none is negative,
-// and byte i has weight i in its low half and weight i + 4 in its high one.
-struct NibbleOctets {
-  static constexpr int kBits = 4;
-  static constexpr int kOffset = 8;
-  static constexpr int kBunch = kOctet;
-
-  static void store_bunch(const uint8_t* stored, uint8_t* octet, int lane) {
-    const uint64_t nibbles = unsigned_octet<kBits>(stored);
-    write_unaligned(octet + lane * sizeof(uint32_t),
-                    static_cast<uint32_t>(nibbles | nibbles >> (32 - kBits)));
-  }
-};
 
 }  // namespace
 }  // namespace linnet::cpu

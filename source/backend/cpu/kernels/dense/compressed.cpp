@@ -10,14 +10,13 @@
 namespace linnet::cpu {
 namespace {
 
-// Each format gives the weights of an octet in kOctet turns. A turn has the weights of input row(turn), times
-// gain(turn), and `state` carries whatever the format wants to the next.
+// Each format gives the weights of an octet in kOctet turns, times kGain. `state` carries whatever the format
+// wants from one turn to the next.
 template <typename Stored>
 struct PlainOctets {
   static constexpr int kBits = 8 * sizeof(Stored);
   static constexpr int kBunch = kOctet;
-  static constexpr int row(int turn) { return turn; }
-  static constexpr float gain(int /*turn*/) { return 1; }
+  static constexpr float kGain = 1;
 
   static void store_bunch(const uint8_t* stored, uint8_t* octet, int lane) {
     for (int k = 0; k < kOctet; ++k)
@@ -51,61 +50,52 @@ struct BFloats : Halves {
   }
 };
 
-// A nibble is masked where it lies in half a word. Under the exponent of 2^23 it is a float already.
-struct Nibbles : NibbleOctets {
-  static constexpr int kPerHalf = 4;
-  static constexpr int row(int turn) { return turn / 2 + turn % 2 * kPerHalf; }
-  static constexpr float gain(int turn) { return static_cast<float>(1 << (turn % kPerHalf * kBits)); }
+// One instruction makes the lowest or the highest nibble of a word a signed number by itself, at the top of
+// the word. So an octet is read four times, each a byte further on, and its weights lie where the words of
+// those reads begin and end.
+struct Nibbles {
+  static constexpr int kBits = 4;
+  static constexpr int kBunch = kOctet;
+  static constexpr int kShift = 32 - kBits;
+  static constexpr float kGain = 1 << kShift;
+  static constexpr bool kOverruns = true;
+
+  static void store_bunch(const uint8_t* stored, uint8_t* octet, int lane) {
+    uint8_t* word = octet + lane * sizeof(uint32_t);
+    for (int turn = 0; turn < kOctet; turn += 2, ++word) {
+      word[0] |= stored[turn] & 0xf;
+      word[sizeof(uint32_t) - 1] |= stored[turn + 1] << kBits;
+    }
+  }
 
   LINNET_INLINE static Vec read(const uint8_t* octet, int turn, UintVec& state) {
-    constexpr float kBase = 0x1p23f;
-    constexpr auto kExponent = __builtin_bit_cast(uint32_t, kBase);
-    if (turn % kPerHalf == 0) {
-      const auto words = __builtin_bit_cast(UintVec, load(reinterpret_cast<const float*>(octet)));
-      // Hidden, or GCC would set it again after each mask.
-      uint32_t exponent = kExponent;
-      keep_in_register(exponent);
-      state = words >> (turn * kBits) | exponent;
-    }
-    const UintVec masked = state & (kExponent | 0xfU << (turn % kPerHalf * kBits));
-    return __builtin_bit_cast(Vec, masked) - (kBase + kOffset * gain(turn));
+    if (turn % 2 == 0) state = read_unaligned<UintVec>(octet + turn / 2);
+    const UintVec top = turn % 2 == 0 ? state << kShift : state & 0xfU << kShift;
+    return to_float(__builtin_bit_cast(IntVec, top));
   }
 };
 
 int64_t row_floats(const PanelShape& shape) { return shape.pitch + kOctet + kLanes; }
 
-// A staged row is the inputs one after another, each divided by its gain, and then zeros.
+// A staged row is the inputs one after another, divided by the gain, and then zeros.
 template <typename Format>
 void convert(const Product& product, float* rows) {
-  struct Factors {
-    constexpr Factors() {
-      for (int i = 0; i < kOctet + kLanes; ++i) {
-        for (int turn = 0; turn < kOctet; ++turn) {
-          if (Format::row(turn) == i % kOctet) from[i] = 1 / Format::gain(turn);
-        }
-      }
-    }
-    float from[kOctet + kLanes]{};
-  };
-  static constexpr Factors kFactors;
   for_each_row(product, rows, row_floats(*product.shape), [&](const float* pixel, float* row) {
     gather_inputs(product, pixel,
-                  [&](int64_t k, Vec inputs) { store(row + k, inputs * load(kFactors.from + k % kOctet)); });
+                  [&](int64_t k, Vec inputs) { store(row + k, inputs * (1 / Format::kGain)); });
     for (int k = 0; k < kOctet; k += kLanes) store(row + product.shape->depth + k, Vec{});
   });
 }
 
 // Even and odd turns have sums of their own, to hide their latency.
 constexpr int kChains = 2;
-// With 16 registers, the masks of nibbles leave room for only two.
-template <typename Format>
-constexpr int kRibbonsAtOnce = kRegisters > 16 || Format::kBits > 4 ? 3 : 2;
+constexpr int kRibbons = 3;
 
 // One row times kRibbons ribbons.
-template <typename Format, bool kZeroPoints, int kRibbons>
+template <typename Format, bool kZeroPoints>
 LINNET_INLINE void multiply_ribbons(const PanelShape& shape, const float* inputs,
-                                    const Ribbons<Format::kBits, kRibbons>& layout, Vec (&totals)[kRibbons]) {
-  using Layout = Ribbon<Format::kBits>;
+                                    const Ribbons<Format, kRibbons>& layout, Vec (&totals)[kRibbons]) {
+  using Layout = Ribbon<Format>;
   const auto& ribbons = layout.starts;
   const float* const end = inputs + shape.pitch;
   for (int64_t terms = Layout::kTerms, octet = layout.weights; inputs != end; terms += layout.block_bytes) {
@@ -118,13 +108,13 @@ LINNET_INLINE void multiply_ribbons(const PanelShape& shape, const float* inputs
       UintVec states[kRibbons];
       LINNET_UNROLL
       for (int turn = 0; turn < kOctet; ++turn) {
-        const Vec input = splat(inputs[Format::row(turn)]);
+        const Vec input = splat(inputs[turn]);
         const int byte = turn * Layout::kOctetBytes / kOctet;
         LINNET_UNROLL
         for (int s = 0; s < kRibbons; ++s) {
           if (byte % kCacheLineBytes == 0) layout.fetch_ahead(s, octet + byte);
           Vec weights = Format::read(ribbons[s] + octet, turn, states[s]);
-          if constexpr (kZeroPoints) weights = mul_add(zero_points[s], splat(-Format::gain(turn)), weights);
+          if constexpr (kZeroPoints) weights = mul_add(zero_points[s], splat(-Format::kGain), weights);
           accumulate(sums[turn % kChains][s], weights, input);
         }
       }
@@ -140,16 +130,15 @@ LINNET_INLINE void multiply_ribbons(const PanelShape& shape, const float* inputs
 
 template <typename Format>
 void multiply(const Product& product) {
-  constexpr int kRibbons = kRibbonsAtOnce<Format>;
   const PanelShape shape = *product.shape;
-  const int apart = Ribbons<Format::kBits, kRibbons>::stream_length(product);
+  const int apart = Ribbons<Format, kRibbons>::stream_length(product);
   for (int first = 0; first < apart; ++first) {
-    const Ribbons<Format::kBits, kRibbons> ribbons(product, first, apart);
+    const Ribbons<Format, kRibbons> ribbons(product, first, apart);
     for (int64_t pixel = 0; pixel < product.pixels; ++pixel) {
       const float* inputs = product.floats() + pixel * product.input_stride;
       Vec totals[kRibbons];
       for (int s = 0; s < kRibbons; ++s) totals[s] = load(reinterpret_cast<const float*>(ribbons.starts[s]));
-      if (Ribbon<Format::kBits>::kScaled && shape.has_zero_points) {
+      if (Ribbon<Format>::kScaled && shape.has_zero_points) {
         multiply_ribbons<Format, true>(shape, inputs, ribbons, totals);
       } else {
         multiply_ribbons<Format, false>(shape, inputs, ribbons, totals);
@@ -163,10 +152,10 @@ void multiply(const Product& product) {
 
 // Widens `count` inputs of one ribbon that share their terms.
 template <typename Format, bool kZeroPoints>
-LINNET_INLINE void widen_octets(const Ribbon<Format::kBits>& layout, const uint8_t* terms,
-                                const uint8_t* octet, int64_t count, int64_t width, float* rows) {
-  using Layout = Ribbon<Format::kBits>;
-  const Vec scales = Layout::kScaled ? layout.scales(terms) : Vec{};
+LINNET_INLINE void widen_octets(const Ribbon<Format>& layout, const uint8_t* terms, const uint8_t* octet,
+                                int64_t count, int64_t width, float* rows) {
+  using Layout = Ribbon<Format>;
+  const Vec scales = Layout::kScaled ? layout.scales(terms) * (1 / Format::kGain) : Vec{};
   const Vec zero_points = kZeroPoints ? layout.zero_points(terms) : Vec{};
   for (; count > 0; count -= kOctet, octet += Layout::kOctetBytes, rows += kOctet * width) {
     UintVec state;
@@ -175,9 +164,9 @@ LINNET_INLINE void widen_octets(const Ribbon<Format::kBits>& layout, const uint8
       const int byte = turn * Layout::kOctetBytes / kOctet;
       if (byte % kCacheLineBytes == 0) __builtin_prefetch(octet + byte + 4 * kCacheLineBytes);
       Vec weights = Format::read(octet, turn, state);
-      if constexpr (kZeroPoints) weights = mul_add(zero_points, splat(-Format::gain(turn)), weights);
-      if constexpr (Layout::kScaled) weights *= scales * (1 / Format::gain(turn));
-      store(rows + Format::row(turn) * width, weights);
+      if constexpr (kZeroPoints) weights = mul_add(zero_points, splat(-Format::kGain), weights);
+      if constexpr (Layout::kScaled) weights *= scales;
+      store(rows + turn * width, weights);
     }
   }
 }
@@ -186,7 +175,7 @@ LINNET_INLINE void widen_octets(const Ribbon<Format::kBits>& layout, const uint8
 template <typename Format>
 void widen(const uint8_t* panel, const PanelShape& given, int64_t width, int64_t first, int64_t end,
            float* rows) {
-  using Layout = Ribbon<Format::kBits>;
+  using Layout = Ribbon<Format>;
   constexpr int64_t kMostRows = 64;
   const PanelShape shape = given;
   const Layout layout(shape);

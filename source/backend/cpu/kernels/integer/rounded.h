@@ -31,7 +31,7 @@ class PackedPanel {
  public:
   static constexpr int kBunch = Format::kBunch;
   static constexpr int kVectors = kCount;
-  using Layout = Ribbons<Format::kBits, kCount>;
+  using Layout = Ribbons<Format, kCount>;
 
   LINNET_INLINE PackedPanel(const Product& product, int first, int apart) : ribbons_(product, first, apart) {}
 

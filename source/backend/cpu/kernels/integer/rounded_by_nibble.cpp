@@ -5,7 +5,16 @@
 namespace linnet::cpu {
 namespace {
 
-struct NibbleQuads : NibbleOctets {
+struct NibbleQuads {
+  static constexpr int kBits = 4;
+  static constexpr int kBunch = kOctet;
+  static constexpr int kOffset = 8;
+
+  static void store_bunch(const uint8_t* stored, uint8_t* bunch, int lane) {
+    const uint64_t nibbles = unsigned_octet<kBits>(stored);
+    write_unaligned(bunch + lane * kQuad, static_cast<uint32_t>(nibbles | nibbles >> (32 - kBits)));
+  }
+
   LINNET_INLINE static Bytes quad(const uint8_t* bunch, int index) {
     return shifted_bits(bunch, -index * kBits, 0xf);
   }
