@@ -104,7 +104,9 @@ class DecoderBuilder {
     LINNET_TRY(draft_.builder().take_status());
     LINNET_TRY(weights_.check_all_used());
 
-    module_.graphs.push_back(std::move(draft_.builder().graph()));
+    Graph& graph = module_.graphs.emplace_back(std::move(draft_.builder().graph()));
+    graph.values.shrink_to_fit();
+    graph.nodes.shrink_to_fit();
     module_.metadata.push_back({"architecture", std::string(decoder_.architecture->name)});
     module_.metadata.push_back({"context_length", std::to_string(decoder_.context_length)});
     return std::move(module_);
@@ -120,6 +122,16 @@ class DecoderBuilder {
   std::string weight_of(std::string_view part) const { return message("{}{}.weight", prefix_, part); }
   void name_nodes(std::string_view part) { draft_.set_node_name(prefix_ + std::string(part)); }
   static int64_t rows_of(Term matrix) { return (*matrix.value().shape)[0]; }
+
+  // Layers share their lists of sizes and axes, which would otherwise be a third of the graph's values.
+  Term shared(const std::vector<int64_t>& list) {
+    const auto [entry, is_new] = lists_.try_emplace(list);
+    if (is_new) entry->second = draft_.integers(list);
+    return entry->second;
+  }
+
+  // [tokens, heads, head size]
+  Term as_heads(Term x, int64_t heads) { return reshape(x, {shared({-1, heads, decoder_.head_size})}); }
 
   Term embed(Term table) {
     name_nodes(names_.embedding);
@@ -149,10 +161,8 @@ class DecoderBuilder {
     return multiply(x, part, matrix(part, outputs, inputs));
   }
 
-  // [tokens, heads, head size]
   Term project_heads(Term x, std::string_view part, int64_t heads) {
-    return reshape(project(x, part, decoder_.width, heads * decoder_.head_size),
-                   {-1, heads, decoder_.head_size});
+    return project(x, part, decoder_.width, heads * decoder_.head_size);
   }
 
   Turns turns_of(const Rotation& rotation) {
@@ -168,19 +178,19 @@ class DecoderBuilder {
 
   // The result has the channels of a pair half a head apart, however `x` has them. Scores do not depend on
   // their order.
-  Term rotate(Term x, int64_t heads, const Turns& turns) const {
+  Term rotate(Term x, int64_t heads, const Turns& turns) {
     const int64_t pairs = decoder_.head_size / 2;
     if (decoder_.pairs_neighbours)
-      x = reshape(transpose(reshape(x, {-1, heads, pairs, 2}), {0, 1, 3, 2}), {-1, heads, 2 * pairs});
-    x = reshape(x, {-1, heads, 2, pairs});
-    const Term partners = slice(x, 2, -1, kToStart, -1);
-    return reshape(x * turns.cosines + partners * turns.sines, {-1, heads, 2 * pairs});
+      x = as_heads(transpose(reshape(x, {shared({-1, pairs, 2})}), {shared({0, 2, 1})}), heads);
+    x = reshape(x, {shared({-1, heads, 2, pairs})});
+    const Term partners = op("Slice", {x, shared({-1}), shared({kToStart}), shared({2}), shared({-1})});
+    return as_heads(x * turns.cosines + partners * turns.sines, heads);
   }
 
   Term rotated_heads(Term x, std::string_view part, std::string_view norm_part, int64_t heads,
                      const Turns& turns) {
     x = project_heads(x, part, heads);
-    if (decoder_.architecture->norms_heads) x = norm(x, norm_part, decoder_.head_size);
+    if (decoder_.architecture->norms_heads) x = norm(as_heads(x, heads), norm_part, decoder_.head_size);
     return rotate(x, heads, turns);
   }
 
@@ -197,10 +207,10 @@ class DecoderBuilder {
     Term x = norm(residual, names_.attention_norm, decoder_.width);
     const Term query = rotated_heads(x, names_.query, names_.query_norm, decoder_.heads, *turns);
     const Term key = rotated_heads(x, names_.key, names_.key_norm, decoder_.key_heads, *turns);
-    const Term value = project_heads(x, names_.value, decoder_.key_heads);
+    const Term value = as_heads(project_heads(x, names_.value, decoder_.key_heads), decoder_.key_heads);
 
     name_nodes("attention");
-    const auto swapped = [](Term heads) { return transpose(heads, {1, 0, 2}); };
+    const auto swapped = [&](Term heads) { return transpose(heads, {shared({1, 0, 2})}); };
     x = op("CachedAttention", {swapped(query), swapped(key), swapped(value), position_, capacity_},
            {{"keys", add_cache(names_.key)},
             {"values", add_cache(names_.value)},
@@ -208,7 +218,7 @@ class DecoderBuilder {
             {"scale", decoder_.attention_scale},
             {"window", window}});
     const int64_t channels = decoder_.heads * decoder_.head_size;
-    x = reshape(swapped(x), {-1, channels});
+    x = reshape(swapped(x), {shared({-1, channels})});
     if (wanted_rows) {
       x = gather(x, wanted_rows);
       residual = gather(residual, wanted_rows);
@@ -253,6 +263,7 @@ class DecoderBuilder {
   Weights weights_;
   // Of the names in the layer that is being built.
   std::string prefix_;
+  std::map<std::vector<int64_t>, Term> lists_;
   Term tokens_;
   Term position_;
   Term capacity_;

@@ -81,7 +81,7 @@ std::vector<int64_t> read_windows(Settings& settings, const Architecture& archit
   if (architecture.window_period == 0 && !settings.flag("use_sliding_window", false))
     return std::vector<int64_t>(layers);
   std::vector<int64_t> windows(layers, settings.size("sliding_window", kUsualWindow));
-  const std::span<const std::string> kinds = settings.texts("layer_types");
+  const std::span<const std::string_view> kinds = settings.texts("layer_types");
   if (kinds.empty() && architecture.window_period != 0)
     return periodic_windows(layers, windows[0],
                             settings.size("sliding_window_pattern", architecture.window_period));

@@ -40,10 +40,10 @@ class HeaderReader {
     return value;
   }
 
-  Result<std::string> read_text() {
+  Result<std::string_view> read_text() {
     LINNET_ASSIGN(const uint64_t size, read<uint64_t>());
     LINNET_ASSIGN(const std::span<const std::byte> bytes, take(size));
-    return std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   }
 
   Result<Setting> read_setting() {
@@ -61,7 +61,7 @@ class HeaderReader {
     return type == kText ? read_texts(count) : read_numbers(*kNumberTypes[type], count);
   }
 
-  Result<GgufFile::Tensor> read_tensor(std::string name) {
+  Result<GgufFile::Tensor> read_tensor(std::string_view name) {
     LINNET_ASSIGN(const uint32_t rank, read<uint32_t>());
     if (rank > kMostAxes)
       return fail(ErrorCode::kInvalidModel, "it has {} axes, but the most is {}", rank, kMostAxes);
@@ -69,7 +69,7 @@ class HeaderReader {
     for (uint32_t axis = rank; axis > 0; --axis) {
       LINNET_ASSIGN(sizes[axis - 1], read<int64_t>());
     }
-    GgufFile::Tensor tensor{std::move(name), Shape(std::span(sizes, rank))};
+    GgufFile::Tensor tensor{std::string(name), Shape(std::span(sizes, rank))};
     if (!tensor.shape.valid()) return fail(ErrorCode::kInvalidModel, "no tensor can be {}", tensor.shape);
     LINNET_ASSIGN(tensor.type, read<uint32_t>());
     LINNET_ASSIGN(tensor.offset, read<uint64_t>());
@@ -86,7 +86,7 @@ class HeaderReader {
     if (count > rest_.size() / sizeof(uint64_t)) return cut_short();
     Setting setting;
     setting.texts.resize(count);
-    for (std::string& text : setting.texts) {
+    for (std::string_view& text : setting.texts) {
       LINNET_ASSIGN(text, read_text());
     }
     return setting;
@@ -116,24 +116,24 @@ Status check_version(uint32_t version) {
   return fail(ErrorCode::kUnsupported, "this is version {} of GGUF, but Linnet reads 2 and 3", version);
 }
 
-Result<Settings> read_settings(HeaderReader& reader, uint64_t count) {
+Result<Settings::Entries> read_settings(HeaderReader& reader, uint64_t count) {
   if (count > kMostSettings)
     return fail(ErrorCode::kInvalidModel, "the file has more than {} settings", kMostSettings);
   Settings::Entries entries;
   for (uint64_t i = 0; i < count; ++i) {
-    LINNET_ASSIGN(const std::string key, reader.read_text());
+    LINNET_ASSIGN(const std::string_view key, reader.read_text());
     Result<Setting> setting = reader.read_setting();
     if (!setting) return at(message("the setting {}", Quoted{key}), setting.error());
     if (!entries.emplace(key, *std::move(setting)).second)
       return fail(ErrorCode::kInvalidModel, "the setting {} occurs twice", Quoted{key});
   }
-  return Settings(std::move(entries));
+  return entries;
 }
 
 Status read_tensors(HeaderReader& reader, uint64_t count, std::vector<GgufFile::Tensor>& tensors) {
   LINNET_TRY(check_tensor_count(count));
   for (uint64_t i = 0; i < count; ++i) {
-    LINNET_ASSIGN(const std::string name, reader.read_text());
+    LINNET_ASSIGN(const std::string_view name, reader.read_text());
     Result<GgufFile::Tensor> tensor = reader.read_tensor(name);
     if (!tensor) return at_tensor(name, tensor.error());
     tensors.push_back(*std::move(tensor));
@@ -155,8 +155,8 @@ Result<GgufFile> read_gguf(const SharedBytes& file) {
   if (std::string_view(start.magic, sizeof start.magic) != "GGUF")
     return fail(ErrorCode::kInvalidModel, "it is not a GGUF file");
   LINNET_TRY(check_version(start.version));
-  GgufFile gguf;
-  LINNET_ASSIGN(gguf.settings, read_settings(reader, start.settings));
+  LINNET_ASSIGN(Settings::Entries entries, read_settings(reader, start.settings));
+  GgufFile gguf{Settings(std::move(entries), std::make_shared<SharedBytes>(file))};
   LINNET_TRY(read_tensors(reader, start.tensors, gguf.tensors));
 
   const auto alignment = static_cast<size_t>(gguf.settings.size("general.alignment", kDefaultAlignment));

@@ -16,14 +16,15 @@ Result<text::TokenizerRules> read_rules(Settings& settings) {
   LINNET_ASSIGN(text::TokenizerRules rules, text::rules_of_gguf(model, pre));
   rules.adds_begin = settings.flag("add_bos_token", rules.adds_begin);
   rules.adds_end = settings.flag("add_eos_token", rules.adds_end);
-  if (constexpr std::string_view kPrefix = "add_space_prefix"; settings.has(kPrefix))
+  if (constexpr std::string_view kPrefix = "add_space_prefix";
+      settings.has(kPrefix) && !rules.is_byte_level())
     rules.space_prefix =
         settings.flag(kPrefix, false) ? text::SpacePrefix::kAlways : text::SpacePrefix::kNever;
   return rules;
 }
 
 Result<std::vector<Vocabulary::Entry>> read_tokens(Settings& settings) {
-  const std::span<const std::string> spellings = settings.texts("tokens");
+  const std::span<const std::string_view> spellings = settings.texts("tokens");
   const std::span<const double> scores = settings.numbers("scores");
   const std::vector<int64_t> kinds = settings.integers("token_type", static_cast<int64_t>(TokenKind::kNormal),
                                                        static_cast<int64_t>(TokenKind::kByte));
@@ -42,7 +43,7 @@ Result<std::vector<Vocabulary::Entry>> read_tokens(Settings& settings) {
 }
 
 Result<std::vector<Vocabulary::Merge>> read_merges(Settings& settings) {
-  const std::span<const std::string> pairs = settings.texts("merges");
+  const std::span<const std::string_view> pairs = settings.texts("merges");
   std::vector<Vocabulary::Merge> merges;
   merges.reserve(pairs.size());
   for (const std::string_view pair : pairs) {

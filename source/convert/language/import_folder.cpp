@@ -50,7 +50,7 @@ Result<std::set<std::string>> read_index(const SharedBytes& file) {
   LINNET_ASSIGN(const Settings index, settings_of_json(file.span()));
   std::set<std::string> shards;
   for (const auto& [key, setting] : index.entries()) {
-    if (key.starts_with("weight_map.")) shards.insert(setting.texts.begin(), setting.texts.end());
+    if (key.starts_with("weight_map.") && !setting.texts.empty()) shards.emplace(setting.texts.front());
   }
   for (const std::string& shard : shards) {
     if (shard.find_first_of(std::string_view("/\\\0", 3)) != std::string::npos)

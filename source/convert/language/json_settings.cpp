@@ -41,12 +41,13 @@ Status add_members(const Value& object, const std::string& prefix, Settings::Ent
 Result<Settings> settings_of_json(std::span<const std::byte> bytes) {
   if (bytes.size() > kMostBytes)
     return fail(ErrorCode::kInvalidModel, "it is longer than {} bytes", kMostBytes);
-  LINNET_ASSIGN(const Value document,
+  LINNET_ASSIGN(Value document,
                 text::parse_json({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
   if (!document.is(Value::Kind::kDict)) return fail(ErrorCode::kInvalidModel, "it is not a JSON object");
   Settings::Entries entries;
-  LINNET_TRY(add_members(document, "", entries));
-  return Settings(std::move(entries));
+  const auto owner = std::make_shared<const Value>(std::move(document));
+  LINNET_TRY(add_members(*owner, "", entries));
+  return Settings(std::move(entries), owner);
 }
 
 }  // namespace linnet::language

@@ -60,7 +60,7 @@ std::vector<int64_t> Settings::integers(std::string_view key, int64_t lowest, in
   return list;
 }
 
-std::span<const std::string> Settings::texts(std::string_view key) {
+std::span<const std::string_view> Settings::texts(std::string_view key) {
   const Setting* setting = find(key, false);
   if (setting == nullptr) return {};
   if (!setting->numbers.empty()) expected(key, "a list of texts");

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,7 +19,7 @@ namespace linnet::language {
 // A number, a text, or a list of either. A truth value is the number 0 or 1.
 struct Setting {
   std::vector<double> numbers{};
-  std::vector<std::string> texts{};
+  std::vector<std::string_view> texts{};
 };
 
 class Settings {
@@ -29,7 +30,9 @@ class Settings {
   static constexpr int64_t kLargestSize = int64_t{1} << 24;
 
   Settings() = default;
-  explicit Settings(Entries entries) : entries_(std::move(entries)) {}
+  // `owner` keeps the texts alive.
+  Settings(Entries entries, std::shared_ptr<const void> owner)
+      : entries_(std::move(entries)), owner_(std::move(owner)) {}
 
   const Entries& entries() const { return entries_; }
 
@@ -60,7 +63,7 @@ class Settings {
   // A list that is absent is empty.
   std::span<const double> numbers(std::string_view key);
   std::vector<int64_t> integers(std::string_view key, int64_t lowest, int64_t highest);
-  std::span<const std::string> texts(std::string_view key);
+  std::span<const std::string_view> texts(std::string_view key);
 
  private:
   std::string full(std::string_view key) const { return prefix_ + std::string(key); }
@@ -69,6 +72,7 @@ class Settings {
   void expected(std::string_view key, std::string_view what);
 
   Entries entries_;
+  std::shared_ptr<const void> owner_;
   std::string prefix_;
   Status status_;
 };
