@@ -83,8 +83,9 @@ struct Ribbons : Ribbon<Format> {
   // To be called for each cache line of weights, which lies `at` bytes into a ribbon. A processor's own
   // prefetching may stop at the end of each page.
   LINNET_INLINE void fetch_ahead(int v, int64_t at) const {
-    constexpr int kDistance = 2048;
-    __builtin_prefetch(starts[v] + at + kDistance, 0, 2);
+    // Wide vectors use up their lines sooner, so they fetch further ahead, into the second-level cache.
+    constexpr bool kWide = sizeof(Vec) == kCacheLineBytes;
+    __builtin_prefetch(starts[v] + at + (kWide ? 2048 : 512), 0, kWide ? 2 : 3);
   }
 
   const uint8_t* starts[kCount];
