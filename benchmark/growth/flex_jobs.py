@@ -103,12 +103,8 @@ add("ConcatV2", lambda n: [*two(n), 1], "CONCATENATION")
 add("GatherV2", lambda n: [matrix(n), ints(ROWS * n, ROWS * n), 0], "GATHER")
 add("Roll", lambda n: [matrix(n), [3], [1]])
 add("MatrixBandPart", lambda n: [matrix(n), 0, -1], "Trilu")
-add("TensorScatterUpdate", lambda n: [matrix(n), ints(ROWS, ROWS * n, 1), matrix(n)], "ScatterND")
-add(
-    "TensorScatterAdd TensorScatterSub TensorScatterMin TensorScatterMax",
-    lambda n: [matrix(n), ints(ROWS, ROWS * n, 1), matrix(n)],
-    "ScatterND add",
-)
+for name, twin in {"Update": "", "Add": " add", "Sub": " add", "Min": " min", "Max": " max"}.items():
+    add(f"TensorScatter{name}", lambda n: [matrix(n), ints(ROWS, ROWS * n, 1), matrix(n)], f"ScatterND{twin}")
 
 # Layers.
 FLAT: dict[str, Any] = {"strides": [1] * 4, "padding": "SAME"}

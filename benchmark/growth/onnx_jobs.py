@@ -92,7 +92,7 @@ def quantized(*shape: int) -> list[Any]:
 
 SCALING = [0.05, np.uint8(128)]
 SIGNED = [0.01, np.int8(0)]
-PER_DIRECTION = [fixed(np.float32([0.01])), fixed(np.int8([0]))]
+PER_DIRECTION = [fixed(np.array([0.01], np.float32)), fixed(np.array([0], np.int8))]
 PADDED: dict[str, Any] = {"kernel_shape": [3, 3], "pads": [1, 1, 1, 1]}
 HALVING: dict[str, Any] = {"kernel_shape": [2, 2], "strides": [2, 2]}
 
@@ -173,7 +173,8 @@ add("GatherND", lambda n: [matrix(n), whole(ROWS, ROWS * n, 1)])
 add("ScatterElements", lambda n: [matrix(n), whole(COLUMNS, ROWS * n, COLUMNS), matrix(n)], axis=1)
 add("Scatter", lambda n: [matrix(n), whole(COLUMNS, ROWS * n, COLUMNS), matrix(n)], opset=10, axis=1)
 add("ScatterND", lambda n: [matrix(n), whole(ROWS, ROWS * n, 1), matrix(n)])
-add("ScatterND", lambda n: [matrix(n), whole(ROWS, ROWS * n, 1), matrix(n)], "add", reduction="add")
+for kind in ["add", "min", "max"]:
+    add("ScatterND", lambda n: [matrix(n), whole(ROWS, ROWS * n, 1), matrix(n)], kind, reduction=kind)
 add("TensorScatter", lambda n: [real(1, 4, ROWS * n, 64), real(1, 4, 1, 64), np.array([7])], opset=24)
 add("ReverseSequence", lambda n: [real(ROWS * n, 4, 64), whole(ROWS, 4)])
 add("OneHot", lambda n: [whole(COLUMNS, ROWS * n), COLUMNS, np.array([0, 1], np.float32)])

@@ -25,7 +25,13 @@ def choice(scale: int) -> Any:
 
 def composite(scale: int) -> Any:
     x = feed(matrix(scale))
-    return op("STABLEHLO_COMPOSITE", x, name="job", compositeAttributes=[0, 0, 1], decompositionSubgraphIndex=graph_of("TANH", x))
+    return op(
+        "STABLEHLO_COMPOSITE",
+        x,
+        name="job",
+        compositeAttributes=[0, 0, 1],
+        decompositionSubgraphIndex=graph_of("TANH", x),
+    )
 
 
 def gathered_rows(scale: int) -> Any:
@@ -69,6 +75,6 @@ add(
 )
 add(
     "REDUCE_WINDOW",
-    lambda n: [matrix(n), real(), *[const(np.int64([side] * 2)) for side in (3, 2, 1)]],
+    lambda n: [matrix(n), real(), *[const(np.array([side] * 2, np.int64)) for side in (3, 2, 1)]],
     reduceFunction=1,
 )

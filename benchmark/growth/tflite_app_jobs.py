@@ -30,10 +30,15 @@ def running_total(scale: int) -> Any:
     return [start, assign("total", total), total]
 
 
+def sum_with_sparse(scale: int) -> Any:
+    table = sparse(matrix(scale), 4, "Int32Vector")
+    return op("ADD", feed(real(COLUMNS)), op("DENSIFY", table, out=like(table)), out=like(table))
+
+
 add_model("IF", branch)
 for name in ["CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"]:
     add_model(f"{name} in a running total", running_total)
-add_model("DENSIFY", lambda n: op("ADD", feed(real(COLUMNS)), op("DENSIFY", sparse(matrix(n), 4, "Int32Vector"))))
+add_model("DENSIFY", sum_with_sparse)
 
 SPECTROGRAM = {"window_size": 480, "stride": 160, "magnitude_squared": True}
 CEPSTRUM = {

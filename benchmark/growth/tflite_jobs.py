@@ -144,7 +144,7 @@ add("SHAPE", lambda n: [matrix(n)], out="int32", outType=2)
 add("RANK", lambda n: [matrix(n)], out="int32")
 add("FILL", lambda n: [[ROWS * n, COLUMNS], real()], out="float32")
 add("RANGE", lambda n: [np.array(0, np.int32), ROWS * COLUMNS * n, 1])
-add("BROADCAST_ARGS", lambda n: [np.int32([ROWS * n, 1]), np.int32([COLUMNS])])
+add("BROADCAST_ARGS", lambda n: [np.array([ROWS * n, 1], np.int32), np.array([COLUMNS], np.int32)])
 add("BROADCAST_TO", lambda n: [real(COLUMNS), [ROWS * n, COLUMNS]])
 add("RESHAPE", lambda n: [matrix(n), [-1, 16]])
 add("EXPAND_DIMS", lambda n: [matrix(n), 0])
@@ -172,8 +172,8 @@ add(
     "EMBEDDING_LOOKUP_SPARSE",
     lambda n: [
         ints(ROWS, 4 * ROWS * n),
-        np.int32(list(np.ndindex(ROWS * n, 4))),
-        np.int32([ROWS * n, 4]),
+        np.array(list(np.ndindex(ROWS * n, 4)), np.int32),
+        np.array([ROWS * n, 4], np.int32),
         unit(4 * ROWS * n),
         weights(ROWS, COLUMNS),
     ],

@@ -28,6 +28,7 @@ FOLDER = Path(__file__).parent
 LARGEST_CASE_BYTES = 24_000
 CASES_PER_FILE = 30
 EXACT_ENOUGH = 1e-4
+SIGMA_INPUT = 5
 
 sys.path += [str(ROOT / "test/oracle/onnx"), str(ROOT / "test/oracle/tflite")]
 
@@ -65,6 +66,8 @@ def features(lnn):
                 found.add((value["type"], blocks["scales"]["type"], zeros.get("type"), zeros.get("count") == 1))
         for node in graph.get("nodes", []):
             found.add(node["op"])
+            if node["op"] == "NonMaxSuppression" and node["inputs"][SIGMA_INPUT:] not in ([], [-1]):
+                found.add("soft suppression")
             for attribute in node.get("attributes", []):
                 is_choice = attribute["name"] not in ("equation", "name", "options", "activations")
                 found.add((node["op"], attribute["name"], bytes(attribute.get("text", []) if is_choice else [])))

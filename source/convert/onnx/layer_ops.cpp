@@ -47,12 +47,21 @@ Term general_matmul(NodeContext& node) {
   return gemm(node, node.input(0), node.input(1), node.optional_input(2), node.get_float("beta", 1));
 }
 
+// Every row meets each matrix that may be needed, and the products that it asked for are picked. Those
+// matrices are the ones that the rows name if they are few, and otherwise all, so the weights are never
+// copied twice.
 Term grouped_matmul(NodeContext& node) {
-  const Term groups = node.input(2);
-  const Term rows = unsqueeze(node.wide_input(0), {1, 2});
-  const Term products =
-      op("MatMul", {rows, gather(node.input(1), groups)}, {{"transpose_b", node.get_flag("transB")}});
-  const Term result = squeeze(products, {2});
+  const Term groups = cast(node.input(2), DataType::kInt64);
+  const Term choices = product(shape_of(groups));
+  const Term group_count = size_of(node.input(1), 0);
+  const Term are_few = choices < group_count;
+  const Term needed = concat(
+      {slice(flattened(groups), 0, 0, where(are_few, choices, 0)), iota(where(are_few, 0, group_count))}, 0);
+  const Term products = op("MatMul", {node.wide_input(0), gather(node.input(1), needed)},
+                           {{"transpose_b", node.get_flag("transB")}});
+  const Term matrices = where(are_few, reshape(iota(choices), {shape_of(groups)}), groups);
+  const Term rows = broadcast(unsqueeze(iota(size_of(groups, 0)), {1}), {shape_of(groups)});
+  const Term result = op("GatherNd", {products, concat({unsqueeze(matrices, {2}), unsqueeze(rows, {2})}, 2)});
   return node.optional_input(3) ? result + gather(node.input(3), groups) : result;
 }
 

@@ -119,7 +119,12 @@ like_numpy("Roll", np.roll, lambda: [real(4, 5), [-1, 7], [0, -1]])
 like_numpy("Roll", np.roll, lambda: [real(4, 5), given(-7), 1], "by an input")
 like_numpy("MatrixBandPart", lambda x, *_: np.triu(x, -1), lambda: [real(2, 4, 5), 1, -1])
 like_numpy("MatrixDeterminant", np.linalg.det, lambda: [real(2, 3, 3)])
-like_numpy("MatrixInverse", lambda x: np.linalg.inv(x.mT), lambda: [feed(normal(2, 3, 3) + np.eye(3, dtype="f") * 5)], adjoint=True)
+like_numpy(
+    "MatrixInverse",
+    lambda x: np.linalg.inv(x.mT),
+    lambda: [feed(normal(2, 3, 3) + np.eye(3, dtype="f") * 5)],
+    adjoint=True,
+)
 like_numpy("EnsureShape", np.copy, fractions)
 like_numpy("UnsortedSegmentMax", lambda x, *_: [x[1], np.maximum(x[0], x[2])], lambda: [real(3, 4), [1, 0, 1], 2])
 like_numpy(
@@ -309,6 +314,22 @@ def parts_of_a_list() -> Case:
     picked = flex("TensorListGather", items, [1, 1], -1, out="float32")
     results = [flex("TensorListLength", shorter, out="int32"), last, joined, sizes, picked]
     return results, [np.int32(2), x.data[0], x.data[[1, 2, 0]].reshape(6, 4), np.int64([2] * 3), x.data[[2, 2]]]
+
+
+@case
+def items_scattered_into_a_list() -> Case:
+    x, items = real(3, 2), real(2, 2)
+    longer = flex(
+        "TensorListScatterIntoExistingList", flex("TensorListFromTensor", x, -1, out="variant"), items, [3, 0]
+    )
+    return [stack(longer)], [np.stack([items.data[1], *x.data[1:], items.data[0]])]
+
+
+@case
+def transposed_convolution_with_a_bias() -> Case:
+    x, kernel, bias = real(1, 3, 2, 5), weights(4, 2, 3, 5), weights(4)
+    result = op("Convolution2DTransposeBias", x, kernel, bias, custom=struct.pack("<3i", 2, 3, 2))
+    return [result], [np.einsum("nyxc,oijc->nyixjo", x.data, kernel.data).reshape(1, 6, 6, 4) + bias.data]
 
 
 @case

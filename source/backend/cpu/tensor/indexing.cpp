@@ -56,8 +56,8 @@ void combine_rows(IndexedRows to, IndexedRows from, int64_t rows, int64_t length
       const T b = *reinterpret_cast<const T*>(in);
       if (kOpcode == Opcode::kAdd) a = static_cast<T>(static_cast<Wrapping>(a) + static_cast<Wrapping>(b));
       if (kOpcode == Opcode::kMul) a = static_cast<T>(static_cast<Wrapping>(a) * static_cast<Wrapping>(b));
-      if (kOpcode == Opcode::kMin && (b < a || std::isnan(b))) a = b;
-      if (kOpcode == Opcode::kMax && (b > a || std::isnan(b))) a = b;
+      if (kOpcode == Opcode::kMin) a = std::isnan(b) ? b : std::min(a, b);
+      if (kOpcode == Opcode::kMax) a = std::isnan(b) ? b : std::max(a, b);
     }
   }
 }
