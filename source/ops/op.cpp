@@ -92,9 +92,10 @@ StoredTensor OpContext::stored_input(int index) const {
     if (axis != stored.axis) shape[axis] = 1;
   }
   stored.scales = borrow(quantization.scales, shape, commands_);
-  if (std::ranges::any_of(quantization.zero_points, [](int32_t zero_point) { return zero_point != 0; })) {
-    stored.zero_points = borrow(quantization.zero_points, shape, commands_);
-  }
+  // All are 0 if the first is and each equals the next, which the C library finds fastest.
+  const std::vector<int32_t>& zeros = quantization.zero_points;
+  if (zeros.front() != 0 || !std::equal(zeros.begin() + 1, zeros.end(), zeros.begin()))
+    stored.zero_points = borrow(zeros, shape, commands_);
   return stored;
 }
 

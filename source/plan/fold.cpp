@@ -18,6 +18,7 @@ constexpr size_t kMostRepeatedReads = size_t{1} << 24;
 constexpr size_t kSharedResult = size_t{16} << 10;
 // From here on, preparing a faster way pays.
 constexpr uint64_t kLargeProduct = uint64_t{1} << 17;
+constexpr int64_t kManyElements = 1024;
 
 // Only float32 counts, because backends rely on the scales of other weights being constants.
 bool is_large_product(const Command& command) {
@@ -125,13 +126,22 @@ class Folder {
     return command;
   }
 
+  // What decides a shape is worked out in the same way whatever the backends are.
+  bool goes_fast(const Command& command) const {
+    if (fast_ == nullptr) return false;
+    if (multiply_adds(command) > 0 || command.as<Host>()) return is_large_product(command);
+    const auto is_large = [](const View& view) { return view.element_count() >= kManyElements; };
+    return fast_->starts_quickly && !required_ &&
+           (is_large(command.output()) || (command.as<Reduce>() && is_large(command.inputs.front())));
+  }
+
   Status run(const Command& command) {
     for (const View& output : command.outputs) {
       if (!output.present() || list_.is_constant(output)) continue;
       LINNET_ASSIGN(Allocation memory, Allocation::zeros(list_.buffer(output).bytes, list_.budget()));
       make_constant(output, SharedBytes(std::move(memory)));
     }
-    if (fast_ != nullptr && is_large_product(command) && (*fast_)(command, list_)) return {};
+    if (goes_fast(command) && fast_->run(command, list_)) return {};
     Allocation scratch;
     if (const uint64_t bytes = reference::scratch_bytes(command); bytes > 0) {
       LINNET_ASSIGN(scratch, Allocation::create(bytes, list_.budget()));
@@ -163,13 +173,17 @@ class Folder {
     if (!is_copy_of_weights(command)) LINNET_TRY(count_while_planning(bytes));
     std::vector<std::byte*> addresses;
     const Command local = localized(command, addresses);
+    const bool fast = goes_fast(command);
     Status status;
     const auto compute = [&](std::byte* memory) {
       addresses.front() = memory;
-      status = reference::run_command(local, addresses.data(), nullptr);
+      make_constant(command.output(), {{memory, bytes}, {}});
+      if (!fast || !fast_->run(command, list_))
+        status = reference::run_command(local, addresses.data(), nullptr);
     };
-    LINNET_ASSIGN(SharedBytes data,
-                  cache_.get(list_, command.inputs, exact_description(local), bytes, compute));
+    LINNET_ASSIGN(
+        SharedBytes data,
+        cache_.get(list_, command.inputs, exact_description(local) + (fast ? " fast" : ""), bytes, compute));
     make_constant(command.output(), std::move(data));
     return status;
   }

@@ -17,12 +17,16 @@ struct ListPosition {
 };
 
 // Runs a command whose views all lie in constants of the list, faster than the reference backend can.
-using FastFold = FunctionRef<Status(const Command& command, const CommandList& list)>;
+struct FastFold {
+  FunctionRef<Status(const Command& command, const CommandList& list)> run;
+  // Whether it prepares a command so quickly that it pays for others than products.
+  bool starts_quickly;
+};
 
 // Folds what it can of the commands from `start` on, which write only buffers from `start` on: they leave
 // the list and their results become constants. A large result of small inputs is cheaper to compute in
 // each run than to keep, so it is folded only if `required`. Large results are shared through `cache`.
-// Large float32 products go to `fast`, if there is one.
+// Large commands go to `fast`, if there is one.
 Status fold_constants(CommandList& list, ListPosition start, bool required, WeightCache& cache,
                       const FastFold* fast = nullptr);
 

@@ -32,7 +32,7 @@ Result<std::unique_ptr<Plan>> Plan::create(const Graph& graph, const Stage& stag
   const auto fold = [&](const Command& command, const CommandList& constants) {
     return Plan(graph, environment).fold(command, constants);
   };
-  const FastFold fast(fold);
+  const FastFold fast{fold, !environment.backends.empty() && environment.backends.front().name == "cpu"};
   Lowering lowering(graph, views, list, environment.options, environment.weights, &environment.random, &fast);
   LINNET_ASSIGN(plan->outputs_, lowering.lower(stage, inputs));
   remove_dead_commands(list);

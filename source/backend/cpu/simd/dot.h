@@ -10,6 +10,8 @@
 //                                               adds one chunk's products to the first kVectors vectors,
 //                                               which are kTileVectors or kNarrowVectors
 //   choose_chunk(weights, may_mirror, mirrors)   if LINNET_GUARDS_CHUNKS, a chunk that cannot saturate
+//   can_couple(first, second)                   whether two chunks that need no guard can be taken as one
+//   multiply_coupled_chunks(...)                 adds the products of two such chunks
 //   multiply_mirrored_chunk(..., mirrors)        two more such chunks; they add the products and a constant
 //   multiply_guarded_chunk(...)
 //   exchange_halves(a, b)                       if LINNET_PAIRS_ROWS, turns two rows of inputs or sums into

@@ -4,8 +4,9 @@
 // but that sums pairs of products in 16 bits, with saturation, which silently spoils results. Widening to 16
 // bits first is exact and a third slower. So the weights decide, chunk by chunk:
 //
-//   plain     No pair of weights sums past 128 in size, so nothing can saturate.
-//   mirrored  In each pair that does, one weight is negated and its input x becomes 255 - x. The vectors of
+//   coupled   Two plain chunks with weights so small that their products can be added before they are
+//   widened. plain     No pair of weights sums past 128 in size, so nothing can saturate. mirrored  In each
+//   pair that does, one weight is negated and its input x becomes 255 - x. The vectors of
 //             a tile share their inputs, so this must leave the same lane of the other vector safe.
 //   guarded   The operands trade roles: the weights' magnitudes, at most 128, are the unsigned bytes, and
 //             the inputs are centred and take the weights' signs.
@@ -156,6 +157,44 @@ LINNET_INLINE uint32_t unsafe_quads(const Bytes (&rows)[kTileRows]) {
 #else
   return _mm256_movemask_ps(from_bits(unsafe));
 #endif
+}
+
+// Whether the products of two plain chunks can be summed in 16 bits.
+LINNET_INLINE bool can_couple(const int8_t* first, const int8_t* second) {
+  constexpr int16_t kLargestSafeSum = INT16_MAX / UINT8_MAX;
+  Words largest{};
+  for (int at = 0; at < kTileVectors * kByteLanes; at += kByteLanes) {
+    const auto a = as<SignedBytes>(load_byte_lanes(first + at));
+    const auto b = as<SignedBytes>(load_byte_lanes(second + at));
+    const auto sum = [](SignedBytes x, SignedBytes y) {
+      const Register ones = raw(splat_byte(1));
+      return as<Words>(LINNET_X86(maddubs_epi16)(ones, raw(x))) +
+             as<Words>(LINNET_X86(maddubs_epi16)(ones, raw(y)));
+    };
+    const Words positive = sum(larger(a, SignedBytes{}), larger(b, SignedBytes{}));
+    largest = larger(largest, larger(positive, positive - sum(a, b)));
+  }
+  return !any(as<IntVec>(largest > kLargestSafeSum) != 0);
+}
+
+// The weights of the second chunk follow those of the first.
+template <int kVectors, int kRows>
+LINNET_INLINE void multiply_coupled_chunks(IntVec (&sums)[kRows][kTileVectors],
+                                           const uint8_t* const (&rows)[kRows], int64_t first, int64_t second,
+                                           const int8_t* weights) {
+  LINNET_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    const Bytes x = repeat_four(rows[row] + first);
+    const Bytes y = repeat_four(rows[row] + second);
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const Bytes a = load_byte_lanes(weights + v * kByteLanes);
+      const Bytes b = load_byte_lanes(weights + (kTileVectors + v) * kByteLanes);
+      const Words both = as<Words>(LINNET_X86(maddubs_epi16)(raw(x), raw(a))) +
+                         as<Words>(LINNET_X86(maddubs_epi16)(raw(y), raw(b)));
+      dot_words(sums[row][v], raw(both), raw(Words{} + 1));
+    }
+  }
 }
 
 // A chunk's mirrors have a bit for each lane's first pair, and from this bit on, one for each second pair.

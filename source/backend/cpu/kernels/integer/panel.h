@@ -8,10 +8,11 @@ namespace {
 
 // A panel is its channels' terms, an index, and the weights of each chunk.
 //
-// The index is empty unless there are several kinds of chunk. Then they are sorted by kind, because three
+// The index is empty unless there are several kinds of chunk. Then they are sorted by kind, because four
 // tight loops beat a branch per chunk, and the index is an IndexHead and an IndexEntry for each chunk.
 struct IndexHead {
   // In bytes of weights.
+  uint32_t coupled_end;
   uint32_t plain_end;
   uint32_t mirrored_end;
 };
@@ -118,6 +119,7 @@ class ChunkWriter {
 
   LINNET_INLINE void finish() const {
 #if defined(LINNET_GUARDS_CHUNKS)
+    couple_chunks();
     for (uint32_t place = 0; shape_.has_low_inputs && place < shape_.pitch / kChunkDepth; ++place)
       entries()[entries()[place].offset / kChunkDepth].place = place * kChunkBytes;
 #endif
@@ -126,6 +128,36 @@ class ChunkWriter {
  private:
 #if defined(LINNET_GUARDS_CHUNKS)
   IndexEntry* entries() const { return reinterpret_cast<IndexEntry*>(head_ + 1); }
+
+  void exchange(int64_t a, int64_t b) const {
+    const IndexEntry entry = entries()[a];
+    entries()[a] = entries()[b];
+    entries()[b] = entry;
+    for (int at = 0; at < kChunkBytes; at += kByteLanes) {
+      const Bytes bytes = load_byte_lanes(weights_ + a * kChunkBytes + at);
+      store_byte_lanes(weights_ + a * kChunkBytes + at, load_byte_lanes(weights_ + b * kChunkBytes + at));
+      store_byte_lanes(weights_ + b * kChunkBytes + at, bytes);
+    }
+  }
+
+  // Brings to the front the plain chunks that find a partner among the next few.
+  void couple_chunks() const {
+    constexpr int64_t kMostTries = 4;
+    int64_t done = 0;
+    for (int64_t end = head_->plain_end / kChunkBytes; done + 1 < end;) {
+      const int64_t last = smaller(done + kMostTries, end - 1);
+      int64_t partner = done + 1;
+      while (partner <= last && !can_couple(weights_ + done * kChunkBytes, weights_ + partner * kChunkBytes))
+        ++partner;
+      if (partner > last) {
+        exchange(done, --end);
+      } else {
+        exchange(done + 1, partner);
+        done += 2;
+      }
+    }
+    head_->coupled_end = static_cast<uint32_t>(done * kChunkBytes);
+  }
 
   // Guarded chunks fill the panel from its end. A plain one sends the first mirrored one to the back.
   LINNET_INLINE int64_t make_room(ChunkKind kind) {
@@ -198,7 +230,8 @@ bool is_safe([[maybe_unused]] const uint8_t* panel, [[maybe_unused]] const Panel
     if (entries[chunk].offset > pitch - kChunkDepth) return false;
     if (shape.has_low_inputs && entries[chunk].place > pitch * kTileColumns - kChunkBytes) return false;
   }
-  return head.plain_end % kChunkBytes == 0 && head.mirrored_end % kChunkBytes == 0 &&
+  return head.coupled_end % (2 * kChunkBytes) == 0 && head.coupled_end <= head.plain_end &&
+         head.plain_end % kChunkBytes == 0 && head.mirrored_end % kChunkBytes == 0 &&
          head.plain_end <= head.mirrored_end && head.mirrored_end <= pitch * kTileColumns;
 #else
   return true;

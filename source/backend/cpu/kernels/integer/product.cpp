@@ -52,6 +52,12 @@ LINNET_INLINE void multiply_chunks(IntVec (&sums)[kRows][kTileVectors], const ui
   const int8_t* weights = chunks.weights;
 #if defined(LINNET_GUARDS_CHUNKS)
   const auto* entry = reinterpret_cast<const IndexEntry*>(chunks.head + 1);
+  for (const int8_t* end = chunks.weights + chunks.head->coupled_end; weights != end;
+       weights += 2 * kChunkBytes, entry += 2) {
+    look_ahead();
+    look_ahead();
+    multiply_coupled_chunks<kVectors>(sums, rows, entry[0].offset, entry[1].offset, weights);
+  }
   for (const int8_t* end = chunks.weights + chunks.head->plain_end; weights != end; weights += kChunkBytes) {
     look_ahead();
     multiply_chunk<kVectors>(sums, rows, entry++->offset, weights);
@@ -152,8 +158,9 @@ LINNET_INLINE int64_t multiply_if_bounded(const ByteRows& rows, const uint8_t* p
 #if defined(LINNET_GUARDS_CHUNKS)
 // The same for all whole tiles, where `trim` has been over the rows.
 template <int kVectors>
-[[gnu::noinline]] void multiply_trimmed_tiles(const ByteRows& rows, const Excess* excess, const uint8_t* panel,
-                                              int64_t columns, const ByteSink& sink, uint8_t* output) {
+[[gnu::noinline]] void multiply_trimmed_tiles(const ByteRows& rows, const Excess* excess,
+                                              const uint8_t* panel, int64_t columns, const ByteSink& sink,
+                                              uint8_t* output) {
   const int64_t pitch = rows.pitch;
   const Chunks chunks(panel, pitch);
   const auto* const entries = reinterpret_cast<const IndexEntry*>(chunks.head + 1);
@@ -192,7 +199,8 @@ template <int kVectors>
 void unfold_and_trim(const Unfolding& unfolding, int64_t first, const Product& product) {
   unfold(unfolding, first, product);
   if (unfolding.excess_bytes > 0)
-    trim(ByteRows(product), unfolding.image.zero ^ unfolding.image.flip, unfolding.excess_bytes, product.spare);
+    trim(ByteRows(product), unfolding.image.zero ^ unfolding.image.flip, unfolding.excess_bytes,
+         product.spare);
 }
 #endif
 
@@ -250,8 +258,9 @@ void multiply(const Product& product) {
 #endif
 #if defined(LINNET_GUARDS_CHUNKS)
     if (product.spare != nullptr && rows.count >= kTileRows) {
-      const auto tiles = sink.channels - column <= kNarrowVectors * kLanes ? multiply_trimmed_tiles<kNarrowVectors>
-                                                                           : multiply_trimmed_tiles<kTileVectors>;
+      const auto tiles = sink.channels - column <= kNarrowVectors * kLanes
+                             ? multiply_trimmed_tiles<kNarrowVectors>
+                             : multiply_trimmed_tiles<kTileVectors>;
       tiles(rows, static_cast<const Excess*>(product.spare), panels, sink.channels - column, sink, output);
       done = rows.count / kTileRows * kTileRows;
     }
