@@ -146,8 +146,8 @@ Status add_command(CommandList& commands, const Convolution& conv, const View& b
 // first.
 bool rounds_input(const OpContext& op, const Convolution& conv) {
   const View x = conv.x.with_type(conv.x.type.compute_type());
-  return op.attributes().get_int("input_block") == kWholeInput && x.rank() < kMaxSpatialAxes + 2 &&
-         can_round_inputs(x, conv.weights, x, 0, kWholeInput);
+  return op.attributes().get_int("input_block") == kWholeInput && !op.strict_float32() &&
+         x.rank() < kMaxSpatialAxes + 2 && can_round_inputs(x, conv.weights, x, 0, kWholeInput);
 }
 
 Status lower_convolution(OpContext& op, CommandList& commands) {
