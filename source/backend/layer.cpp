@@ -115,6 +115,7 @@ void turn_column_into_row(Layer& layer) {
 
 void merge_pixels(Layer& layer) {
   if (!layer.pointwise() || layer.means.present()) return;
+  if (layer.width() > 1 && layer.width() == layer.pixels()) return;
   const bool images_differ = layer.gate.present() || layer.weights.size(kSetAxis) > 1;
   if (images_differ || !merge_into(layer, 1)) merge_into(layer, layer.images());
 }

@@ -1,5 +1,7 @@
 #include "base/message.h"
 
+#include <algorithm>
+#include <charconv>
 #include <cstdio>
 
 namespace linnet {
@@ -37,7 +39,10 @@ void append_formatted(std::string& text, const char* format, T value) {
   text += buffer;
 }
 
-void append_integer(std::string& text, long long value) { text += std::to_string(value); }
+void append_integer(std::string& text, long long value) {
+  char digits[32];
+  text.append(digits, std::to_chars(digits, std::end(digits), value).ptr - digits);
+}
 
 // Values that a rewrite or a builder has made have no name, and nor have the nodes of some models.
 void append_name(std::string& text, std::string_view name) {
@@ -81,8 +86,10 @@ void MessageArgument::append_to(std::string& text) const {
 }
 
 std::string fill_pattern(const char* pattern, std::initializer_list<MessageArgument> arguments) {
-  std::string text;
+  constexpr size_t kUsualArgument = 12;
   std::string_view rest = pattern;
+  std::string text;
+  text.reserve(rest.size() + kUsualArgument * (std::max<size_t>(arguments.size(), 1) - 1));
   for (const MessageArgument& argument : arguments) {
     const size_t hole = rest.find("{}");
     if (hole == std::string_view::npos) break;

@@ -22,8 +22,12 @@ int64_t Shape::element_count() const {
   int64_t product = 1;
   bool empty = false;
   for (const int64_t size : *this) {
-    empty |= size == 0;
-    if (size < 0 || __builtin_mul_overflow(product, size + (size == 0 ? 1 : 0), &product)) return -1;
+    if (size <= 0) [[unlikely]] {
+      if (size < 0) return -1;
+      empty = true;
+    } else if (__builtin_mul_overflow(product, size, &product)) {
+      return -1;
+    }
   }
   if (too_long_ || product > kMaxElements) return -1;
   return empty ? 0 : product;

@@ -10,15 +10,21 @@
 namespace linnet {
 namespace {
 
-View laid_out(BufferId buffer, ElementType type, const Shape& shape, const int64_t* order) {
-  View view{.buffer = buffer, .type = type, .shape = shape};
-  if (!shape.valid()) return view;
+constexpr int64_t kInOrder[kMaxRank] = {0, 1, 2, 3, 4, 5, 6, 7};
+
+// The shape is valid.
+void lay_out(View& view, const int64_t* order) {
   int64_t stride = 1;
-  for (int position = shape.rank() - 1; position >= 0; --position) {
+  for (int position = view.rank() - 1; position >= 0; --position) {
     const int axis = static_cast<int>(order[position]);
     view.strides[axis] = stride;
-    stride *= std::max<int64_t>(shape[axis], 1);
+    stride *= std::max<int64_t>(view.shape[axis], 1);
   }
+}
+
+View laid_out(BufferId buffer, ElementType type, const Shape& shape, const int64_t* order) {
+  View view{.buffer = buffer, .type = type, .shape = shape};
+  if (shape.valid()) lay_out(view, order);
   return view;
 }
 
@@ -30,7 +36,6 @@ DataType ElementType::compute_type() const {
 }
 
 View View::dense(BufferId buffer, ElementType type, const Shape& shape) {
-  static constexpr int64_t kInOrder[kMaxRank] = {0, 1, 2, 3, 4, 5, 6, 7};
   return laid_out(buffer, type, shape, kInOrder);
 }
 
@@ -39,10 +44,10 @@ View View::dense_in_order(BufferId buffer, ElementType type, const Shape& shape,
 }
 
 bool View::is_dense() const {
-  if (element_count() <= 0) return true;
-  int64_t expected = 1;
+  // It wraps only for a shape that is not valid, which counts as dense whatever the strides are.
+  uint64_t expected = 1;
   for (int axis = rank() - 1; axis >= 0; --axis) {
-    if (shape[axis] != 1 && strides[axis] != expected) return false;
+    if (shape[axis] != 1 && static_cast<uint64_t>(strides[axis]) != expected) return element_count() <= 0;
     expected *= shape[axis];
   }
   return true;
@@ -125,11 +130,13 @@ View View::broadcast_to(const Shape& target) const {
 }
 
 std::optional<View> View::reshaped(const Shape& target) const {
-  View result = dense(buffer, type, target);
-  result.offset = offset;
   if (const int64_t count = target.element_count(); count < 0 || count != element_count())
     return std::nullopt;
-  if (is_dense()) return result;
+  View result{.buffer = buffer, .type = type, .offset = offset, .shape = target};
+  if (is_dense()) {
+    lay_out(result, kInOrder);
+    return result;
+  }
 
   // From the inside out, each target axis takes its size from a run of this view's axes that step evenly.
   int source = rank();

@@ -129,7 +129,12 @@ Result<ArenaLayout> lay_out_arena(std::span<const Buffer> buffers, std::span<con
   const auto [bytes, peak] = place_in_order(blocks.all, steps.size());
   if (bytes > kMaxBytes) return too_large_to_address();
   ArenaLayout layout{.bytes = bytes};
-  if (bytes - peak > peak / kTolerableWaste && blocks.all.size() <= kMostBlocksBySize) {
+  // A little memory is not worth a search among many blocks, which would be repeated for each new shape.
+  constexpr size_t kFewBlocks = 64;
+  constexpr size_t kLittleMemory = size_t{256} << 10;
+  const size_t tolerable =
+      std::max(peak / kTolerableWaste, blocks.all.size() > kFewBlocks ? kLittleMemory : 0);
+  if (bytes - peak > tolerable && blocks.all.size() <= kMostBlocksBySize) {
     std::vector<Block> tighter = blocks.all;
     layout.bytes = place_by_size(tighter, bytes);
     if (layout.bytes < bytes) blocks.all = std::move(tighter);

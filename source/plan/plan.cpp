@@ -27,7 +27,7 @@ Result<std::unique_ptr<Plan>> Plan::create(const Graph& graph, const Stage& stag
   std::unique_ptr<Plan> plan(new Plan(graph, environment));
   CommandList& list = plan->list_;
   list.commands().reserve(stage.members.size() + stage.outputs.size());
-  list.buffers().reserve(inputs.size() + stage.constants.size() + list.commands().capacity());
+  list.buffers().reserve(inputs.size() + 2 * stage.constants.size() + list.commands().capacity());
   environment.weights.begin_plan();
   const auto fold = [&](const Command& command, const CommandList& constants) {
     return Plan(graph, environment).fold(command, constants);

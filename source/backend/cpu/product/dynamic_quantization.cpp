@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "backend/cpu/product/method.h"
+#include "backend/cpu/kernels/product.h"
 #include "backend/cpu/tensor/byte_types.h"
 #include "geometry/quantize.h"
 
@@ -12,11 +12,12 @@ namespace {
 // Threads share the input in pieces of this many floats, each of which takes about half as many cycles.
 constexpr int64_t kPiece = 1024;
 
-// Bytes of the signedness that the layer's kernel multiplies, so that it can read them where they lie.
-ElementType kernel_bytes(const Schedule& schedule, Layer layer) {
-  layer.input.type = {DataType::kUInt8, 1};
-  const bool is_signed = Method(schedule, layer, layer.pixels()).packer->signed_inputs;
-  return {is_signed ? DataType::kInt8 : DataType::kUInt8, 1};
+// Bytes of the signedness that the machine's kernels multiply, so that they can read them where they lie.
+ElementType kernel_bytes(const Machine& machine) {
+  const auto& build = *std::ranges::find_if(listed<ProductKernel>(), [&](const Listed<ProductKernel>& each) {
+    return each.table->input == Number::kByte && each.table->format != nullptr && machine.has(each.needs);
+  });
+  return {build.table->signed_inputs ? DataType::kInt8 : DataType::kUInt8, 1};
 }
 
 }  // namespace
@@ -24,7 +25,7 @@ ElementType kernel_bytes(const Schedule& schedule, Layer layer) {
 DynamicQuantization::DynamicQuantization(const Schedule& schedule, const Layer& layer)
     : kernels_(kernels<QuantizedKernels>(schedule.machine())),
       input_(layer.input),
-      bytes_(schedule.list().temporary(kernel_bytes(schedule, layer), layer.input.shape)),
+      bytes_(schedule.list().temporary(kernel_bytes(schedule.machine()), layer.input.shape)),
       split_(schedule.machine(), divide_up(input_.element_count(), kPiece), kPiece / 2),
       ranges_(split_.parallel() ? schedule.threads() : 1) {}
 

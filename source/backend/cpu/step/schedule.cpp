@@ -8,6 +8,8 @@ namespace linnet::cpu {
 namespace {
 
 void add_buffers(std::vector<BufferId>& buffers, std::initializer_list<View> views) {
+  constexpr size_t kUsualCount = 4;
+  buffers.reserve(kUsualCount);
   for (const View& view : views) {
     if (view.present() && std::ranges::find(buffers, view.buffer) == buffers.end()) {
       buffers.push_back(view.buffer);
