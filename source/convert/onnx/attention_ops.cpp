@@ -1,91 +1,51 @@
-// The operators of transformers: attention, its linear form, and rotary embeddings.
+// ONNX's Attention, and its linear form.
+#include "base/arithmetic.h"
+#include "convert/onnx/attention.h"
 #include "convert/onnx/node_context.h"
 #include "convert/onnx/operators.h"
 
 namespace linnet::onnx {
 namespace {
 
-// [batch, steps, heads * width] as [batch, steps, heads, width].
-Term split_heads(Term x, int64_t heads) {
-  return reshape(x, {sizes_of(x, 0, 2), heads, size_of(x, 2) / list(x, {heads})});
-}
-
-Term join_heads(Term x) { return reshape(x, {sizes_of(x, 0, 2), product(sizes_of(x, 2))}); }
-
-// Between [batch, steps, heads, width] and [batch, heads, steps, width].
-Term swap_steps_and_heads(Term x) { return transpose(x, {0, 2, 1, 3}); }
-
-// Whether the first input has its heads packed into its last axis, for which the node gives their number.
-bool has_packed_heads(NodeContext& node, std::string_view heads_attribute) {
-  const std::optional<int> rank = node.input(0).known_rank();
-  return rank ? *rank == 3 : node.get_int(heads_attribute, 0) != 0;
-}
-
-// One over the root of the last axis's size.
-Term usual_scale(Term query) { return op("Rsqrt", {as_scalar(cast(size_of(query, -1), query.data_type()))}); }
-
 enum AttentionInput { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kKeyLengths };
 enum AttentionOutput { kResult, kPresentKey, kPresentValue, kScores };
 
-// Which keys each query may see by position alone, or absent if all.
-Term visible_keys(NodeContext& node, Term query, Term key) {
-  const Term lengths =
-      node.optional_input(kKeyLengths) ? reshape(node.input(kKeyLengths), {-1, 1, 1, 1}) : Term{};
-  const Term keys = iota(size_of(key, 2));
-  Term queries = unsqueeze(iota(size_of(query, 2)), {1});
-  if (node.optional_input(kPastKey)) {
-    queries = queries + size_of(node.input(kPastKey), 2);
-  } else if (lengths) {
-    queries = queries + (lengths - size_of(query, 2));
-  }
-
-  Term visible;
-  const auto require = [&](Term condition) {
-    visible = visible ? binary("And", visible, condition) : condition;
-  };
-  const int64_t left = node.get_int("left_window_size", -1);
-  const int64_t right = node.get_flag("is_causal") ? 0 : node.get_int("right_window_size", -1);
-  if (left >= 0) require(queries - keys <= node.integer(left));
-  if (right >= 0) require(keys - queries <= node.integer(right));
-  if (lengths) require(keys < lengths);
-  return visible;
+// Sets which keys each query may see by its position, but for a limit on the right.
+void set_horizon(NodeContext& node, Attending& attending) {
+  if (node.has_input(kKeyLengths)) attending.length = reshape(node.input(kKeyLengths), {-1, 1});
+  attending.position = node.has_input(kPastKey) ? as_scalar(size_of(node.input(kPastKey), 2))
+                       : attending.length       ? attending.length - size_of(attending.query, 2)
+                                                : node.integer(0);
+  attending.causal = node.get_flag("is_causal");
+  attending.window = std::min(node.get_int("left_window_size", -1), kMaxElements) + 1;
 }
 
 // What to add to the scores, or absent if nothing.
-Term score_bias(NodeContext& node, Term query, Term key) {
-  const Term hidden = number_like(query, -kInfinity);
-  Term bias = node.optional_input(kMask);
-  if (bias) {
-    bias = bias.data_type() == DataType::kBool ? where(bias, 0, hidden) : cast(bias, query.data_type());
+Term score_bias(NodeContext& node, const Attending& attending) {
+  Attending masked = attending;
+  if (const Term mask = node.optional_input(kMask)) {
+    const Term hidden = number_like(attending.query, -kInfinity);
+    masked.bias = mask.data_type() == DataType::kBool ? where(mask, 0, hidden) : cast(mask, hidden.data_type());
     // A mask may stop short of the last keys, which are then hidden.
-    bias = fit(bias, -1, size_of(key, 2), hidden);
+    masked.bias = fit(masked.bias, -1, size_of(attending.key, 2), hidden);
   }
-  const Term visible = visible_keys(node, query, key);
-  if (!visible) return bias;
-  return bias ? bias + where(visible, 0, hidden) : where(visible, 0, hidden);
+  const int64_t right = attending.causal ? -1 : node.get_int("right_window_size", -1);
+  return bias_hiding(masked, right >= 0 ? distances(attending) >= node.integer(-right) : Term{});
 }
 
-// The node's result step by step, for a node that caps its scores or returns them.
-Term unfused_attention(NodeContext& node, Term query, Term key, Term bias, Term blind) {
-  std::vector<Term> stages{op("MatMul", {query, key}, {{"transpose_b", 1}})};
-  const double cap = node.get_float("softcap", 0);
-  stages.push_back(cap > 0 ? op("Tanh", {stages.back() / cap}) * cap : stages.back());
-  stages.push_back(bias ? stages.back() + bias : stages.back());
-  const Term weights = op("Softmax", {stages.back()}, {{"axis", -1}});
-  stages.push_back(blind ? where(blind, 0, weights) : weights);
-
+Term attend_with_scores(NodeContext& node, const Attending& attending) {
+  const auto [products, capped, biased, weights, result] = stages_of(attending);
+  const std::array choices{products, capped, biased, weights};
   const int64_t mode = node.get_int("qk_matmul_output_mode", 0);
-  if (mode < 0 || mode >= std::ssize(stages)) {
+  if (mode < 0 || mode >= std::ssize(choices))
     return node.refuse(ErrorCode::kAttribute, "qk_matmul_output_mode cannot be {}", mode);
-  }
-  node.set_output(kScores, reshape(stages[mode], {size_of(query, 0), product(sizes_of(query, 1, 3)),
-                                                  sizes_of(stages[mode], 3)}));
-  return stages.back();
+  node.set_output(kScores, choices[mode]);
+  return result;
 }
 
-// Query heads that share a key head form a group, as one more axis over which keys and values broadcast.
 Term attention(NodeContext& node) {
-  const bool packed = has_packed_heads(node, "q_num_heads");
+  // Heads that are packed into the last axis have their number in an attribute.
+  const bool packed = node.input(kQuery).known_rank().value_or(node.get_int("q_num_heads", 0) != 0 ? 3 : 4) == 3;
   const auto by_head = [&](Term x, std::string_view heads) {
     return packed ? swap_steps_and_heads(split_heads(x, node.get_int(heads))) : x;
   };
@@ -93,31 +53,19 @@ Term attention(NodeContext& node) {
     const Term x = by_head(node.input(present), "kv_num_heads");
     return node.set_output(output, node.optional_input(past) ? concat({node.input(past), x}, 2) : x);
   };
+  // The outputs of the cache keep their own types, so they are set before any input is widened.
   const Term key = with_past(kKey, kPastKey, kPresentKey);
   const Term value = with_past(kValue, kPastValue, kPresentValue);
-  Term query = by_head(node.wide_input(kQuery), "q_num_heads");
-  query = query * (node.has("scale") ? number_like(query, node.get_float("scale")) : usual_scale(query));
+  const Term query = by_head(node.wide_input(kQuery), "q_num_heads");
+  Attending attending{query, key, cast(value, query.data_type())};
+  if (node.has("scale")) attending.scale = node.get_float("scale");
+  attending.softcap = node.get_float("softcap", 0);
+  set_horizon(node, attending);
+  attending.bias = score_bias(node, attending);
 
-  const Term heads = sizes_of(query, 0, 3);
-  const Term groups =
-      list(query, {sizes_of(key, 0, 2), size_of(query, 1) / size_of(key, 1), size_of(query, 2)});
-  const auto grouped = [&](Term x) {
-    return reshape(op("Broadcast", {x, list(x, {heads, 1})}), {groups, size_of(x, -1)});
-  };
-  const Term bias = score_bias(node, query, key);
+  Term y = node.wants_output(kScores) ? attend_with_scores(node, attending) : attend(attending);
   // A query that sees no key gives zeros.
-  const Term blind =
-      bias ? grouped(equal(reduce("ReduceMax", bias, node.integers({-1})), -kInfinity)) : Term{};
-  const std::vector<Term> operands{grouped(query), unsqueeze(key, {2}),
-                                   unsqueeze(cast(value, query.data_type()), {2}),
-                                   bias ? grouped(bias) : bias};
-  Term y;
-  if (node.wants_output(kScores) || node.get_float("softcap", 0) > 0) {
-    y = op("MatMul", {unfused_attention(node, operands[0], operands[1], operands[3], blind), operands[2]});
-  } else {
-    y = blind ? where(blind, 0, op("Attention", operands)) : op("Attention", operands);
-  }
-  y = reshape(y, {heads, size_of(y, -1)});
+  if (attending.bias) y = where(sees_nothing(bias_hiding(attending, visible_keys(attending))), 0, y);
   return packed ? join_heads(swap_steps_and_heads(y)) : y;
 }
 
@@ -174,35 +122,9 @@ Term linear_attention(NodeContext& node) {
   return cast(with_first_axis_moved(y, 1), node.input(kQuery).data_type());
 }
 
-Term rotary_embedding(NodeContext& node) {
-  const bool packed = has_packed_heads(node, "num_heads");
-  const Term given = node.wide_input(0);
-  const Term x = packed ? split_heads(given, node.get_int("num_heads")) : swap_steps_and_heads(given);
-  const auto table = [&](size_t index) {
-    return unsqueeze(node.optional_input(3) ? gather(node.input(index), node.input(3)) : node.input(index),
-                     {2});
-  };
-  const Term cosines = table(1);
-  const Term sines = table(2);
-
-  // The elements that turn form pairs: neighbours, or one from each half.
-  const int64_t given_width = node.get_int("rotary_embedding_dim", 0);
-  const Term width = given_width != 0 ? node.integers({given_width}) : size_of(x, 3);
-  const bool interleaved = node.get_flag("interleaved");
-  const Term first = interleaved ? slice(x, 3, 0, width, 2) : slice(x, 3, 0, width / 2);
-  const Term second = interleaved ? slice(x, 3, 1, width, 2) : slice(x, 3, width / 2, width);
-  const int64_t pair_axis = interleaved ? 4 : 3;
-  const Term turned = concat({unsqueeze(first * cosines - second * sines, {pair_axis}),
-                              unsqueeze(first * sines + second * cosines, {pair_axis})},
-                             pair_axis);
-  const Term y = concat({reshape(turned, {sizes_of(x, 0, 3), width}), slice(x, 3, width, kToEnd)}, 3);
-  return packed ? join_heads(y) : swap_steps_and_heads(y);
-}
-
 constexpr Operator kOperators[] = {
     {"Attention", attention},
     {"LinearAttention", linear_attention},
-    {"RotaryEmbedding", rotary_embedding},
 };
 
 }  // namespace

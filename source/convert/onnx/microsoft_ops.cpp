@@ -1,16 +1,9 @@
 // The com.microsoft operators that ONNX Runtime's quantizers write, and its fused activations.
-#include <climits>
-#include <utility>
-
-#include "base/arithmetic.h"
-#include "base/data_types.h"
 #include "convert/onnx/dynamic_quantization.h"
 #include "convert/onnx/layers.h"
 #include "convert/onnx/operators.h"
 #include "convert/onnx/quantized.h"
 #include "convert/onnx/recurrent.h"
-#include "convert/quantize/block_numbers.h"
-#include "convert/quantize/input_block.h"
 
 namespace linnet::onnx {
 namespace {
@@ -119,82 +112,6 @@ Term dynamic_quantize_lstm(NodeContext& node) {
   return recurrent_layer(node, RecurrentCell::kLstm, weights(1, kWeightScale), weights(2, kWeightScale + 2));
 }
 
-DataType type_for_bits(int64_t bits) { return bits == CHAR_BIT ? DataType::kUInt8 : DataType::kUInt4; }
-
-// Packed integers of that many bits, as elements of that type.
-Result<SharedBytes> in_own_type(const SharedBytes& bytes, int64_t bits) {
-  const ForeignType& two_bits = uint2_type();
-  if (bits != two_bits.bits) return bytes;
-  return unpacked(two_bits, bytes.data(), static_cast<int64_t>(bytes.size()) * CHAR_BIT / bits);
-}
-
-// The zero points of `rows` rows of `blocks` blocks. They are floats, or are packed as the weights are, with
-// each row starting on a new byte. By default they are the middle of the range.
-Result<BlockScales::Numbers> block_zero_points(Term given, int64_t bits, int64_t rows, int64_t blocks) {
-  const DataType type = type_for_bits(bits);
-  const int64_t middle = int64_t{1} << (bits - 1);
-  if (!given) return make_numbers(type, 1, [&](int64_t) { return static_cast<double>(middle); });
-  const int64_t count = rows * blocks;
-  const int64_t pitch = round_up(blocks, CHAR_BIT / bits);
-  BlockScales::Numbers stored = numbers_of(given.is_constant() ? &given.value() : nullptr);
-  if (is_float(stored.type) && stored.count == count) return stored;
-  if (stored.type != DataType::kUInt8 ||
-      std::cmp_not_equal(stored.bytes.size(), rows * pitch * bits / CHAR_BIT))
-    return fail(ErrorCode::kUnsupported, "zero points must be constants, one per block");
-  LINNET_ASSIGN(SharedBytes bytes, in_own_type(stored.bytes, bits));
-  BlockScales::Numbers packed{type, rows * pitch, std::move(bytes)};
-  if (pitch == blocks) return packed;
-  return make_numbers(type, count, [&](int64_t i) { return packed.at(i / blocks * pitch + i % blocks); });
-}
-
-// The weights are [N, K], in blocks along K, which is padded to whole blocks.
-Term matmul_n_bits(NodeContext& node) {
-  enum Input { kA, kWeights, kScales, kZeroPoints, kGroupIndices, kBias };
-  const int64_t bits = node.get_int("bits", 4);
-  const int64_t depth = node.get_int("K");
-  const int64_t columns = node.get_int("N");
-  const int64_t block_size = node.get_int("block_size");
-  if (!Shape{depth, columns, block_size}.valid() || depth * columns * block_size == 0) {
-    return node.refuse(ErrorCode::kAttribute, "K, N and block_size are {}",
-                       Shape{depth, columns, block_size});
-  }
-  const DataType type = type_for_bits(bits);
-  const Value scales = node.input(kScales).value();
-  Value weights = node.input(kWeights).value();
-  if ((bits != bit_width(type) && bits != uint2_type().bits) || !scales.constant || !weights.constant ||
-      node.optional_input(kGroupIndices)) {
-    return node.refuse(ErrorCode::kUnsupported,
-                       "only constant weights of 2, 4 or 8 bits, without g_idx, are supported");
-  }
-  const int64_t blocks = divide_up(depth, block_size);
-  const Result<SharedBytes> elements = in_own_type(*weights.constant, bits);
-  if (!elements) return node.refuse(elements.error());
-  weights.constant = *elements;
-  weights.type = {type};
-  weights.shape = Shape{columns, blocks * block_size};
-  if (scales.shape->element_count() != columns * blocks ||
-      weights.constant->size() != byte_size(type, columns * blocks * block_size)) {
-    return node.refuse(ErrorCode::kShape, "its weights or scales do not fit {} columns of {} blocks", columns,
-                       blocks);
-  }
-  const Result<BlockScales::Numbers> zero_points =
-      block_zero_points(node.optional_input(kZeroPoints), bits, columns, blocks);
-  if (!zero_points) return node.refuse(zero_points.error());
-
-  const Term b =
-      constant_in_blocks(node, std::move(weights), {1, block_size, numbers_of(&scales), *zero_points});
-  Term a = node.input(kA);
-  if (const int64_t padding = blocks * block_size - depth; padding != 0) {
-    a = op("Pad", {a, node.integers({0, padding}), {}, node.integers({-1})});
-  }
-  // The level names the least exact type that the inputs may be multiplied in.
-  constexpr int64_t kInt8Accuracy = 4;
-  Attributes attributes{{"transpose_b", 1}};
-  if (node.get_int("accuracy_level", 0) == kInt8Accuracy)
-    attributes.set({"input_block", input_block_for(b.value().type)});
-  return op("MatMul", {a, b, node.optional_input(kBias)}, std::move(attributes));
-}
-
 Term biased_input(NodeContext& node) {
   return node.optional_input(1) ? node.wide_input(0) + node.input(1) : node.input(0);
 }
@@ -212,7 +129,6 @@ constexpr Operator kOperators[] = {
     {"com.microsoft.FastGelu", fast_gelu},
     {"com.microsoft.Gelu", exact_gelu},
     {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
-    {"com.microsoft.MatMulNBits", matmul_n_bits, "Constant weights of 2, 4 or 8 bits, no `g_idx`."},
     {"com.microsoft.QGemm", qgemm},
     {"com.microsoft.QLinearAdd", qlinear_binary},
     {"com.microsoft.QLinearAveragePool", qlinear_average_pool},
