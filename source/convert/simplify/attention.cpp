@@ -1,77 +1,56 @@
 // Recognises attention, and the softmax in it.
 
-#include <cmath>
+#include <numeric>
 
 #include "base/data_types.h"
 #include "convert/simplify/algebra.h"
 #include "convert/simplify/rules.h"
+#include "convert/simplify/scores.h"
+#include "convert/symbolic/shapes.h"
 #include "geometry/shapes.h"
 
 namespace linnet::rules {
 namespace {
 
-// A MatMul of matrices with nothing folded into it, of which `id` is the only use.
-const Node* plain_product(Rewriter& rewriter, ValueId id) {
-  const Node* node = rewriter.sole_producer(id, "MatMul");
-  return node != nullptr && rewriter.is_float(id) && input_of(*node, 2) == kNoValue &&
-                 !node->attributes.has("activation") && !node->attributes.has("input_block") &&
-                 !node->attributes.get_bool("transpose_a") && rewriter.rank(node->inputs[0]) >= 2 &&
-                 rewriter.rank(node->inputs[1]) >= 2
-             ? node
-             : nullptr;
-}
-
-// `id` without the single numbers that only it is multiplied by, which go into `scale`. An extreme one stays,
-// because it may be what keeps the product in range.
-ValueId unscaled(Rewriter& rewriter, ValueId id, double& scale) {
-  constexpr double kMostBinades = 16;
-  while (const Node* node = rewriter.sole_producer(id)) {
-    const std::optional<Affine> affine = as_affine(rewriter, *node);
-    if (!affine || affine->offset != 0 || std::abs(std::logb(scale * affine->factor)) > kMostBinades) break;
-    scale *= affine->factor;
-    id = affine->base;
-  }
-  return id;
-}
-
-struct Scores {
-  const Node* product;
-  ValueId mask;
-  double scale;
-  // What is scaled and masked: the product, or a Reshape of it.
-  ValueId input = kNoValue;
-};
-
-std::optional<Scores> scores_of(Rewriter& rewriter, ValueId id, bool through_reshape = false) {
-  const auto masked = [&](ValueId scaled, ValueId mask) {
-    Scores scores{nullptr, mask, 1};
-    scores.input = unscaled(rewriter, scaled, scores.scale);
-    const bool reshaped = through_reshape && rewriter.has_one_use(scores.input);
-    scores.product = plain_product(rewriter, reshaped ? unreshaped(rewriter, scores.input) : scores.input);
-    return scores.product != nullptr ? std::optional(scores) : std::nullopt;
-  };
-  if (const std::optional<Scores> scores = masked(id, kNoValue)) return scores;
-  const Node* sum = rewriter.sole_producer(id, "Add");
-  if (sum == nullptr || !rewriter.is_float(id)) return std::nullopt;
-  if (const std::optional<Scores> scores = masked(sum->inputs[0], sum->inputs[1])) return scores;
-  return masked(sum->inputs[1], sum->inputs[0]);
-}
-
-// The p of Select(p != p, 0, p), with which exporters blank the rows that are masked whole; else kNoValue.
-ValueId under_nan_guard(Rewriter& rewriter, ValueId id) {
+// Select(condition, 0, p), with which exporters blank the rows of weights that are masked whole.
+const Node* blanking_of(Rewriter& rewriter, ValueId id) {
   const Node* select = rewriter.sole_producer(id, "Select");
-  if (select == nullptr || plain_number(rewriter, select->inputs[1], select->inputs[2]) != 0) return kNoValue;
-  const ValueId guarded = select->inputs[2];
-  const Node* test = rewriter.producer(select->inputs[0], "NotEqual");
-  return test != nullptr && test->inputs == std::vector{guarded, guarded} ? guarded : kNoValue;
+  return select != nullptr && plain_number(rewriter, select->inputs[1], select->inputs[2]) == 0 ? select : nullptr;
+}
+
+// Whether its condition is p != p.
+bool blanks_nan(const Rewriter& rewriter, const Node& blanking) {
+  const Node* test = rewriter.producer(blanking.inputs[0], "NotEqual");
+  return test != nullptr && test->inputs == std::vector{blanking.inputs[2], blanking.inputs[2]};
+}
+
+// Whether its condition is the one that hid the keys.
+bool blanks_hidden(const Rewriter& rewriter, const Node& blanking, const Scores& scores) {
+  const Node* hiding = scores.sole_selection();
+  return hiding != nullptr && hiding->inputs[0] == blanking.inputs[0] && rewriter.is_constant(hiding->inputs[1]);
+}
+
+// True for the queries from which a mask of zeros and negative numbers hides every key.
+ValueId blind_queries(Rewriter& rewriter, ValueId mask) {
+  const ValueId highest = rewriter.add_node("ReduceMax", {mask, rewriter.add_integers({-1})}, {{"keep_axes", true}});
+  return rewriter.add_node("Less", {highest, add_float(rewriter, 0)});
 }
 
 // A blanked row gives zero times the values, and those zeros are NaN where the values are not finite.
-bool become_guarded(Rewriter& rewriter, Node& node, ValueId attention, ValueId values) {
+ValueId blank_rows(Rewriter& rewriter, const Node& attention, ValueId given_values) {
+  const ValueId values = attention.inputs[2];
   const ValueId zeros = rewriter.add_node("Sub", {values, values});
   const ValueId blank =
       rewriter.add_node("ReduceSum", {zeros, rewriter.add_integers({-2})}, {{"keep_axes", true}});
-  return become(node, "Select", {rewriter.add_node("NotEqual", {attention, attention}), blank, attention});
+  if (values == given_values) return blank;
+
+  // The heads of the values are no longer repeated, and the query has a fixed number.
+  std::vector<int64_t> heads(*rewriter.open_sizes()->sizes(attention.inputs[0])->end()[-3].number());
+  std::iota(heads.begin(), heads.end(), 0);
+  const ValueId groups = rewriter.add_node("Shape", {values}, {{"start", -3}, {"end", -2}});
+  const ValueId scaled = rewriter.add_node("Mul", {rewriter.add_integers(heads), groups});
+  const ValueId owners = rewriter.add_node("Div", {scaled, rewriter.add_integers({std::ssize(heads)})});
+  return rewriter.add_node("Gather", {blank, owners}, {{"axis", -3}});
 }
 
 // A fixed shape, as a stack of matrices.
@@ -110,8 +89,8 @@ bool may_weigh_values(const Rewriter& rewriter, const Node& node) {
          rewriter.is_float(node.outputs[0]);
 }
 
-Attributes attention_attributes(const Scores& scores) {
-  return {{"scale", scores.scale}, {"transposed_key", !scores.product->attributes.get_bool("transpose_b")}};
+Attributes attention_attributes(const Node& product, double scale) {
+  return {{"scale", scale}, {"transposed_key", !product.attributes.get_bool("transpose_b")}};
 }
 
 }  // namespace
@@ -144,13 +123,13 @@ bool recognise_softmax(Rewriter& rewriter, Node& node) {
 
 bool recognise_attention(Rewriter& rewriter, Node& node) {
   if (!may_weigh_values(rewriter, node)) return false;
-  const ValueId guarded = under_nan_guard(rewriter, node.inputs[0]);
-  const Node* softmax =
-      plain_softmax(rewriter, guarded != kNoValue ? guarded : node.inputs[0], guarded != kNoValue);
-  const int rank = rewriter.rank(node.inputs[1]).value_or(0);
-  if (softmax == nullptr || rank < 2) return false;
-  std::optional<Scores> scores = scores_of(rewriter, softmax->inputs[0]);
-  if (!scores) return false;
+  const ValueId weights = unrounded(rewriter, node.inputs[0]);
+  const Node* blanking = blanking_of(rewriter, weights);
+  const bool guards_nan = blanking != nullptr && blanks_nan(rewriter, *blanking);
+  const Node* softmax = plain_softmax(rewriter, blanking != nullptr ? blanking->inputs[2] : weights, guards_nan);
+  const int rank = softmax != nullptr ? rewriter.rank(node.inputs[1]).value_or(0) : 0;
+  const std::optional<Scores> scores = rank >= 2 ? Scores::of(rewriter, softmax->inputs[0]) : std::nullopt;
+  if (!scores || (blanking != nullptr && !guards_nan && !blanks_hidden(rewriter, *blanking, *scores))) return false;
 
   ValueId values = node.inputs[1];
   if (node.attributes.get_bool("transpose_b")) {
@@ -158,14 +137,21 @@ bool recognise_attention(Rewriter& rewriter, Node& node) {
     for (int i = 0; i < rank; ++i) order[i] = i < rank - 2 ? i : 2 * rank - 3 - i;
     values = rewriter.add_node("Transpose", {values, rewriter.add_integers(order)});
   }
-  const ValueId query = unscaled(rewriter, scores->product->inputs[0], scores->scale);
-  const ValueId key = unscaled(rewriter, scores->product->inputs[1], scores->scale);
-  const std::vector<ValueId> inputs{query, key, values, scores->mask};
-  const Attributes attributes = attention_attributes(*scores);
-  if (guarded == kNoValue) return become(node, "Attention", inputs, attributes);
-  return become_guarded(rewriter, node,
-                        rewriter.add_node("Attention", inputs, attributes, rewriter.type(node.outputs[0])),
-                        values);
+  double scale = scores->scale();
+  ValueId query = unscaled(rewriter, scores->product().inputs[0], scale);
+  const ValueId key = unscaled(rewriter, scores->product().inputs[1], scale);
+  const ValueId mask = scores->add_mask(rewriter);
+  if (scores->hides_softly())
+    query = rewriter.add_node("Select", {blind_queries(rewriter, mask), add_float(rewriter, 0), query});
+  const std::vector<ValueId> inputs{query, key, values, mask};
+  const Attributes attributes = attention_attributes(scores->product(), scale);
+  if (blanking == nullptr) return become(node, "Attention", inputs, attributes);
+
+  const ValueId result = rewriter.add_node("Attention", inputs, attributes, rewriter.type(node.outputs[0]));
+  const Node* attention = rewriter.producer(result, "Attention");
+  const ValueId blank = attention != nullptr ? blank_rows(rewriter, *attention, values) : add_float(rewriter, 0);
+  const ValueId is_blank = guards_nan ? rewriter.add_node("NotEqual", {result, result}) : blind_queries(rewriter, mask);
+  return become(node, "Select", {is_blank, blank, result});
 }
 
 // Every operand takes the batch axes of the Softmax, which are those that the mask broadcasts to.
@@ -175,9 +161,9 @@ bool recognise_reshaped_attention(Rewriter& rewriter, Node& node) {
     return false;
   }
   const Node* softmax = plain_softmax(rewriter, unreshaped(rewriter, node.inputs[0]), false);
-  std::optional<Scores> scores = softmax ? scores_of(rewriter, softmax->inputs[0], true) : std::nullopt;
+  const std::optional<Scores> scores = softmax ? Scores::of(rewriter, softmax->inputs[0], true) : std::nullopt;
   const std::optional<Stack> whole = scores ? stack_of(rewriter, softmax->outputs[0]) : std::nullopt;
-  if (!whole) return false;
+  if (!whole || scores->hides_softly()) return false;
   const auto has_batch = [&](ValueId id, const Shape& batch) {
     const std::optional<Stack> stack = stack_of(rewriter, id);
     return stack && stack->batch == batch;
@@ -189,17 +175,17 @@ bool recognise_reshaped_attention(Rewriter& rewriter, Node& node) {
            stack->batch.element_count() == whole->batch.element_count() &&
            has_batch(product.inputs[0], stack->batch) && has_batch(product.inputs[1], stack->batch);
   };
-  const Node& product = *scores->product;
+  const Node& product = scores->product();
   if (!is_matching(product, product.outputs[0]) || !is_matching(node, node.inputs[0])) return false;
-  const std::optional<Stack> seen = stack_of(rewriter, scores->input);
+  const std::optional<Stack> seen = stack_of(rewriter, scores->input());
   if (!seen || seen->matrix != whole->matrix) return false;
 
   const Stack values = *stack_of(rewriter, node.inputs[1]);
   const Shape result = joined(values.batch, {whole->matrix[0], values.matrix[1]});
-  std::vector<ValueId> inputs{product.inputs[0], product.inputs[1], node.inputs[1], scores->mask};
+  std::vector<ValueId> inputs{product.inputs[0], product.inputs[1], node.inputs[1], scores->add_mask(rewriter)};
   for (ValueId& input : std::span(inputs).first(3)) input = regrouped(rewriter, input, whole->batch);
   const ValueId attention =
-      rewriter.add_node("Attention", inputs, attention_attributes(*scores), rewriter.type(node.outputs[0]));
+      rewriter.add_node("Attention", inputs, attention_attributes(product, scores->scale()), rewriter.type(node.outputs[0]));
   return become(node, "Reshape", {attention, rewriter.add_integers({result.begin(), result.end()})});
 }
 

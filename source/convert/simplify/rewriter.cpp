@@ -97,6 +97,10 @@ std::optional<Shape> Rewriter::fixed_shape(ValueId id) {
   return shape;
 }
 
+const symbolic::Shapes* Rewriter::open_sizes() const {
+  return sizes_ == InputSizes::kFixed || sizes_ == InputSizes::kUnchecked ? &shapes_.open_sizes() : nullptr;
+}
+
 const Node* Rewriter::producer(ValueId id, std::string_view op) const {
   if (id == kNoValue || facts_[id].producer < 0) return nullptr;
   const Node& node = nodes_[facts_[id].producer];
@@ -136,6 +140,8 @@ ValueId Rewriter::add_constant(ValueType type, const Shape& shape, SharedBytes d
 ValueId Rewriter::add_integers(const std::vector<int64_t>& numbers) {
   return track(builder_.integers(numbers));
 }
+
+ValueId Rewriter::add_scalar(DataType type, double number) { return track(builder_.scalar(type, number)); }
 
 ValueId Rewriter::add_node(std::string_view op, std::vector<ValueId> inputs, Attributes attributes,
                            std::optional<ValueType> type) {

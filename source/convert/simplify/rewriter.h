@@ -50,6 +50,9 @@ class Rewriter {
   // Its shape, if that is the same in every run.
   std::optional<Shape> fixed_shape(ValueId id);
 
+  // How sizes are related in every run. Null where a run may have other sizes than the inputs state.
+  const symbolic::Shapes* open_sizes() const;
+
   // The node that makes the value; null if there is none, or if `op` is given and is not its operator.
   const Node* producer(ValueId id, std::string_view op = {}) const;
   // Likewise, but also null if the value has more than one use.
@@ -62,6 +65,7 @@ class Rewriter {
 
   ValueId add_constant(ValueType type, const Shape& shape, SharedBytes data);
   ValueId add_integers(const std::vector<int64_t>& numbers);
+  ValueId add_scalar(DataType type, double number);
   // Adds and simplifies a node ahead of the one that is being rewritten.
   ValueId add_node(std::string_view op, std::vector<ValueId> inputs, Attributes attributes = {},
                    std::optional<ValueType> type = {});

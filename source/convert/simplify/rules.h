@@ -12,6 +12,10 @@ bool fold_constant(Rewriter& rewriter, Node& node);
 
 // shapes.cpp
 
+// Arithmetic on sizes that are the same in every run, such as the width of a head => constants.
+bool fold_fixed_sizes(Rewriter& rewriter, Node& node);
+// Select(Broadcast(condition, Shape(x)), x, y) => Select(condition, x, y)
+bool drop_needless_broadcast(Rewriter& rewriter, Node& node);
 // Reshape(x, Concat(size 0 of x, size 1 of x, constants)) => Reshape(x, [0, 0, constants]), which leaves
 // a plan no shape arithmetic to fold.
 bool keep_sizes_in_reshape(Rewriter& rewriter, Node& node);
@@ -64,5 +68,15 @@ bool recognise_softmax(Rewriter& rewriter, Node& node);
 bool recognise_attention(Rewriter& rewriter, Node& node);
 // The same as LiteRT's converter writes it, with Reshapes between its parts. Sizes must be fixed.
 bool recognise_reshaped_attention(Rewriter& rewriter, Node& node);
+
+// attention_operands.cpp
+
+// Attention(query * scale, Transpose(repeated heads), repeated heads) => Attention(query, heads, heads)
+bool simplify_attention_operands(Rewriter& rewriter, Node& node);
+
+// einsum.cpp
+
+// An Einsum that multiplies two computed stacks of matrices => MatMul
+bool recognise_matrix_product(Rewriter& rewriter, Node& node);
 
 }  // namespace linnet::rules

@@ -284,6 +284,15 @@ Inferred convolution(const Site& site) {
   return model ? Inferred(site.unknown(model->size())) : std::nullopt;
 }
 
+// Only the rank, and only where the equation names each axis of the result.
+Inferred einsum(const Site& site) {
+  const std::string_view equation = site.node.attributes.get_string("equation");
+  const size_t arrow = equation.find("->");
+  if (arrow == std::string_view::npos || equation.find('.') != std::string_view::npos) return std::nullopt;
+  const std::string_view result = equation.substr(arrow + 2);
+  return site.unknown(std::min<size_t>(result.size() - std::ranges::count(result, ' '), kMaxRank + 1));
+}
+
 struct Rule {
   // Each has a space on both sides.
   std::string_view ops;
@@ -318,6 +327,7 @@ std::optional<Sizes> infer_sizes(Shapes& shapes, const Node& node, size_t output
   if (op == "Transpose") return transpose(site);
   if (op == "Concat") return concat(site);
   if (op == "Conv" || op == "ConvTranspose") return convolution(site);
+  if (op == "Einsum") return einsum(site);
   if (op == "Range") return site.unknown(1);
   if (op == "Flatten") return site.unknown(2);
   if (op.starts_with("Reduce") && !site.has_input(1) && !node.attributes.get_bool("keep_axes"))
