@@ -3,12 +3,11 @@
 
 #include <fstream>
 
-#include "base/file.h"
 #include "base/function_ref.h"
 #include "base/status.h"
 #include "cli/input_flags.h"
+#include "cli/profile.h"
 #include "cli/session_flags.h"
-#include "cli/steps.h"
 #include "cli/subcommand.h"
 #include "cli/support/console.h"
 #include "cli/support/timings.h"
@@ -18,8 +17,6 @@
 namespace linnet::cli {
 namespace {
 
-constexpr double kMillisecondsPerSecond = 1e3;
-constexpr double kMicrosecondsPerMillisecond = 1e3;
 constexpr int kMostRuns = 100'000'000;
 // Without --runs, the model runs for this long, and at least this often.
 constexpr double kDefaultMilliseconds = 1000;
@@ -43,59 +40,28 @@ uint64_t peak_resident_bytes() {
 #endif
 }
 
-// A step's part in the mean run.
-struct TimedStep {
-  StepInfo info;
-  double milliseconds = 0;
-  double share = 0;
-  double gflops = 0;
-};
-
-// What the steps have done between two snapshots of the same plan, which were `runs` runs apart.
-std::vector<TimedStep> steps_between(const std::vector<StepInfo>& before, std::vector<StepInfo> after,
-                                     size_t runs) {
-  constexpr double kGigaflopsPerMultiplyAdd = 2e-9;
-  double total = 0;
-  for (size_t i = 0; i < after.size(); ++i) {
-    if (before.size() == after.size() && before[i].calls <= after[i].calls) {
-      after[i].seconds -= before[i].seconds;
-      after[i].calls -= before[i].calls;
-    }
-    total += after[i].seconds;
-  }
-  std::vector<TimedStep> steps;
-  for (const StepInfo& info : after) {
-    TimedStep& step = steps.emplace_back(TimedStep{info});
-    if (info.seconds <= 0) continue;
-    step.milliseconds = info.seconds * kMillisecondsPerSecond / static_cast<double>(runs);
-    step.share = info.seconds / total;
-    step.gflops = kGigaflopsPerMultiplyAdd * static_cast<double>(info.multiply_adds) *
-                  static_cast<double>(info.calls) / info.seconds;
-  }
-  return steps;
-}
-
 struct Measurement {
   double load_ms = 0;
   double first_run_ms = 0;
   Timings runs;
   uint64_t peak_rss_bytes = 0;
-  std::vector<TimedStep> steps;
+  Profile profile;
+  std::span<const Input> inputs;
   // Null unless it is of a language model.
   const TokenBench* tokens = nullptr;
 };
 
-void print_profile(const std::vector<TimedStep>& steps) {
-  Table table(">>>><<<");
-  table.add_row({"step", "ms", "share", "GFLOP/s", "backend", "kernel", "nodes"});
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const TimedStep& step = steps[i];
-    table.add_row({std::to_string(i), fixed(step.milliseconds, 4), fixed(100 * step.share, 1) + "%",
-                   step.gflops > 0 ? fixed(step.gflops, 1) : "", step.info.backend,
-                   printable(step.info.kernel), node_summary(step.info)});
-  }
+void print_inputs(std::span<const Input> inputs) {
+  Table table("<<<");
+  for (const auto& [name, tensor] : inputs)
+    table.add_row({"input", message("{}", Quoted{name}), message("{}{}", tensor.type(), tensor.shape())});
   table.print();
-  print_line();
+}
+
+Json input_json(const Input& input) {
+  return Json::object({{"name", input.name},
+                       {"type", to_string(input.tensor.type())},
+                       {"shape", Json::array_of(input.tensor.shape())}});
 }
 
 void print_summary(const Measurement& measured, const Session& session) {
@@ -113,14 +79,6 @@ void print_summary(const Measurement& measured, const Session& session) {
   table.print();
 }
 
-Json timed_step_json(const TimedStep& step) {
-  Json json = step_json(step.info);
-  json.set("mean_ms", step.milliseconds);
-  json.set("share", step.share);
-  json.set("gflops", step.gflops);
-  return json;
-}
-
 Json summary_json(const Measurement& measured, const Session& session) {
   Json json = Json::object({{"median_ms", measured.runs.median()},
                             {"min_ms", measured.runs.fastest()},
@@ -130,31 +88,11 @@ Json summary_json(const Measurement& measured, const Session& session) {
                             {"runs", measured.runs.count()},
                             {"arena_bytes", session.arena_bytes()},
                             {"peak_rss_bytes", measured.peak_rss_bytes},
+                            {"inputs", Json::array_of(measured.inputs, input_json)},
                             {"isa", session.isa()},
                             {"threads", session.threads()}});
   if (measured.tokens != nullptr) measured.tokens->add_members(json);
   return json;
-}
-
-// The mean run in the Trace Event Format, with its steps laid end to end.
-Status write_trace(const std::vector<TimedStep>& steps, const std::string& path) {
-  Json events = Json::array();
-  double start = 0;
-  for (const TimedStep& step : steps) {
-    const double duration = step.milliseconds * kMicrosecondsPerMillisecond;
-    events.push_back(Json::object({{"name", step.info.kernel},
-                                   {"cat", step.info.backend},
-                                   {"ph", "X"},
-                                   {"ts", start},
-                                   {"dur", duration},
-                                   {"pid", 1},
-                                   {"tid", 1},
-                                   {"args", timed_step_json(step)}}));
-    start += duration;
-  }
-  const std::string text = Json::object({{"traceEvents", events}}).text();
-  const std::span<const std::byte> pieces[] = {std::as_bytes(std::span(text))};
-  return write_file(path, pieces);
 }
 
 class Bench : public Subcommand {
@@ -164,7 +102,7 @@ class Bench : public Subcommand {
     token_bench_.declare(flags);
     flags.integer({"--runs", "N", "How many runs to time after the first (default: a second's worth)"}, 1,
                   kMostRuns, runs_);
-    flags.toggle("--profile", "Give each step's time, share and GFLOP/s", profile_);
+    flags.toggle("--profile", "Give the time, share and GFLOP/s of each step and each kernel", profile_);
     flags.text({"--trace", "FILE", "Write the steps as a trace for Perfetto"}, trace_path_);
     flags.toggle("--json", "Print one JSON object", json_);
     session_flags_.declare(flags);
@@ -179,6 +117,7 @@ class Bench : public Subcommand {
     if (!input_flags_.has_files() && TokenBench::suits(opened.model)) return run_tokens();
     if (!trace_path_.empty()) LINNET_TRY(check_destination(opened.model, trace_path_));
     LINNET_ASSIGN(const InputSet inputs, input_flags_.load(opened.session.inputs()));
+    measured.inputs = inputs.inputs();
     const Stopwatch preparing;
     LINNET_TRY(opened.session.prepare(inputs.shapes()));
     measured.load_ms += preparing.milliseconds();
@@ -192,7 +131,8 @@ class Bench : public Subcommand {
 
  private:
   Status run_tokens() {
-    Measurement measured{.tokens = &token_bench_};
+    Measurement measured;
+    measured.tokens = &token_bench_;
     const Stopwatch opening;
     LINNET_TRY(token_bench_.open(session_flags_, times_steps()));
     measured.load_ms = opening.milliseconds();
@@ -203,13 +143,14 @@ class Bench : public Subcommand {
 
   Status report(const Measurement& measured, const Session& session) const {
     session_flags_.report_fallback(session);
-    if (!trace_path_.empty()) LINNET_TRY(write_trace(measured.steps, trace_path_));
+    if (!trace_path_.empty()) LINNET_TRY(measured.profile.write_trace(trace_path_));
     if (json_) {
       Json json = summary_json(measured, session);
-      if (profile_) json.set("steps", Json::array_of(measured.steps, timed_step_json));
+      if (profile_) measured.profile.add_to(json);
       print_line(json.text());
     } else {
-      if (profile_) print_profile(measured.steps);
+      if (profile_) measured.profile.print();
+      print_inputs(measured.inputs);
       print_summary(measured, session);
     }
     return {};
@@ -236,7 +177,7 @@ class Bench : public Subcommand {
       measured.runs.add(one_run.milliseconds());
     }
     measured.peak_rss_bytes = peak_resident_bytes();
-    if (times_steps()) measured.steps = steps_between(before, session.steps(), measured.runs.count());
+    if (times_steps()) measured.profile = Profile(before, session.steps(), measured.runs.count());
     return {};
   }
 

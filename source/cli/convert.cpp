@@ -4,6 +4,7 @@
 #include "base/status.h"
 #include "cli/model_output.h"
 #include "cli/subcommand.h"
+#include "cli/support/console.h"
 
 namespace linnet::cli {
 namespace {
@@ -23,6 +24,9 @@ class Convert : public Subcommand {
     LINNET_TRY(output_.check_against(source_));
     LINNET_ASSIGN(const Model model, import_model(source_, {.weights = weight_format()}));
     LINNET_TRY(output_.check_against(model));
+    // An application may have functions for them, so the file is still of use.
+    if (const Status operators = check_operators(model); !operators)
+      print_error(message("warning: {}", operators.error().message()));
     return output_.save(model);
   }
 

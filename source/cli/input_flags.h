@@ -1,7 +1,9 @@
-// The flags that give a model its inputs: files, or shapes to fill with seeded values.
+// The flags that give a model its inputs: files, small values, or shapes to fill with seeded values.
 #pragma once
 
 #include <linnet/session.h>
+
+#include <map>
 
 #include "cli/io/picture.h"
 #include "cli/support/flags.h"
@@ -31,12 +33,20 @@ class InputFlags {
 
   bool has_files() const { return !files_.empty(); }
   Result<InputSet> load(std::span<const TensorInfo> inputs, Missing missing = Missing::kIsSeeded) const;
-  // The shapes that --shape gives, by their inputs' names.
+  // The shapes that --shape gives, by their inputs' names, and those that follow from the names of free
+  // sizes.
   Result<std::vector<InputShape>> shapes(std::span<const TensorInfo> inputs) const;
 
  private:
+  // The free sizes that are known, by the model's names for them.
+  using NamedSizes = std::map<std::string, int64_t>;
+
+  // The inputs, with the shapes that --shape gives them. `sizes` gains what that and --size say.
+  Result<std::vector<TensorInfo>> shaped(std::span<const TensorInfo> inputs, NamedSizes& sizes) const;
+
   std::vector<std::string> files_;
   std::vector<std::string> shapes_;
+  NamedSizes sizes_;
   PictureOptions pictures_;
 };
 

@@ -103,6 +103,7 @@ Json tensor_json(const TensorInfo& info) {
   Json json = Json::object({{"name", info.name},
                             {"type", to_string(info.type)},
                             {"shape", info.shape ? Json::array_of(*info.shape) : Json()}});
+  if (!info.size_names.empty()) json.set("size_names", Json::array_of(info.size_names));
   if (info.quantization.scales.size() == 1) {
     json.set("scale", double{info.quantization.scales[0]});
     json.set("zero_point", info.quantization.zero_points[0]);

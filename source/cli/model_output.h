@@ -21,4 +21,7 @@ class ModelOutput {
   std::string path_;
 };
 
+// Fails if a signature of the model needs an operator that a plain session lacks.
+Status check_operators(const Model& model);
+
 }  // namespace linnet::cli

@@ -101,6 +101,7 @@ class Quantize : public Subcommand {
   Status run() override {
     LINNET_TRY(output_.check_against(source_));
     LINNET_ASSIGN(const Model model, import_model(source_));
+    LINNET_TRY(check_operators(model));
     LINNET_TRY(output_.check_against(model));
     LINNET_ASSIGN(const QuantizedModel quantized, quantize(model));
     print_layers(quantized.layers);

@@ -72,11 +72,15 @@ Status add_extra_outputs(Ports& ports, std::span<const std::string> names) {
   return {};
 }
 
-// The shape as a model declares it, with ? for a size that is not fixed.
-std::string describe_declared(const Shape& shape) {
+// The shape as a model declares it. A size that is not fixed is its name, or ?.
+std::string describe_declared(const TensorInfo& info) {
   std::string text;
-  for (const int64_t size : shape)
-    text += message("{}{}", text.empty() ? "" : ",", size < 0 ? "?" : message("{}", size));
+  for (int axis = 0; axis < info.shape->rank(); ++axis) {
+    const int64_t size = (*info.shape)[axis];
+    const bool named = !info.size_names.empty() && !info.size_names[axis].empty();
+    if (axis > 0) text += ',';
+    text += size >= 0 ? message("{}", size) : printable(named ? info.size_names[axis] : "?");
+  }
   return "[" + text + "]";
 }
 
@@ -131,7 +135,7 @@ Result<size_t> Ports::check_shape(size_t input, const Shape& shape) const {
   };
   if (info.shape && !std::ranges::equal(*info.shape, shape, allows)) {
     return fail(ErrorCode::kShape, "input {} must have shape {}, but has {}", Quoted{info.name},
-                describe_declared(*info.shape), shape);
+                describe_declared(info), shape);
   }
   const Result<size_t> bytes = tensor_bytes(info.type, shape);
   if (!bytes) return at(message("input {}", Quoted{info.name}), bytes.error());

@@ -64,8 +64,10 @@ double RealValues::operator[](int64_t index) const {
 
 std::string describe_type(const TensorInfo& info) {
   std::vector<std::string> sizes;
-  for (const int64_t size : info.shape.value_or(Shape()))
-    sizes.push_back(size == kAnySize ? "?" : std::to_string(size));
+  for (const int64_t size : info.shape.value_or(Shape())) {
+    const std::string name = sizes.size() < info.size_names.size() ? info.size_names[sizes.size()] : "";
+    sizes.push_back(size != kAnySize ? std::to_string(size) : name.empty() ? "?" : printable(name));
+  }
   std::string text = message("{}[{}]", info.type, info.shape ? joined(sizes, ",") : "...");
   if (const Quantization& quantization = info.quantization; quantization.scales.size() == 1) {
     text += message(", scale {}, zero point {}", significant(quantization.scales[0]),

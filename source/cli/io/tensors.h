@@ -37,7 +37,7 @@ class RealValues {
   double zero_point_ = 0;
 };
 
-// Such as "int8[1,?,3]", followed by the scale and zero point if there are any.
+// Such as "int8[batch,?,3]", followed by the scale and zero point if there are any.
 std::string describe_type(const TensorInfo& info);
 
 }  // namespace linnet::cli

@@ -78,6 +78,7 @@ constexpr std::string_view kReaders[] = {
     "Size",
     "ai.onnx.ml.CategoryMapper",
     "ai.onnx.ml.LabelEncoder",
+    "com.microsoft.GatherBlockQuantized",
 };
 
 }  // namespace

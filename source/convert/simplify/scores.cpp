@@ -35,7 +35,8 @@ const Node* plain_product(Rewriter& rewriter, ValueId id) {
 bool lists_its_sizes(const symbolic::Shapes& shapes, const Node& reshape) {
   const std::optional<symbolic::Elements> list = shapes.elements(reshape.inputs[1]);
   const std::optional<symbolic::Sizes> sizes = shapes.sizes(reshape.outputs[0]);
-  return list && sizes && std::ranges::equal(*list, *sizes, [](const auto& a, const auto& b) { return a == b; });
+  return list && sizes &&
+         std::ranges::equal(*list, *sizes, [](const auto& a, const auto& b) { return a == b; });
 }
 
 }  // namespace
@@ -63,13 +64,15 @@ std::optional<Scores> Scores::of(Rewriter& rewriter, ValueId id, bool through_re
 }
 
 std::optional<Scores> Scores::within(Rewriter& rewriter, ValueId id, bool through_reshape, int depth) {
+  id = unrounded(rewriter, id);
   const Node* node = rewriter.sole_producer(id);
   if (node == nullptr || !rewriter.is_float(id) || depth == 0) return std::nullopt;
   Scores plain;
   plain.product_ = plain_product(rewriter, through_reshape ? unreshaped(rewriter, id) : id);
   plain.input_ = id;
   if (plain.product_ != nullptr) return plain;
-  if (node->op == "Reshape") return through_reshape ? std::nullopt : around_reshapes(rewriter, *node, depth - 1);
+  if (node->op == "Reshape")
+    return through_reshape ? std::nullopt : around_reshapes(rewriter, *node, depth - 1);
 
   const auto through = [&](ValueId scores, const Step& step) {
     std::optional<Scores> inner = within(rewriter, scores, through_reshape, depth - 1);
@@ -133,7 +136,9 @@ const Node* Scores::sole_selection() const {
 }
 
 ValueId Scores::add_mask(Rewriter& rewriter) const {
-  const auto plus = [&](ValueId a, ValueId b) { return a == kNoValue ? b : rewriter.add_node("Add", {a, b}); };
+  const auto plus = [&](ValueId a, ValueId b) {
+    return a == kNoValue ? b : rewriter.add_node("Add", {a, b});
+  };
   ValueId mask = kNoValue;
   // Between two Reshapes: the first, and the mask that was made before it.
   const Node* regrouping = nullptr;
@@ -153,7 +158,8 @@ ValueId Scores::add_mask(Rewriter& rewriter) const {
       regrouping = node;
       earlier = std::exchange(mask, kNoValue);
     } else {
-      const ValueId whole = rewriter.add_node("Broadcast", {mask, std::exchange(regrouping, nullptr)->inputs[1]});
+      const ValueId whole =
+          rewriter.add_node("Broadcast", {mask, std::exchange(regrouping, nullptr)->inputs[1]});
       mask = plus(earlier, rewriter.add_node("Reshape", {whole, node->inputs[1]}, node->attributes));
     }
   }
