@@ -150,5 +150,5 @@ check_cases() {
   [[ -d ../shared ]] || return 0
   need_python test
   echo "== check-cases $*"
-  build/venv-test/bin/python ../shared/tools/check-cases ../shared/{models,cases,faults/numbers,faults/models} "$@" | grep -v '^ok '
+  build/venv-test/bin/python ../shared/tools/check-cases ../shared/{models,cases,faults/{numbers,models,transformers}} "$@" | grep -v '^ok '
 }

@@ -11,3 +11,4 @@ python3 -m venv "$scratch/venv"
 "$scratch/venv/bin/pip" install --quiet "$scratch"/linnet_runtime-*.whl pillow huggingface-hub==2.8.0 tokenizers==1.0.0
 "$scratch/venv/bin/python" examples/python/classify.py | grep '^seven'
 "$scratch/venv/bin/python" examples/python/rank_sentences.py | sed -n 1p | grep Linnets
+"$scratch/venv/bin/python" examples/python/speak.py "$scratch/speech.wav" | grep '^Wrote [1-3]\.'

@@ -3,7 +3,7 @@
 case.json has `model` (a file name), and `inputs` and `outputs` in the model's order, each with `name` and `file`.
 An output also has `atol`, and may have `rtol`, and `rows` to compare only that many entries along axis 1. Cases
 that give the same `network` hold one network in different formats. A model counts as quantized if "int8" is part of
-its `precision` or its folder's name.
+its `precision` or its folder's name. A case may have a `sweep`, with the fields of the class of that name.
 """
 
 import json
@@ -21,6 +21,27 @@ Array = npt.NDArray[Any]
 
 
 @dataclass(frozen=True)
+class Sweep:
+    """Times one run at each of many lengths, none of them met before, in place of repeated runs on the inputs."""
+
+    size: str  # the model's name for the free size
+    axis: int  # where every input has it
+    first: int
+    last: int
+
+    def inputs(self, own: dict[str, Array]) -> list[dict[str, Array]]:
+        """All elements are 1, as in the integer inputs that `linnet bench` makes."""
+
+        def resized(array: Array, length: int) -> Array:
+            return np.ones(
+                [length if axis == self.axis else size for axis, size in enumerate(array.shape)], array.dtype
+            )
+
+        lengths = range(self.first, self.last + 1)
+        return [{name: resized(array, length) for name, array in own.items()} for length in lengths]
+
+
+@dataclass(frozen=True)
 class Case:
     folder: Path
     model: Path
@@ -28,6 +49,7 @@ class Case:
     inputs: list[dict[str, Any]]
     outputs: list[dict[str, Any]]
     quantized: bool
+    sweep: Sweep | None = None
 
     @staticmethod
     def read(folder: Path) -> "Case":
@@ -35,7 +57,8 @@ class Case:
         network = description.get("network", str(folder))
         quantized = "int8" in f"{folder.name} {description.get('precision')}"
         model = folder / description["model"]
-        return Case(folder, model, network, description["inputs"], description["outputs"], quantized)
+        sweep = Sweep(**description["sweep"]) if "sweep" in description else None
+        return Case(folder, model, network, description["inputs"], description["outputs"], quantized, sweep)
 
     @property
     def name(self) -> str:

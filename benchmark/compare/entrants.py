@@ -93,7 +93,12 @@ class LinnetEntrant:
         _, idle_peak = self._linnet("--help")
         cached, _ = self._bench(1, *self._cache)
         brief, peak = self._bench(1)
-        timing, _ = self._bench(max(MIN_RUNS, round(self.conditions.seconds * 1e3 / brief["min_ms"])))
+        if sweep := self.case.sweep:
+            lengths = f"{sweep.size}={sweep.first}..{sweep.last}"
+            timing = json.loads(self._linnet("bench", *self._arguments, "--json", "--sweep", lengths)[0])
+            timing["median_ms"] = timing["min_ms"] = timing["mean_ms"]
+        else:
+            timing, _ = self._bench(max(MIN_RUNS, round(self.conditions.seconds * 1e3 / brief["min_ms"])))
         first_result, cached_result = (each["load_ms"] + each["first_run_ms"] for each in (timing, cached))
         return Measurement(timing["median_ms"], timing["min_ms"], first_result, peak - idle_peak, "lnn", cached_result)
 

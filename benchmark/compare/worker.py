@@ -11,8 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from compare.cases import Case
-from compare.peers import Settings
+from compare.cases import Array, Case
+from compare.peers import Loaded, Settings
 from compare.results import Measurement, RuntimeFailedError
 
 MIN_RUNS = 5
@@ -31,6 +31,18 @@ def _memory_mib(field: str) -> float:
     return int(kibibytes) / 1024
 
 
+def _mean_of_single_runs(loaded: Loaded, series: list[dict[str, Array]]) -> float:
+    if not loaded.feed:
+        raise RuntimeFailedError("it is set up for one shape")
+    total = 0.0
+    for inputs in series:
+        loaded.feed(inputs)
+        start = time.perf_counter()
+        loaded.run()
+        total += time.perf_counter() - start
+    return total / len(series)
+
+
 def _measure(peer: ModuleType, model: Path, case: Case, settings: Settings, seconds: float) -> Measurement:
     inputs = case.load_inputs()
     Path("/proc/self/clear_refs").write_text("5")  # restarts the peak from the present size
@@ -42,6 +54,9 @@ def _measure(peer: ModuleType, model: Path, case: Case, settings: Settings, seco
     memory = _memory_mib("VmHWM") - memory_before
     if mismatch := case.mismatch(loaded.outputs(), TOLERANCE_SLACK):
         raise RuntimeFailedError(mismatch)
+    if case.sweep:
+        mean = _mean_of_single_runs(loaded, case.sweep.inputs(inputs))
+        return Measurement(mean * 1e3, mean * 1e3, first_result * 1e3, memory)
 
     times: list[float] = []
     run, clock = loaded.run, time.perf_counter

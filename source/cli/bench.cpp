@@ -11,6 +11,7 @@
 #include "cli/subcommand.h"
 #include "cli/support/console.h"
 #include "cli/support/timings.h"
+#include "cli/sweep.h"
 #include "cli/token_bench.h"
 #include "convert/destination.h"
 
@@ -69,6 +70,7 @@ void print_summary(const Measurement& measured, const Session& session) {
   print_line(message("{} runs, threads {}, isa {}", measured.runs.count(), session.threads(), session.isa()));
   Table table("<>");
   table.add_row({"median", time(measured.runs.median())});
+  table.add_row({"mean", time(measured.runs.mean())});
   table.add_row({"min", time(measured.runs.fastest())});
   table.add_row({"p90", time(measured.runs.p90())});
   table.add_row({"load", time(measured.load_ms)});
@@ -81,6 +83,7 @@ void print_summary(const Measurement& measured, const Session& session) {
 
 Json summary_json(const Measurement& measured, const Session& session) {
   Json json = Json::object({{"median_ms", measured.runs.median()},
+                            {"mean_ms", measured.runs.mean()},
                             {"min_ms", measured.runs.fastest()},
                             {"p90_ms", measured.runs.p90()},
                             {"load_ms", measured.load_ms},
@@ -104,6 +107,8 @@ class Bench : public Subcommand {
                   kMostRuns, runs_);
     flags.toggle("--profile", "Give the time, share and GFLOP/s of each step and each kernel", profile_);
     flags.text({"--trace", "FILE", "Write the steps as a trace for Perfetto"}, trace_path_);
+    sweep_.declare(flags);
+    for (const char* other : {"--runs", "--profile", "--trace"}) flags.exclude("--sweep", other);
     flags.toggle("--json", "Print one JSON object", json_);
     session_flags_.declare(flags);
   }
@@ -126,11 +131,16 @@ class Bench : public Subcommand {
       return {};
     };
     LINNET_TRY(measure(opened.session, run_once, measured));
+    if (sweep_.is_asked_for()) {
+      LINNET_ASSIGN(measured.runs, sweep_.run(opened.session, inputs));
+      measured.peak_rss_bytes = peak_resident_bytes();
+    }
     return report(measured, opened.session);
   }
 
  private:
   Status run_tokens() {
+    if (sweep_.is_asked_for()) return fail(ErrorCode::kInvalidArgument, "--sweep is not for language models");
     Measurement measured;
     measured.tokens = &token_bench_;
     const Stopwatch opening;
@@ -160,6 +170,7 @@ class Bench : public Subcommand {
 
   bool wants_more(const Measurement& measured, const Stopwatch& elapsed) const {
     const size_t runs = measured.runs.count();
+    if (sweep_.is_asked_for()) return false;
     if (runs_ > 0) return runs < static_cast<size_t>(runs_);
     return runs < (measured.tokens != nullptr ? kFewestDefaultTokenRuns : kFewestDefaultRuns) ||
            elapsed.milliseconds() < kDefaultMilliseconds;
@@ -184,6 +195,7 @@ class Bench : public Subcommand {
   SessionFlags session_flags_;
   InputFlags input_flags_;
   TokenBench token_bench_;
+  Sweep sweep_;
   int runs_ = 0;
   bool profile_ = false;
   std::string trace_path_;

@@ -52,3 +52,18 @@ def test_speed_ups_are_over_the_best_of_the_peers_that_ran(tmp_path):
     speed_ups = [row.advantage(run_time, peers) for peers in (row.peers, [row.own_runtime], ["ncnn"])]
     assert speed_ups == [2, 4, None]
     assert geometric_mean(speed_ups) == pytest.approx(8**0.5)
+
+
+@pytest.mark.parametrize(("size", "measured"), [("length", [LINNET, "ONNX Runtime"]), ("width", ["ONNX Runtime"])])
+def test_a_sweep_runs_at_each_length(linnet, tmp_path, monkeypatch, request, size, measured):
+    monkeypatch.setenv("PYTHONPATH", str(request.config.rootpath / "benchmark"))
+    negation_case(tmp_path, [-1, -2])
+    onnx.save(onnx.parser.parse_model(NEGATE.replace("[2]", "[length]")), tmp_path / "model.onnx")
+    description = json.loads((tmp_path / "case.json").read_text())
+    sweep = {"size": size, "axis": 0, "first": 3, "last": 5}
+    (tmp_path / "case.json").write_text(json.dumps(description | {"sweep": sweep}))
+    case = Case.read(tmp_path)
+    assert [inputs["x"].shape for inputs in case.sweep.inputs(case.load_inputs())] == [(3,), (4,), (5,)]
+    conditions = Conditions(linnet, threads=1, isa=None, seconds=0.01, cache=tmp_path, scratch=tmp_path)
+    (row,) = contest([case], [case], [ONNX_RUNTIME], conditions, rounds=1, metric=run_time)
+    assert list(row.measurements) == measured

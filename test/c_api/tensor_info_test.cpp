@@ -36,5 +36,19 @@ TEST(CTensorInfo, NothingIsWrittenPastAShorterStruct) {
   EXPECT_THAT(info.mean, Each(7));
 }
 
+TEST(CTensorInfo, NamesFreeSizesForCallersThatHaveRoom) {
+  Builder builder;
+  const auto x = builder.input({.name = "x", .shape = Shape{kAnySize, 3}, .size_names = {"batch", ""}});
+  builder.output("negative", builder.op("Neg", {x}));
+  const linnet_model model{*builder.finish()};
+  linnet_tensor_info info{.size = offsetof(linnet_tensor_info, size_names)};
+  ASSERT_EQ(linnet_model_input_info(&model, 0, &info), LINNET_OK);
+  EXPECT_EQ(info.size_names[0], nullptr);
+  info.size = sizeof(info);
+  ASSERT_EQ(linnet_model_input_info(&model, 0, &info), LINNET_OK);
+  EXPECT_STREQ(info.size_names[0], "batch");
+  EXPECT_EQ(info.size_names[1], nullptr);
+}
+
 }  // namespace
 }  // namespace linnet

@@ -15,20 +15,14 @@ from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 from torchvision import models
 
-from compare.generate import export, samples
+from compare.generate import export, samples, speech
 from compare.generate.architectures import Detector, Segmenter, UNet
-from compare.generate.oracle import INT8_TOLERANCE, write_case
+from compare.generate.oracle import INT8_TOLERANCE, model_path, write_case
 
 CALIBRATION_PICTURES = 8
 BOTH_FORMATS = ("onnx", "tflite")
 
 Recipe = Callable[[Path, str], None]
-
-
-def _model_path(folder: Path, network: str, file_format: str) -> Path:
-    case = folder / f"{network}_{file_format}"
-    case.mkdir(parents=True, exist_ok=True)
-    return case / f"model.{file_format}"
 
 
 @dataclass(frozen=True)
@@ -60,11 +54,11 @@ class Vision:
 
         for file_format in dict.fromkeys(self.formats + self.int8_formats):
             with tempfile.TemporaryDirectory() as scratch:
-                model = _model_path(folder if file_format in self.formats else Path(scratch), name, file_format)
+                model = model_path(folder if file_format in self.formats else Path(scratch), name, file_format)
                 pictures = self._export(network, batch, model).numpy()
                 write_case(model, name, [pictures[:1]])
                 if file_format in self.int8_formats:
-                    quantized = _model_path(folder, f"{name}_int8", file_format)
+                    quantized = model_path(folder, f"{name}_int8", file_format)
                     quantize = export.quantize_onnx if file_format == "onnx" else export.quantize_tflite
                     quantize(model, pictures, quantized)
                     write_case(quantized, f"{name}_int8", [pictures[:1]], INT8_TOLERANCE)
@@ -84,19 +78,19 @@ class _LastHiddenState(nn.Module):
 
 def _minilm(folder: Path, name: str) -> None:
     inputs = list(samples.sentence(128).values())
-    onnx = _model_path(folder, name, "onnx")
+    onnx = model_path(folder, name, "onnx")
     shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), onnx)
     write_case(onnx, name, inputs)
 
     inputs = [array.astype(np.int32) for array in inputs]
-    tflite = _model_path(folder, name, "tflite")
+    tflite = model_path(folder, name, "tflite")
     encoder = _LastHiddenState("sentence-transformers/all-MiniLM-L6-v2")
     export.to_tflite(encoder, [torch.from_numpy(array) for array in inputs], tflite)
     write_case(tflite, name, inputs)
 
 
 def _piper(folder: Path, name: str) -> None:
-    onnx = _model_path(folder, name, "onnx")
+    onnx = model_path(folder, name, "onnx")
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     shutil.copyfile(hf_hub_download("rhasspy/piper-voices", voice), onnx)
     phonemes = np.random.default_rng(0).integers(14, 60, (1, 24), dtype=np.int64)
@@ -132,6 +126,7 @@ SETS: dict[str, dict[str, Recipe]] = {
         "dinov2_small": _trained(partial(_LastHiddenState, "facebook/dinov2-small")),
         "piper_ljspeech": _piper,
     },
+    "speech": speech.RECIPES,
     # These run under emulation, so their networks are small.
     "phone": {
         "mobilenet_v2": _onnx_only(models.mobilenet_v2, int8_formats=("tflite",)),

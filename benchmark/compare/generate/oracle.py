@@ -1,5 +1,6 @@
 """Completes a case folder: runs its model on the format's own runtime and records the results."""
 
+import dataclasses
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,13 +9,20 @@ import numpy as np
 import onnxruntime
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from compare.cases import Array
+from compare.cases import Array, Sweep
 
 # Tolerances, as shares of the largest output. Integer runtimes may round differently at every layer.
 FLOAT_TOLERANCE = 1e-3
 INT8_TOLERANCE = 5e-2
 
 NamedArrays = list[tuple[str, Array]]
+
+
+def model_path(folder: Path, network: str, file_format: str) -> Path:
+    """Makes a case folder, and returns the path for its model."""
+    case = folder / f"{network}_{file_format}"
+    case.mkdir(parents=True, exist_ok=True)
+    return case / f"model.{file_format}"
 
 
 def _run_onnx(model: Path, inputs: Sequence[Array]) -> tuple[NamedArrays, NamedArrays]:
@@ -43,7 +51,9 @@ def _save(folder: Path, file: str, name: str, array: Array) -> dict[str, object]
     return {"name": name, "file": file, "dtype": str(array.dtype), "shape": array.shape}
 
 
-def write_case(model: Path, network: str, inputs: Sequence[Array], tolerance: float = FLOAT_TOLERANCE) -> None:
+def write_case(
+    model: Path, network: str, inputs: Sequence[Array], tolerance: float = FLOAT_TOLERANCE, sweep: Sweep | None = None
+) -> None:
     """Writes the inputs, the right outputs and, last, case.json beside `model`."""
     run = _run_onnx if model.suffix == ".onnx" else _run_tflite
     feeds, results = run(model, [np.ascontiguousarray(array) for array in inputs])
@@ -51,6 +61,7 @@ def write_case(model: Path, network: str, inputs: Sequence[Array], tolerance: fl
     description = {
         "model": model.name,
         "network": network,
+        **({"sweep": dataclasses.asdict(sweep)} if sweep else {}),
         "inputs": [_save(folder, f"input_{index}.npy", *feed) for index, feed in enumerate(feeds)],
         "outputs": [
             _save(folder, f"output_{index}.npy", name, array) | {"atol": tolerance * float(np.abs(array).max())}

@@ -22,6 +22,7 @@ class Settings:
 class Loaded:
     run: Callable[[], object]  # the only call that is timed
     outputs: Callable[[], list[Array]]  # the last run's, in the case's order
+    feed: Callable[[dict[str, Array]], None] | None = None  # gives later runs inputs of other shapes, if the peer can
 
 
 @dataclass(frozen=True)

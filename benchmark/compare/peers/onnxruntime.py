@@ -30,8 +30,12 @@ def load(model: Path, case: Case, inputs: dict[str, Array], settings: Settings) 
         options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     binding = session.io_binding()
-    for name, array in inputs.items():
-        binding.bind_cpu_input(name, array)
-    for name in case.output_names:
-        binding.bind_output(name)
-    return Loaded(lambda: session.run_with_iobinding(binding), binding.copy_outputs_to_cpu)
+
+    def feed(arrays: dict[str, Array]) -> None:
+        for name, array in arrays.items():
+            binding.bind_cpu_input(name, array)
+        for name in case.output_names:
+            binding.bind_output(name)
+
+    feed(inputs)
+    return Loaded(lambda: session.run_with_iobinding(binding), binding.copy_outputs_to_cpu, feed)

@@ -7,6 +7,7 @@ namespace linnet::cli {
 void Timings::add(double time) {
   constexpr size_t kLargestSample = 8192;
   fastest_ = std::min(fastest_, time);
+  total_ += time;
   if (count_++ % spacing_ == 0) sample_.push_back(time);
   if (sample_.size() < kLargestSample) return;
   for (size_t i = 0; i < kLargestSample / 2; ++i) sample_[i] = sample_[2 * i];

@@ -27,6 +27,7 @@ class Timings {
   size_t count() const { return count_; }
   // These need at least one time.
   double fastest() const { return fastest_; }
+  double mean() const { return total_ / static_cast<double>(count_); }
   double median() const { return percentile(0.5); }
   double p90() const { return percentile(0.9); }
 
@@ -36,6 +37,7 @@ class Timings {
   std::vector<double> sample_;
   size_t spacing_ = 1;
   size_t count_ = 0;
+  double total_ = 0;
   double fastest_ = INFINITY;
 };
 

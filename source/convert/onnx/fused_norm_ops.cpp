@@ -15,7 +15,7 @@ Term skip_norm(NodeContext& node, bool centered) {
   enum Input { kX, kSkip, kScale, kShift };
   enum Output { kMean = 1, kInverseDeviation, kSum };
   // The bias is added first, so that it can fold into the layer that makes x.
-  const Term x = node.wide_input(kX);
+  const Term x = node.input(kX);
   const Term bias = node.optional_input(centered ? kShift + 1 : kShift);
   const Term sum = node.set_output(kSum, (bias ? x + bias : x) + node.input(kSkip));
   if (node.wants_output(kMean) || node.wants_output(kInverseDeviation)) {
@@ -42,8 +42,9 @@ Term embed(NodeContext& node, Term position_ids, DataType type, FunctionRef<Term
   Term sum = rows(kWords, ids) + rows(kPositions, position_ids ? position_ids : iota(size_of(ids, 1)));
   if (node.has_input(kSegmentIds)) sum = sum + rows(kSegments, node.input(kSegmentIds));
   node.set_output(kSum, sum);
-  node.set_output(kLengths, node.has_input(kMask) ? sum_along(cast(equal(node.input(kMask), 1), DataType::kInt32), 1)
-                                                  : broadcast(node.scalar(DataType::kInt32, 0), {size_of(ids, 0)}));
+  node.set_output(kLengths, node.has_input(kMask)
+                                ? sum_along(cast(equal(node.input(kMask), 1), DataType::kInt32), 1)
+                                : broadcast(node.scalar(DataType::kInt32, 0), {size_of(ids, 0)}));
   return normalized(node, "LayerNorm", sum, cast(weights(kScale), type), cast(weights(kShift), type));
 }
 
@@ -57,7 +58,8 @@ Term quantized_embed_layer_norm(NodeContext& node) {
   constexpr size_t kWeightCount = kShift - kWords + 1;
   return embed(node, {}, DataType::kFloat32, [&](EmbedInput index) {
     const size_t scale = kMask + 1 + (index - kWords);
-    return real_valued(node, node.input(index), {node.input(scale), node.optional_input(scale + kWeightCount)});
+    return real_valued(node, node.input(index),
+                       {node.input(scale), node.optional_input(scale + kWeightCount)});
   });
 }
 

@@ -15,7 +15,8 @@ namespace {
 // Select(condition, 0, p), with which exporters blank the rows of weights that are masked whole.
 const Node* blanking_of(Rewriter& rewriter, ValueId id) {
   const Node* select = rewriter.sole_producer(id, "Select");
-  return select != nullptr && plain_number(rewriter, select->inputs[1], select->inputs[2]) == 0 ? select : nullptr;
+  return select != nullptr && plain_number(rewriter, select->inputs[1], select->inputs[2]) == 0 ? select
+                                                                                                : nullptr;
 }
 
 // Whether its condition is p != p.
@@ -27,12 +28,14 @@ bool blanks_nan(const Rewriter& rewriter, const Node& blanking) {
 // Whether its condition is the one that hid the keys.
 bool blanks_hidden(const Rewriter& rewriter, const Node& blanking, const Scores& scores) {
   const Node* hiding = scores.sole_selection();
-  return hiding != nullptr && hiding->inputs[0] == blanking.inputs[0] && rewriter.is_constant(hiding->inputs[1]);
+  return hiding != nullptr && hiding->inputs[0] == blanking.inputs[0] &&
+         rewriter.is_constant(hiding->inputs[1]);
 }
 
 // True for the queries from which a mask of zeros and negative numbers hides every key.
 ValueId blind_queries(Rewriter& rewriter, ValueId mask) {
-  const ValueId highest = rewriter.add_node("ReduceMax", {mask, rewriter.add_integers({-1})}, {{"keep_axes", true}});
+  const ValueId highest =
+      rewriter.add_node("ReduceMax", {mask, rewriter.add_integers({-1})}, {{"keep_axes", true}});
   return rewriter.add_node("Less", {highest, add_float(rewriter, 0)});
 }
 
@@ -126,10 +129,12 @@ bool recognise_attention(Rewriter& rewriter, Node& node) {
   const ValueId weights = unrounded(rewriter, node.inputs[0]);
   const Node* blanking = blanking_of(rewriter, weights);
   const bool guards_nan = blanking != nullptr && blanks_nan(rewriter, *blanking);
-  const Node* softmax = plain_softmax(rewriter, blanking != nullptr ? blanking->inputs[2] : weights, guards_nan);
+  const Node* softmax =
+      plain_softmax(rewriter, blanking != nullptr ? blanking->inputs[2] : weights, guards_nan);
   const int rank = softmax != nullptr ? rewriter.rank(node.inputs[1]).value_or(0) : 0;
   const std::optional<Scores> scores = rank >= 2 ? Scores::of(rewriter, softmax->inputs[0]) : std::nullopt;
-  if (!scores || (blanking != nullptr && !guards_nan && !blanks_hidden(rewriter, *blanking, *scores))) return false;
+  if (!scores || (blanking != nullptr && !guards_nan && !blanks_hidden(rewriter, *blanking, *scores)))
+    return false;
 
   ValueId values = node.inputs[1];
   if (node.attributes.get_bool("transpose_b")) {
@@ -138,19 +143,19 @@ bool recognise_attention(Rewriter& rewriter, Node& node) {
     values = rewriter.add_node("Transpose", {values, rewriter.add_integers(order)});
   }
   double scale = scores->scale();
-  ValueId query = unscaled(rewriter, scores->product().inputs[0], scale);
+  const ValueId query = unscaled(rewriter, scores->product().inputs[0], scale);
   const ValueId key = unscaled(rewriter, scores->product().inputs[1], scale);
   const ValueId mask = scores->add_mask(rewriter);
-  if (scores->hides_softly())
-    query = rewriter.add_node("Select", {blind_queries(rewriter, mask), add_float(rewriter, 0), query});
   const std::vector<ValueId> inputs{query, key, values, mask};
   const Attributes attributes = attention_attributes(scores->product(), scale);
   if (blanking == nullptr) return become(node, "Attention", inputs, attributes);
 
   const ValueId result = rewriter.add_node("Attention", inputs, attributes, rewriter.type(node.outputs[0]));
   const Node* attention = rewriter.producer(result, "Attention");
-  const ValueId blank = attention != nullptr ? blank_rows(rewriter, *attention, values) : add_float(rewriter, 0);
-  const ValueId is_blank = guards_nan ? rewriter.add_node("NotEqual", {result, result}) : blind_queries(rewriter, mask);
+  const ValueId blank =
+      attention != nullptr ? blank_rows(rewriter, *attention, values) : add_float(rewriter, 0);
+  const ValueId is_blank =
+      guards_nan ? rewriter.add_node("NotEqual", {result, result}) : blind_queries(rewriter, mask);
   return become(node, "Select", {is_blank, blank, result});
 }
 
@@ -161,9 +166,10 @@ bool recognise_reshaped_attention(Rewriter& rewriter, Node& node) {
     return false;
   }
   const Node* softmax = plain_softmax(rewriter, unreshaped(rewriter, node.inputs[0]), false);
-  const std::optional<Scores> scores = softmax ? Scores::of(rewriter, softmax->inputs[0], true) : std::nullopt;
+  const std::optional<Scores> scores =
+      softmax ? Scores::of(rewriter, softmax->inputs[0], true) : std::nullopt;
   const std::optional<Stack> whole = scores ? stack_of(rewriter, softmax->outputs[0]) : std::nullopt;
-  if (!whole || scores->hides_softly()) return false;
+  if (!whole) return false;
   const auto has_batch = [&](ValueId id, const Shape& batch) {
     const std::optional<Stack> stack = stack_of(rewriter, id);
     return stack && stack->batch == batch;
@@ -182,10 +188,11 @@ bool recognise_reshaped_attention(Rewriter& rewriter, Node& node) {
 
   const Stack values = *stack_of(rewriter, node.inputs[1]);
   const Shape result = joined(values.batch, {whole->matrix[0], values.matrix[1]});
-  std::vector<ValueId> inputs{product.inputs[0], product.inputs[1], node.inputs[1], scores->add_mask(rewriter)};
+  std::vector<ValueId> inputs{product.inputs[0], product.inputs[1], node.inputs[1],
+                              scores->add_mask(rewriter)};
   for (ValueId& input : std::span(inputs).first(3)) input = regrouped(rewriter, input, whole->batch);
-  const ValueId attention =
-      rewriter.add_node("Attention", inputs, attention_attributes(product, scores->scale()), rewriter.type(node.outputs[0]));
+  const ValueId attention = rewriter.add_node(
+      "Attention", inputs, attention_attributes(product, scores->scale()), rewriter.type(node.outputs[0]));
   return become(node, "Reshape", {attention, rewriter.add_integers({result.begin(), result.end()})});
 }
 

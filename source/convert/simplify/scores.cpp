@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "convert/simplify/algebra.h"
 #include "convert/symbolic/shapes.h"
@@ -153,6 +154,9 @@ ValueId Scores::add_mask(Rewriter& rewriter) const {
     } else if (node->op == "Select") {
       std::vector<ValueId> inputs = node->inputs;
       inputs[3 - other] = mask != kNoValue ? mask : add_float(rewriter, 0);
+      if (hides_softly_)
+        inputs[other] = rewriter.add_node(
+            "Min", {inputs[other], add_float(rewriter, std::numeric_limits<float>::lowest())});
       mask = rewriter.add_node("Select", std::move(inputs));
     } else if (regrouping == nullptr) {
       regrouping = node;

@@ -20,9 +20,6 @@ class Scores {
 
   // The Select that hides keys, if it is the last step and the only mask. Otherwise null.
   const Node* sole_selection() const;
-  // Whether that Select's number is too small to swamp a score. A query that sees no key must then be made
-  // zero, to weigh all keys alike as it did.
-  bool hides_softly() const { return hides_softly_; }
 
   // Adds the nodes that compute the mask. kNoValue if there is none.
   ValueId add_mask(Rewriter& rewriter) const;
@@ -44,6 +41,8 @@ class Scores {
   const Node* product_ = nullptr;
   ValueId input_ = kNoValue;
   double scale_ = 1;
+  // Whether a Select's number is too small to swamp a score. No step may follow it, and the mask takes a
+  // larger.
   bool hides_softly_ = false;
   // From the product outwards.
   std::vector<Step> steps_;
@@ -56,6 +55,8 @@ ValueId unscaled(Rewriter& rewriter, ValueId id, double& scale);
 // What `id` was before it was rounded to 16 bits and widened again, if nothing else reads it on the way.
 ValueId unrounded(const Rewriter& rewriter, ValueId id);
 
-inline ValueId add_float(Rewriter& rewriter, double number) { return rewriter.add_scalar(DataType::kFloat32, number); }
+inline ValueId add_float(Rewriter& rewriter, double number) {
+  return rewriter.add_scalar(DataType::kFloat32, number);
+}
 
 }  // namespace linnet::rules

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "convert/symbolic/shapes.h"
 #include "support/graph_check.h"
 
 namespace linnet::test {
@@ -35,6 +36,31 @@ TEST_F(Shapes, AreOnlyRanksWhereSizesAreOpenOrComeFromData) {
   // The open size may be 1.
   EXPECT_EQ(known.of(b.op("Squeeze", {input({kAnySize, 3})})), std::nullopt);
   EXPECT_TRUE(known.fault());
+}
+
+TEST_F(Shapes, RelateOpenSizesThroughReshapes) {
+  const ValueId x = input({kAnySize, kAnySize, 32});
+  const ValueId batch = b.op("Shape", {x}, {{"end", 1}});
+  const ValueId list =
+      b.op("Concat", {b.op("Mul", {batch, b.integers({4})}), b.integers({-1, 8})}, {{"axis", 0}});
+  const ValueId merged = b.op("Reshape", {x, list});
+  known.of(merged);
+  const symbolic::Sizes sizes = *known.open_sizes().sizes(x);
+  EXPECT_EQ(known.open_sizes().sizes(merged), (symbolic::Sizes{*sizes[0].times(4), sizes[1], 8}));
+}
+
+// Either side of a sum may be broadcast, and a part that is empty may have any other sizes.
+TEST_F(Shapes, DoNotTakeOpenSizesThatMeetForEqual) {
+  const ValueId x = input({kAnySize, 3});
+  const ValueId y = input({kAnySize, kAnySize});
+  const ValueId sum = b.op("Add", {x, y});
+  const ValueId joined = b.op("Concat", {x, y}, {{"axis", 0}});
+  known.of(joined);
+  const symbolic::Shapes& open = known.open_sizes();
+  EXPECT_NE(open.sizes(sum)->front(), open.sizes(x)->front());
+  EXPECT_NE(open.sizes(sum)->front(), open.sizes(y)->front());
+  EXPECT_EQ(open.sizes(sum)->back().number(), 3);
+  EXPECT_EQ(open.sizes(joined)->back().number(), std::nullopt);
 }
 
 TEST_F(Shapes, NameTheFirstNodeThatCannotRun) {

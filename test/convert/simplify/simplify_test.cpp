@@ -37,10 +37,15 @@ struct Writer {
   ValueId rounded(ValueId a, int32_t zero_point = 3) const {
     return b.cast(b.cast(a, quantized(DataType::kInt8, 0.125F, zero_point)), {});
   }
-  ValueId reshape_starting_with_size(int64_t axis) const {
-    const ValueId size = b.op("Gather", {b.op("Shape", {x}), b.integer(axis)});
+  // x, with sizes that depend on data.
+  ValueId open() const {
+    const ValueId row = b.op("ReduceMax", {x, b.integers({0, 1, 2})});
+    return b.op("Tile", {x, b.cast(b.op("Equal", {row, row}), {DataType::kInt64})});
+  }
+  ValueId reshape_starting_with_size(ValueId a, int64_t axis) const {
+    const ValueId size = b.op("Gather", {b.op("Shape", {a}), b.integer(axis)});
     const ValueId first = b.op("Unsqueeze", {size, b.integers({0})});
-    return b.op("Reshape", {x, b.op("Concat", {first, b.integers({2, -1})}, {{"axis", 0}})});
+    return b.op("Reshape", {a, b.op("Concat", {first, b.integers({2, -1})}, {{"axis", 0}})});
   }
   ValueId scores() const { return b.op("MatMul", {x, b.op("Abs", {x})}, {{"transpose_b", 1}}); }
   ValueId reshape(ValueId a, const std::vector<int64_t>& sizes) const {
@@ -120,9 +125,11 @@ constexpr Case kCases[] = {
     {"PadOfTheBatch", "Pad Conv", [](const Writer& w) { return w.conv(w.pad({1, 0, 0, 0, 0, 0, 0, 0})); }},
     {"Constants", "Add",
      [](const Writer& w) { return w("Add", {w.x, w("Exp", {w("Transpose", {w.weights({4, 4})})})}); }},
-    {"ReshapeThatKeepsASize", "Reshape", [](const Writer& w) { return w.reshape_starting_with_size(0); }},
-    {"ReshapeThatMovesASize", "Shape Gather Unsqueeze Concat Reshape",
-     [](const Writer& w) { return w.reshape_starting_with_size(1); }},
+    {"ReshapeByAFixedSize", "Reshape", [](const Writer& w) { return w.reshape_starting_with_size(w.x, 1); }},
+    {"ReshapeThatKeepsASize", "ReduceMax Equal Cast Tile Reshape",
+     [](const Writer& w) { return w.reshape_starting_with_size(w.open(), 0); }},
+    {"ReshapeThatMovesASize", "ReduceMax Equal Cast Tile Shape Gather Unsqueeze Concat Reshape",
+     [](const Writer& w) { return w.reshape_starting_with_size(w.open(), 1); }},
     {"Swish", "Swish",
      [](const Writer& w) { return w("Mul", {w("Sigmoid", {w.with("Mul", w.x, 1.702)}), w.x}); }},
     {"GateOfAnotherValue", "Abs Sigmoid Mul",

@@ -1,7 +1,12 @@
 """Fixtures that take an ONNX model in memory."""
 
+import json
 import subprocess
+from collections.abc import Callable
+from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 from onnx_models import BACKENDS, assert_same, run_onnxruntime
 
@@ -41,3 +46,18 @@ def refusal(saved, run_model):
         return failure.value.stderr
 
     return refuse
+
+
+@pytest.fixture
+def kernels(saved: Callable, run_linnet: Callable, tmp_path: Path) -> Callable[..., list[str]]:
+    """kernels(model, inputs) gives the kernel of each step. All of them must be the cpu backend's."""
+
+    def plan(model: onnx.ModelProto, inputs: dict[str, np.ndarray]) -> list[str]:
+        files = [tmp_path / f"{name}.npy" for name in inputs]
+        for file, value in zip(files, inputs.values(), strict=True):
+            np.save(file, value)
+        done = run_linnet("inspect", saved(model), "--plan", "--json", "--no-fallback", "--input", *files)
+        assert done.returncode == 0, done.stderr
+        return [step["kernel"] for step in json.loads(done.stdout)["steps"]]
+
+    return plan

@@ -40,6 +40,14 @@ def model(nodes, inputs, outputs="y", constants=None, opset=21, functions=()):
     return helper.make_model(body, opset_imports=opsets, functions=functions, ir_version=10)
 
 
+def call(op: str, operands: dict, outputs: str = "y", constants: str = "", **attributes: object) -> tuple:
+    """A model of one node, and its inputs. An operand that is None is left out. `constants` names those that are."""
+    names = " ".join("-" if value is None else name for name, value in operands.items()).rstrip(" -")
+    given = {name: value for name, value in operands.items() if value is not None}
+    fixed = {name: given.pop(name) for name in constants.split() if name in given}
+    return model([node(op, names, outputs, **attributes)], given, outputs, fixed), given
+
+
 def run_onnxruntime(onnx_model, inputs):
     """Runs the nodes as they are written. `onnx_model` is a model or a path."""
     options = onnxruntime.SessionOptions()
