@@ -12,6 +12,25 @@ Term as_float(Term x) { return cast(x, DataType::kFloat32); }
 
 Term merge_last_axes(Term x) { return reshape(x, {sizes_of(x, 0, -2), size_of(x, -2) * size_of(x, -1)}); }
 
+// Each whole number as its low and its high digit, side by side.
+Term split_digits(Term numbers, double base) {
+  const Term high = op("Floor", {numbers * (1 / base)});
+  return merge_last_axes(concat({unsqueeze(numbers - high * base, {-1}), unsqueeze(high, {-1})}, -1));
+}
+
+// The float32 numbers in some slices of `data`, whose bytes each hold numbers of that many bits.
+Term gathered_levels(Term data, Term indices, int axis, int64_t bits) {
+  const std::optional<Shape> shape = data.known_shape();
+  const int last = shape ? shape->rank() - 1 : axis;
+  if (bit_width(data.data_type()) != 4 || axis == last || (*shape)[last] % 2 != 0)
+    return unpacked_levels(gather(data, indices, axis), bits);
+  // Whole bytes are quicker to move and to widen than 4-bit elements.
+  const Term bytes =
+      bitcast(reshape(data, {sizes_of(data, 0, -1), (*shape)[last] / 2, 2}), {DataType::kUInt8});
+  const Term levels = unpacked_levels(gather(bytes, indices, axis), 4);
+  return data.data_type() == DataType::kInt4 ? where(levels < 8, levels, levels - 16) : levels;
+}
+
 }  // namespace
 
 int64_t packed_bits(NodeContext& node) {
@@ -22,11 +41,9 @@ int64_t packed_bits(NodeContext& node) {
 }
 
 Term unpacked_levels(Term bytes, int64_t bits) {
-  if (bits == CHAR_BIT) return as_float(bytes);
-  const Term nibbles = merge_last_axes(as_float(bitcast(bytes, {DataType::kUInt4})));
-  if (bits == 4) return nibbles;
-  const Term high = op("Floor", {nibbles / 4});
-  return merge_last_axes(concat({unsqueeze(nibbles - high * 4, {-1}), unsqueeze(high, {-1})}, -1));
+  Term levels = as_float(bytes);
+  for (int64_t width = CHAR_BIT / 2; width >= bits; width /= 2) levels = split_digits(levels, 1 << width);
+  return levels;
 }
 
 Term scaled_in_blocks(Term levels, Term scales, Term zero_points, int64_t axis, int64_t block_size) {
@@ -35,7 +52,8 @@ Term scaled_in_blocks(Term levels, Term scales, Term zero_points, int64_t axis, 
   const Term block = min(list(levels, {block_size}), max(length, 1));
   const Term blocks = (length + block - 1) / block;
   const Term padded = fit(levels, axis, blocks * block);
-  const Term cut = reshape(padded, {sizes_of(levels, 0, axis), blocks, block, sizes_of(levels, axis == -1 ? kToEnd : axis + 1)});
+  const Term cut = reshape(
+      padded, {sizes_of(levels, 0, axis), blocks, block, sizes_of(levels, axis == -1 ? kToEnd : axis + 1)});
   const Term zeros = zero_points.known_rank() == 0 ? zero_points : unsqueeze(zero_points, {inner_axis});
   return slice(reshape((cut - zeros) * unsqueeze(scales, {inner_axis}), {shape_of(padded)}), axis, 0, length);
 }
@@ -54,7 +72,8 @@ Term gather_block_quantized(NodeContext& node) {
   if (block_size == 0) block_size = kToEnd;
   if (block_size < 0) return node.refuse(ErrorCode::kAttribute, "block_size is {}", block_size);
   if (bits != CHAR_BIT && *axis == *rank - 1)
-    return node.refuse(ErrorCode::kAttribute, "gather_axis cannot be the axis along which the data is packed");
+    return node.refuse(ErrorCode::kAttribute,
+                       "gather_axis cannot be the axis along which the data is packed");
 
   // An index that is out of range gives zeros, so it takes the first slice with a scale of 0.
   const Term count = as_scalar(size_of(data, *axis));
@@ -67,19 +86,21 @@ Term gather_block_quantized(NodeContext& node) {
   const Term all_scales = node.input(kScales);
   const Term blocks = *axis == *block_axis ? indices / node.integer(block_size) : indices;
   const Term scale_indices = where(equal(as_scalar(size_of(all_scales, *axis)), 1), 0, blocks);
-  const Term scales = where(reshape(is_valid, {shape_of(is_valid), node.integers(std::vector<int64_t>(*rank - *axis - 1, 1))}),
-                            as_float(gather(all_scales, scale_indices, *axis)), 0);
+  const Term scales = where(
+      reshape(is_valid, {shape_of(is_valid), node.integers(std::vector<int64_t>(*rank - *axis - 1, 1))}),
+      as_float(gather(all_scales, scale_indices, *axis)), 0);
   Term zero_points = node.scalar(DataType::kFloat32, is_packed ? 1 << (bits - 1) : 0);
   if (node.has_input(kZeroPoints)) {
-    zero_points = unpacked_levels(gather(node.input(kZeroPoints), scale_indices, *axis), bits);
+    zero_points = gathered_levels(node.input(kZeroPoints), scale_indices, *axis, bits);
     if (bits != CHAR_BIT) zero_points = slice(zero_points, -1, 0, size_of(scales, -1));
   }
 
-  const Term levels = unpacked_levels(gather(data, indices, *axis), bits);
+  const Term levels = gathered_levels(data, indices, *axis, bits);
   // The indices take the place of one axis, so those after it are counted from the end.
   const int64_t gathered_block_axis = *block_axis < *axis ? *block_axis : *block_axis - *rank;
-  const Term y = *axis == *block_axis ? (levels - zero_points) * scales
-                                      : scaled_in_blocks(levels, scales, zero_points, gathered_block_axis, block_size);
+  const Term y = *axis == *block_axis
+                     ? (levels - zero_points) * scales
+                     : scaled_in_blocks(levels, scales, zero_points, gathered_block_axis, block_size);
   return cast(y, all_scales.data_type());
 }
 

@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
-from onnx_models import call, model, node, normal
+from onnx_models import call, model, node, normal, run_onnxruntime
 
 
 def random_bytes(*shape: int, seed: int = 0) -> np.ndarray:
@@ -67,6 +67,10 @@ def test_quantized_embed_layer_normalization(check: Callable, dtype: type) -> No
     check(*call("com.microsoft.QEmbedLayerNormalization", operands, "y lengths", constants, epsilon=1e-3), atol=1e-4)
 
 
+def nibbles(rows: np.ndarray) -> np.ndarray:
+    return np.stack([rows % 16, rows // 16], -1).reshape(len(rows), -1)
+
+
 def n_bits_operands(bits: int, depth: int, zeros: str, columns: int = 40) -> dict[str, np.ndarray | None]:
     blocks = -(-depth // 16)
     zero_points = {
@@ -98,18 +102,20 @@ def test_n_bits_weights_may_be_inputs(check: Callable, bits: int, zeros: str, co
 @pytest.mark.parametrize("zeros", ["", "packed", "float"])
 @pytest.mark.parametrize("order", ["in order", "shuffled", "uneven", "an input"])
 def test_n_bits_groups_may_be_listed(check: Callable, zeros: str, order: str) -> None:
-    # With an odd number of blocks, ONNX Runtime misreads packed zero points here.
     groups = np.arange(64, dtype=np.int32) // (20 if order == "uneven" else 16)
     if order != "in order":
         np.random.default_rng(0).shuffle(groups)
     constants = "b scales zeros bias" + ("" if order == "an input" else " groups")
-    check(*n_bits(n_bits_operands(4, 64, zeros) | {"groups": groups}, 4, constants), atol=1e-4)
+    operands = n_bits_operands(4, 64, zeros) | {"groups": groups}
+    # Beside listed groups ONNX Runtime ignores packed zero points, so it is given them as floats.
+    plain = {"zeros": nibbles(operands["zeros"]).astype(np.float32)} if zeros == "packed" else {}
+    check(*n_bits(operands, 4, constants), run_onnxruntime(*n_bits(operands | plain, 4, constants)), atol=1e-4)
 
 
 def test_listed_groups_need_not_fill_their_blocks(check: Callable) -> None:
     groups = np.random.default_rng(0).permutation(np.arange(41, dtype=np.int32) // 16)
     operands = n_bits_operands(4, 41, "") | {"groups": groups}
-    levels = np.stack([operands["b"] % 16, operands["b"] // 16], -1).reshape(40, -1)[:, :41]
+    levels = nibbles(operands["b"])[:, :41]
     expected = operands["a"] @ ((levels - np.float32(8)) * operands["scales"][:, groups]).T + operands["bias"]
     check(*n_bits(operands, 4, "b scales groups bias"), [expected], atol=1e-4)
 

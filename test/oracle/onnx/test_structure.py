@@ -275,7 +275,8 @@ def test_every_untranslatable_node_is_named_once(refusal):
         node("If", "flag", then_branch=branch, else_branch=graph([node("Abs", "x", "d")], {}, "d")),
     ]
     message = refusal(model(nodes, {"x": X}, "y c", {"whole": ints(1), "flag": np.True_}))
-    for expected in ['"first" (NoSuchOperator)', '"second" (Cast)', "complex128", '"third" (StringNormalizer)']:
+    missing = ['"NoSuchOperator", at node "first"', '"StringNormalizer", at node "third"']
+    for expected in [*missing, '"second" (Cast)', "complex128"]:
         assert message.count(expected) == 1
     assert "innocent" not in message
 
