@@ -1,9 +1,9 @@
 """Adds .lnn files for whatever operators, attributes and types the saved ones do not cover yet.
 
 Each file goes to the folder of its format version, beside a .npz with its inputs and the right outputs. The answers
-never come from Linnet: they are those of ONNX's node tests, of ONNX Runtime, of LiteRT's reference kernels, or of
-arithmetic. Files that are there already stand for what users have saved, so they are never written again. Needs the
-release preset's linnet, and flatc.
+never come from Linnet: they are those of ONNX's node tests, of ONNX Runtime, of LiteRT's reference kernels, of
+transformers, or of arithmetic. Files that are there already stand for what users have saved, so they are never written
+again. Needs the release preset's linnet, and flatc.
 """
 
 import itertools
@@ -30,7 +30,7 @@ CASES_PER_FILE = 30
 EXACT_ENOUGH = 1e-4
 SIGMA_INPUT = 5
 
-sys.path += [str(ROOT / "test/oracle/onnx"), str(ROOT / "test/oracle/tflite")]
+sys.path += [str(ROOT / name) for name in ["benchmark", "test/oracle/language", "test/oracle/onnx", "test/oracle/tflite"]]
 
 
 @dataclass
@@ -156,6 +156,18 @@ def classical_and_corner_cases() -> Iterator[Case]:
     yield Case("selection", model.SerializeToString(), list(inputs.values()), run_onnxruntime(model, inputs))
 
 
+def language_case() -> Case:
+    """It has GGUF's block types, a cache and a vocabulary."""
+    import tiny_models as suite
+
+    from compare.language.checkpoints import write_gguf
+
+    with tempfile.TemporaryDirectory() as scratch:
+        model = write_gguf(suite.model_of("every-block-type"), Path(scratch, "model.gguf")).read_bytes()
+    inputs = [suite.TOKENS, np.array(0, np.int32), np.array(len(suite.TOKENS), np.int32), suite.ROWS]
+    return Case("language", model, inputs, [suite.recorded_logits("every-block-type")])
+
+
 def refusing_model() -> bytes:
     """It has one signature that runs, and one that is refused."""
     from tflite_writer import Graph, Model, feed, op
@@ -230,6 +242,8 @@ def main():
         convert(parse("g (float[2] x) => (float[2] y) { y = test.Times<factor=3>(x) }"), custom)
     if not (refusing := FOLDER / "version_1/refusing.lnn").exists():
         convert(refusing_model(), refusing)
+    if not any(FOLDER.glob("version_*/language_*.lnn")):
+        add(language_case(), "language")
     covered = set().union(*map(features, FOLDER.glob("version_*/*.lnn")))
     for case in choose(block_cases(), covered):
         add(case, "blocks")

@@ -20,7 +20,9 @@ OPERATORS_PAGE = Path(__file__).parents[2] / "docs/graph.md"
 def test_file_gives_its_answers(run_model, file, backend):
     with np.load(file.with_suffix(".npz")) as arrays:
         inputs, expected = ([arrays[key] for key in arrays if key.startswith(kind)] for kind in ["input", "output"])
-    outputs = run_model(file, inputs, "--backend", backend)
+    # transformers neither rounds inputs nor keeps a float16 cache.
+    precision = "strict-fp32" if file.stem.startswith("language") else "fp32"
+    outputs = run_model(file, inputs, "--backend", backend, "--precision", precision)
     for index, (got, wanted) in enumerate(zip(outputs, expected, strict=True)):
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), index
         if wanted.dtype.kind in "fc":

@@ -1,4 +1,4 @@
-"""An imported decoder gives transformers' logits however its tokens are cut into runs."""
+"""An imported decoder gives transformers' logits however its tokens are cut into runs, and keeps its vocabulary."""
 
 from itertools import pairwise
 from pathlib import Path
@@ -10,6 +10,7 @@ from tiny_models import ROWS, TOKENS, divergence, model_of, recorded_logits
 
 import linnet
 from compare.language.checkpoints import write_gguf
+from linnet.text import Tokenizer
 
 
 def feed(
@@ -31,3 +32,12 @@ def test_chunking_and_rewinding(tmp_path: Path, name: str, cuts: list[int], prec
     assert divergence(recorded_logits(name), np.concatenate(logits)) < 0.005
     if precision == "strict-fp32":
         np.testing.assert_allclose(np.concatenate(logits), recorded_logits(name), rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("file", sorted(Path(__file__).parents[1].glob("compatibility/version_*/language_*.lnn")))
+def test_saved_file_keeps_its_vocabulary_and_template(file: Path) -> None:
+    start, end, th = 256, 257, 258
+    tokenizer = Tokenizer(file)
+    expected = [start, *b"user\n", th, *"é".encode(), end, *b"\n", start, *b"assistant\n"]
+    assert tokenizer.encode_chat([{"role": "user", "content": "thé"}]) == expected
+    assert tokenizer.end_tokens == [end]

@@ -1,5 +1,6 @@
 """Language models with seeded weights, in any of GGUF's types."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -87,13 +88,14 @@ def _vocabulary(size: int) -> Vocabulary:
     return Vocabulary(tokens, ["t h"], set(special), begin, end, CHAT_TEMPLATE)
 
 
-def seeded_model(config: Config, layers: Type, tables: Type | None = None) -> Checkpoint:
-    """The matrices of layers have one type. Those with a row for each token may have another."""
+def seeded_model(config: Config, layers: Type | list[Type], tables: Type | None = None) -> Checkpoint:
+    """The matrices of layers take their types in turn. Those with a row for each token may have another."""
+    types = itertools.cycle(layers if isinstance(layers, list) else [layers])
     random = Random(0)
     tensors = {}
     for name, shape in _shapes(config):
         if len(shape) == 2:
-            tensors[name] = _matrix(random, *shape, layers if ".layers." in name or tables is None else tables)
+            tensors[name] = _matrix(random, *shape, next(types) if ".layers." in name or tables is None else tables)
         else:
             mean = name.endswith("norm.weight") and config["model_type"] != "gemma3_text"
             tensors[name] = Tensor(random.normal(mean, VECTOR_DEVIATION, shape).astype(np.float32), Type.F32)

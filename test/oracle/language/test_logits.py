@@ -16,7 +16,7 @@ from compare.language.checkpoints import FLOAT_TYPES, Checkpoint, Tensor, finish
 TOLERANCE = 1e-3
 MOST_DIVERGENCE = 0.005
 GGUF_CASES = [name for name, case in CASES.items() if case.fits_gguf]
-FOLDER_CASES = [name for name, case in CASES.items() if case.layers in FLOAT_TYPES]
+FOLDER_CASES = [name for name, case in CASES.items() if case.layers in list(FLOAT_TYPES)]
 
 
 def assert_matches(run_linnet: RunLinnet, model: Path, name: str, *options: str) -> None:

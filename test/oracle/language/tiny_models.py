@@ -53,7 +53,7 @@ LLAMA3 = YARN | {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_facto
 @dataclass(frozen=True)
 class Case:
     config: Config
-    layers: Type = Type.F32
+    layers: Type | list[Type] = Type.F32
     tables: Type | None = None
     fits_gguf: bool = True
 
@@ -78,6 +78,11 @@ CASES = {
     ),
     **{stored.name: Case(WIDE_LLAMA, stored) for stored in [Type.F16, Type.BF16, *BLOCK_FACTORS]},
     "qwen2-Q4_K-Q6_K": Case(WIDE_LLAMA | {"model_type": "qwen2", "tie_word_embeddings": False}, Type.Q4_K, Type.Q6_K),
+    "every-block-type": Case(
+        WIDE_LLAMA | {"num_hidden_layers": 1, "num_attention_heads": 2, "head_dim": 16, "intermediate_size": 32},
+        [Type.Q4_K, Type.Q5_K, Type.Q6_K, Type.Q4_1, Type.Q5_0, Type.Q5_1, Type.Q8_0],
+        Type.Q4_0,
+    ),
     "qwen3-Q8_0": Case(QWEN3, Type.Q8_0),
     "gemma3-Q4_0-Q8_0": Case(GEMMA3, Type.Q4_0, Type.Q8_0),
 }

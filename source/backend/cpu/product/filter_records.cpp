@@ -17,6 +17,17 @@ void Filters::read_record_terms(int64_t filter, const PanelShape& shape, float* 
   const bool steps = shape.terms == PanelShape::kSteps;
   float* factors = terms + 2 * shape.blocks * stride;
   const std::byte* record = first_record(filter);
+  // The commonest records are one block that starts with its scale. The first token waits for this loop.
+  if (blocks == 1 && !type.has_offsets && !steps && !shape.has_zero_points) {
+    for (int64_t k = 0; k < depth_;
+         k += type.record_length, record += type.record_bytes, terms += 2 * stride) {
+      uint16_t scale = 0;
+      std::memcpy(&scale, record, sizeof scale);
+      terms[0] = from_float16(scale);
+      terms[stride] = 0;
+    }
+    return;
+  }
   for (int64_t k = 0; k < depth_; k += type.record_length, record += type.record_bytes) {
     const BlockType::Terms given = type.terms(record);
     const float scale = from_float16(given.scale);
