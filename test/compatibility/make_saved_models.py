@@ -30,7 +30,9 @@ CASES_PER_FILE = 30
 EXACT_ENOUGH = 1e-4
 SIGMA_INPUT = 5
 
-sys.path += [str(ROOT / name) for name in ["benchmark", "test/oracle/language", "test/oracle/onnx", "test/oracle/tflite"]]
+sys.path += [
+    str(ROOT / name) for name in ["benchmark", "test/oracle/language", "test/oracle/onnx", "test/oracle/tflite"]
+]
 
 
 @dataclass

@@ -54,7 +54,13 @@ def layer(op="MatMulInteger", output="y", **attributes):
 @pytest.mark.parametrize("shape", [(70,), (2, 9, 70)])
 def test_product_with_bias_activation_and_residual(check, kernels, dtype, scales, shape):
     inputs = {"x": normal(*shape) + 1, "residual": normal(*shape[:-1], 19)}
-    nodes = [QUANTIZE, *layer(output="a"), node("Add", "bias a", "b"), node("Gelu", "b", "c"), node("Add", "c residual")]
+    nodes = [
+        QUANTIZE,
+        *layer(output="a"),
+        node("Add", "bias a", "b"),
+        node("Gelu", "b", "c"),
+        node("Add", "c residual"),
+    ]
     onnx_model = model(nodes, inputs, "y", weights(dtype, 70, 19, scales=scales) | {"bias": normal(19)})
     check(onnx_model, inputs)
     assert kernels(onnx_model, inputs) == [STEP]
