@@ -67,11 +67,12 @@ Term triangles(Term edges, Term bin_count, DataType type) {
                         {{"combine", "Add"}});
   // The last edge that each bin has reached.
   const Term gap = at_most(slice(op("CumSum", {marks, list(edges, {0})}), 0, 0, shape_of(bins)) - 1, bands);
-  const Term low = gather(edges, gap);
-  const Term high = gather(edges, gap + 1);
-  const Term is_between = binary("And", low <= bins, bins < high);
+  const Term here = cast(bins, type);
+  const Term low = gather(cast(edges, type), gap);
+  const Term high = gather(cast(slice(edges, 0, 1, kToEnd), type), gap);
+  const Term is_between = binary("And", low <= here, here < high);
   const auto slope = [&](Term distance, Term has_band) {
-    return where(binary("And", is_between, has_band), cast(distance, type) / cast(high - low, type), 0);
+    return where(binary("And", is_between, has_band), distance / (high - low), 0);
   };
   const Term peaks = slice(edges, 0, 1, -1);
   const Term peak_bins = at_most(peaks, bin_count - 1);
@@ -79,7 +80,7 @@ Term triangles(Term edges, Term bin_count, DataType type) {
       {bins * bands + min(gap, bands - 1), bins * bands + max(gap - 1, 0), peak_bins * bands + iota(bands)},
       0);
   const Term values = concat(
-      {slope(bins - low, gap < bands), slope(high - bins, gap > 0), cast(equal(peaks, peak_bins), type)}, 0);
+      {slope(here - low, gap < bands), slope(high - here, gap > 0), cast(equal(peaks, peak_bins), type)}, 0);
   return reshape(
       op("ScatterElements", {filled(values, 0, bin_count * bands), places, values}, {{"combine", "Max"}}),
       {bin_count, bands});

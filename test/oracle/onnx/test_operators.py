@@ -204,3 +204,9 @@ def test_mel_bands_that_are_wide_or_share_bins(check, bands, length):
     inputs = {"x": np.array(bands)}
     constants = {"length": np.int64(length), "rate": np.int64(16000), "low": np.float32(300), "high": np.float32(7000)}
     check(model([node("MelWeightMatrix", "x length rate low high")], inputs, "y", constants), inputs)
+
+
+@pytest.mark.parametrize("width", [1, 2, 19, 64])
+def test_doubling_by_the_nearest_pixel(check, width):
+    inputs = {"x": normal(2, 3, 5, width)}
+    check(model([node("Resize", "x - scales")], inputs, "y", {"scales": np.float32([1, 1, 2, 2])}), inputs)

@@ -1,6 +1,9 @@
 // Pool and Resize, a row of the output at a time.
 #include "backend/cpu/tensor/image.h"
 
+#include <bit>
+
+#include "backend/cpu/kernels/vector/block.h"
 #include "backend/cpu/tensor/commands.h"
 
 namespace linnet::cpu {
@@ -62,13 +65,35 @@ class ResizeStep final : public NestStep {
     const int64_t input_row = input_.size(kColumns) * input_.size(kChannels);
     const int64_t vectors = output_.size(kColumns) * divide_up(output_.size(kChannels), 8);
     split(site.machine(), size_product(vectors, column_taps_ + 1), weighted ? input_row * bytes_ : 0);
+    if (!weighted && doubles_words(site.list(), views[kColumnIndices]))
+      interleave_ = kernels<MoveKernels>(site.machine()).transpose[std::countr_zero(sizeof(float))];
   }
 
  private:
+  // Whether each output row is consecutive 32-bit elements, with each of the input's twice. Channels-first
+  // networks enlarge their images like that.
+  bool doubles_words(const CommandList& list, const View& table) const {
+    if (bytes_ != sizeof(float) || output_.size(kChannels) != 1 || input_.stride(kColumns) != 1 ||
+        output_.stride(kColumns) != 1 || table.size(0) % 2 != 0 || !list.is_constant(table))
+      return false;
+    const auto* columns = reinterpret_cast<const int32_t*>(list.buffer(table).data.data()) + table.offset;
+    int64_t column = 0;
+    while (column < table.size(0) && columns[column] == column / 2) ++column;
+    return column == table.size(0);
+  }
+
   void run_at(Cursor& cursor, std::byte* scratch) override {
     const int64_t channels = output_.size(kChannels);
     const int32_t* rows = cursor.at<int32_t>(kRowIndices);
     const int32_t* columns = cursor.at<int32_t>(kColumnIndices);
+    if (interleave_ != nullptr) {
+      static constexpr BlockOperation kPairs{.row_strides = {2 * sizeof(float), sizeof(float)},
+                                             .column_strides = {sizeof(float), 0}};
+      return interleave_(
+          kPairs, {output_.size(kColumns) / 2,
+                   2,
+                   {cursor.data[kOutput], cursor.data[kInput] + *rows * input_.stride(kRows) * bytes_}});
+    }
     if (cursor.data[kRowWeights] == nullptr) {
       return table_.pick(cursor.data[kInput] + *rows * input_.stride(kRows) * bytes_, cursor.data[kOutput],
                          columns, output_.size(kColumns), channels * bytes_, input_.stride(kColumns) * bytes_,
@@ -87,6 +112,7 @@ class ResizeStep final : public NestStep {
   int64_t row_taps_;
   int64_t column_taps_;
   int64_t bytes_;
+  BlockKernel interleave_ = nullptr;
 };
 
 }  // namespace
