@@ -12,6 +12,8 @@ namespace {
 constexpr int64_t kShortRow = 5;
 // A transposed block has at least this many rows, so that it uses whole cache lines of both sides.
 constexpr int64_t kTransposedRows = 16;
+// A block of this many elements repays the calls of its kernels.
+constexpr int64_t kFullBlock = 1024;
 // Blocks that do not span their rows are cut at multiples of the widest vector.
 constexpr int64_t kColumnMultiple = 16;
 
@@ -31,7 +33,13 @@ BlockAxes choose_axes(std::vector<Loop>& loops, std::span<const int> element_byt
   axes.columns = extract_loop(loops, static_cast<int>(loops.size()) - 1);
   if (loops.empty()) return axes;
   int rows = static_cast<int>(loops.size()) - 1;
-  if (loops[rows].size < kShortRow || axes.columns.size < kShortRow) rows = longest_loop(loops);
+  if (loops[rows].size < kShortRow || axes.columns.size < kShortRow) {
+    const int longest = longest_loop(loops);
+    // Rows that lie close together are fetched ahead, so the innermost loop that fills a block is better.
+    while (rows > longest && (axes.columns.size < kShortRow || loops[rows].size < kShortRow ||
+                              loops[rows].size * axes.columns.size < kFullBlock))
+      --rows;
+  }
   for (size_t operand = 0; operand < element_bytes.size() && !axes.transposed; ++operand) {
     const int64_t stride = axes.columns.strides[operand];
     if (stride == 0 || stride == element_bytes[operand]) continue;
