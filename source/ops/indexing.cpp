@@ -7,6 +7,7 @@
 #include "ops/families.h"
 #include "ops/layout.h"
 #include "ops/operands.h"
+#include "ops/transient_rows.h"
 
 namespace linnet::ops {
 namespace {
@@ -63,11 +64,15 @@ View gather_and_dequantize(CommandList& commands, const StoredTensor& table, con
                           joined(indices.shape, {table.values.size(1)}));
 }
 
-// The same for a matrix of a block type.
-View gather_and_decode(CommandList& commands, const View& table, const View& indices) {
+// Gathers rows of a matrix that has a block type, or that is not to stay in memory.
+View gather_rows(CommandList& commands, const View& table, const View& indices, bool transient) {
   const View list = commands.reshape(indices, {indices.element_count()});
-  const View rows = gather_along(commands, rows_of_bytes(table), 0, list);
-  return commands.reshape(decode_rows(commands, rows, table), joined(indices.shape, {table.size(1)}));
+  const bool has_blocks = is_block_type(table.type.data);
+  const View stored = has_blocks ? rows_of_bytes(table) : table;
+  const View rows =
+      transient ? gather_transient_rows(commands, stored, list) : gather_along(commands, stored, 0, list);
+  return commands.reshape(has_blocks ? decode_rows(commands, rows, table) : rows,
+                          joined(indices.shape, {table.size(1)}));
 }
 
 bool has_scales_by_row(const StoredTensor& table) {
@@ -85,8 +90,13 @@ Status lower_gather(OpContext& op, CommandList& commands) {
   LINNET_TRY(check_result_shape(
       joined(joined(subshape(sizes, 0, axis), subshape(indices.shape, batch_axes, indices.rank())),
              subshape(sizes, axis + 1, sizes.rank()))));
-  if (axis == 0 && is_block_type(stored.values.type.data))
-    return op.set_output(gather_and_decode(commands, stored.values, indices));
+  const View& table = stored.values;
+  const bool has_blocks = is_block_type(table.type.data);
+  const bool transient = op.attributes().get_bool("transient") && commands.is_constant(table) &&
+                         table.rank() == 2 && table.is_dense() && !stored.scales.present() &&
+                         (has_blocks || is_float(table.type.data));
+  if (axis == 0 && (has_blocks || transient))
+    return op.set_output(gather_rows(commands, table, indices, transient));
   if (axis == 0 && has_scales_by_row(stored))
     return op.set_output(gather_and_dequantize(commands, stored, indices));
 
@@ -212,7 +222,8 @@ Status lower_scatter_elements(OpContext& op, CommandList& commands) {
 }
 
 constexpr OpDef kOps[] = {
-    {"Gather", "data:T indices:index -> y:T; axis:int? batch_axes:int?", lower_gather, kMovesElements},
+    {"Gather", "data:T indices:index -> y:T; axis:int? batch_axes:int? transient:int?", lower_gather,
+     kMovesElements},
     {"GatherElements", "data:T indices:index -> y:T; axis:int?", lower_gather_elements, kMovesElements},
     {"GatherNd", "data:T indices:index -> y:T; batch_axes:int?", lower_gather_nd, kMovesElements},
     {"ScatterElements", "data:T indices:index updates:T -> y:T; axis:int? combine:string?",

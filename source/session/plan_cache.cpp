@@ -16,6 +16,13 @@ constexpr size_t kAllowance = size_t{8} << 20;
 constexpr size_t kAlwaysKept = 2;
 constexpr size_t kSmallConstants = size_t{16} << 10;
 
+size_t first_capacity(const Stage& stage) {
+  const auto has_cache = [](const Stage::Member& member) { return member.op->name == "CachedAttention"; };
+  // A decoder's plans take megabytes, and most lengths of a prompt never come again.
+  if (std::ranges::any_of(stage.members, has_cache)) return kAlwaysKept;
+  return std::clamp(kCachedNodes / stage.members.size(), kFewestPlans, kMostPlans);
+}
+
 }  // namespace
 
 PlanCache::PlanCache(GraphRunner& runner, const Stage& stage, std::span<Slot* const> inputs)
@@ -23,7 +30,7 @@ PlanCache::PlanCache(GraphRunner& runner, const Stage& stage, std::span<Slot* co
       execution_(runner.execution()),
       stage_(stage),
       inputs_(inputs),
-      capacity_(std::clamp(kCachedNodes / stage.members.size(), kFewestPlans, kMostPlans)) {
+      capacity_(first_capacity(stage)) {
   execution_.memory.add_holder(*this);
 }
 
@@ -61,7 +68,7 @@ Status PlanCache::find_or_add() {
 
 Status PlanCache::add() {
   // The oldest goes first, so that the new one gets its memory while that is in cache.
-  if (entries_.size() == capacity_) drop(capacity_ - 1);
+  if (entries_.size() == capacity_) drop_oldest();
   auto entry = std::make_unique<Entry>();
   std::vector<TensorView> tensors;
   for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -77,6 +84,19 @@ Status PlanCache::add() {
   entries_.insert(entries_.begin(), std::move(entry));
   keep_within_allowance();
   return {};
+}
+
+// A cache that starts small grows instead, if the plan that it dropped last is wanted again.
+void PlanCache::drop_oldest() {
+  if (capacity_ < kFewestPlans) {
+    const auto shape_in = [](const Slot* slot) { return slot->tensor.shape(); };
+    if (std::ranges::equal(last_dropped_, inputs_, {}, {}, shape_in)) {
+      ++capacity_;
+      return;
+    }
+    last_dropped_ = entries_.back()->shapes;
+  }
+  drop(capacity_ - 1);
 }
 
 void PlanCache::keep_within_allowance() {

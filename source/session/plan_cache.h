@@ -35,6 +35,7 @@ class PlanCache final : private MemoryHolder {
   bool fits_inputs(const Entry& entry) const;
   Status find_or_add();
   Status add();
+  void drop_oldest();
   void keep_within_allowance();
   void drop(size_t position);
 
@@ -46,6 +47,8 @@ class PlanCache final : private MemoryHolder {
   const Stage& stage_;
   std::span<Slot* const> inputs_;
   size_t capacity_;
+  // The shapes of the plan that last had to make way.
+  std::vector<Shape> last_dropped_;
   // The most recently used is first.
   std::vector<std::unique_ptr<Entry>> entries_;
 };

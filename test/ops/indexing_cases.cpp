@@ -18,6 +18,10 @@ void add_gathers(Cases& cases) {
       cases.end(),
       {
           {"Gather", {x, int64s({2}, {-1, 0})}, {}, {floats({2, 3}, {6, 7, 8, 0, 1, 2})}},
+          {"Gather/transient",
+           {x.fixed(), int64s({2}, {-1, 0})},
+           {{"transient", 1}},
+           {floats({2, 3}, {6, 7, 8, 0, 1, 2})}},
           {"Gather/columns",
            {x, array_of(kInt32, {1, 2}, {2, 0})},
            {{"axis", 1}},

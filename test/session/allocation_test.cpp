@@ -95,6 +95,23 @@ TEST(Allocation, OnePlanServesEveryPositionOfACache) {
   for (; position < capacity; ++position) ASSERT_EQ(allocations_in_run(session, inputs), 0) << position;
 }
 
+TEST(Allocation, ADecoderKeepsMorePlansOnlyIfTheirLengthsComeAgain) {
+  const std::vector<float> numbers(size_t{4} * 16 * 4);
+  const int64_t position = 0;
+  const int64_t capacity = 8;
+  Session session = *Session::create(*LoadedModel::create(cached_attention_module(true), ""));
+  const auto allocations_for = [&](int64_t count) {
+    const TensorView rows{std::span(numbers).first(count * 2 * 16), {2, count, 16}};
+    return allocations_in_run(session, {{"query", {std::span(numbers).first(count * 4 * 16), {4, count, 16}}},
+                                        {"key", rows},
+                                        {"value", rows},
+                                        {"position", {std::span(&position, 1), {}}},
+                                        {"capacity", {std::span(&capacity, 1), {}}}});
+  };
+  for (const int64_t count : {4, 3, 2, 4}) EXPECT_GT(allocations_for(count), 0) << count;
+  for (const int64_t count : {3, 2, 4, 3}) EXPECT_EQ(allocations_for(count), 0) << count;
+}
+
 }  // namespace
 }  // namespace linnet::test
 

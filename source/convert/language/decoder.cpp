@@ -135,7 +135,9 @@ class DecoderBuilder {
 
   Term embed(Term table) {
     name_nodes(names_.embedding);
-    const Term rows = cast(gather(table, tokens_), DataType::kFloat32);
+    // Without weights of its own, the last layer has a packed copy of the table.
+    const bool is_packed = !weights_.has(weight_of(names_.output));
+    const Term rows = cast(op("Gather", {table, tokens_}, {{"transient", is_packed}}), DataType::kFloat32);
     return decoder_.architecture->scales_embedding ? rows * std::sqrt(decoder_.width) : rows;
   }
 

@@ -30,8 +30,28 @@ LINNET_INLINE const T* numbers_at(const uint8_t* bytes) {
   return reinterpret_cast<const T*>(bytes);
 }
 
+// Fetches the rows of the next block while this one is computed. Memory is a quarter faster for two streams
+// at once than for each in turn, so keys and values go together.
+struct Lookahead {
+  LINNET_INLINE void fetch_row(const AttentionJob& job) {
+    if (row >= end) return;
+    const uint8_t* key = job.key.data + row * job.key.row_stride;
+    const uint8_t* value = job.value.data + row++ * job.value.row_stride;
+#pragma GCC unroll 1
+    for (int64_t at = 0; at < row_bytes; at += kCacheLine) {
+      __builtin_prefetch(key + at);
+      __builtin_prefetch(value + at);
+    }
+  }
+
+  int64_t row;
+  int64_t end;
+  int64_t row_bytes;
+};
+
 // A block of keys, for the heads of a tile.
 struct Tile {
+  Lookahead ahead;
   const uint8_t* query;
   const uint8_t* keys;
   const uint8_t* values;
@@ -42,11 +62,10 @@ struct Tile {
   Vec factors[kTileHeads];
 };
 
-// Scores past the last key repeat its own. Meanwhile, the block's values are fetched.
+// Scores past the last key repeat its own. Meanwhile, half of the next block is fetched.
 template <typename T, int kHeads>
 void score_keys(const AttentionJob& job, Tile& tile) {
   const int64_t size = job.key_size;
-  const int64_t value_bytes = job.value_size * int64_t{sizeof(T)};
   const float* queries[kHeads];
   LINNET_UNROLL
   for (int h = 0; h < kHeads; ++h) queries[h] = numbers_at<float>(tile.query + h * job.query.head_stride);
@@ -55,11 +74,8 @@ void score_keys(const AttentionJob& job, Tile& tile) {
     LINNET_UNROLL
     for (int t = 0; t < kTileWidth; ++t)
       keys[t] = numbers_at<T>(tile.keys + smaller(first + t, tile.count - 1) * job.key.row_stride);
-    for (int64_t at = 0; at < value_bytes; at += kCacheLine) {
-      LINNET_UNROLL
-      for (int t = 0; t < kTileWidth; ++t)
-        __builtin_prefetch(tile.values + (first + t) * job.value.row_stride + at);
-    }
+#pragma GCC unroll 1
+    for (int t = 0; t < kTileWidth / 2; ++t) tile.ahead.fetch_row(job);
     Vec sums[kHeads][kTileWidth] = {};
     const auto add = [&](int64_t at, const auto& keep) {
       Vec query[kHeads];
@@ -81,11 +97,12 @@ void score_keys(const AttentionJob& job, Tile& tile) {
   }
 }
 
-// Meanwhile, the next block's keys are fetched.
+// Meanwhile, the other half is fetched.
 template <typename T, int kHeads>
 void add_values(const AttentionJob& job, Tile& tile) {
-  constexpr int64_t kTileBytes = kTileWidth * kLanes * sizeof(T);
   const int64_t stride = head_floats(job);
+  const int64_t keys_per_fetch = 2 * (stride / (kTileWidth * kLanes));
+  int64_t until_fetch = 1;
   for (int64_t first = 0; first < job.value_size; first += kTileWidth * kLanes) {
     float* const results = tile.state + kFirstResult * kLanes + first;
     int64_t columns[kTileWidth];
@@ -97,10 +114,11 @@ void add_values(const AttentionJob& job, Tile& tile) {
       for (int h = 0; h < kHeads; ++h) sums[h][i] = load(results + h * stride + i * kLanes) * tile.factors[h];
     }
     const uint8_t* value = tile.values;
-    const uint8_t* ahead = tile.keys + kKeyBlock * job.key.row_stride + first * int64_t{sizeof(T)};
-    for (int64_t t = 0; t < tile.count; ++t, value += job.value.row_stride, ahead += job.key.row_stride) {
-      LINNET_UNROLL
-      for (int64_t at = 0; at < kTileBytes; at += kCacheLine) __builtin_prefetch(ahead + at);
+    for (int64_t t = 0; t < tile.count; ++t, value += job.value.row_stride) {
+      if (--until_fetch == 0) {
+        tile.ahead.fetch_row(job);
+        until_fetch = keys_per_fetch;
+      }
       Vec weights[kHeads];
       LINNET_UNROLL
       for (int h = 0; h < kHeads; ++h) weights[h] = splat(tile.scores[h][t]);
@@ -184,8 +202,14 @@ void attend_part(const AttentionJob& job, int64_t query, int64_t first, int64_t 
   for (int64_t head = 0; head < job.heads; ++head) store(state + head * stride, splat(-kInfinity));
   const TileFunctions* functions = job.key.halves ? kTileFunctions<uint16_t> : kTileFunctions<float>;
   const bool transposed = !job.key.halves && job.key.column_stride != sizeof(float);
+  const int64_t end_seen = smaller(job.end_seen + query, job.keys);
   Tile tile{};
+  tile.ahead = {first, smaller(first + kKeyBlock, end),
+                larger(job.key_size, job.value_size) * (job.key.halves ? 2 : 4)};
   for (; first < end; first += kKeyBlock) {
+    while (tile.ahead.row < tile.ahead.end) tile.ahead.fetch_row(job);
+    // The next part is often the same thread's.
+    tile.ahead.end = smaller(tile.ahead.end + kKeyBlock, end_seen);
     tile.count = smaller(kKeyBlock, end - first);
     tile.keys = job.key.data + first * job.key.row_stride;
     tile.values = job.value.data + first * job.value.row_stride;
