@@ -86,15 +86,18 @@ Status PlanCache::add() {
   return {};
 }
 
-// A cache that starts small grows instead, if the plan that it dropped last is wanted again.
+// A cache that starts small grows instead, if the plan that it dropped last is soon wanted again.
 void PlanCache::drop_oldest() {
   if (capacity_ < kFewestPlans) {
     const auto shape_in = [](const Slot* slot) { return slot->tensor.shape(); };
-    if (std::ranges::equal(last_dropped_, inputs_, {}, {}, shape_in)) {
+    const uint64_t run = execution_.memory.run();
+    if (run - last_drop_run_ < SessionMemory::kRunsPerReview &&
+        std::ranges::equal(last_dropped_, inputs_, {}, {}, shape_in)) {
       ++capacity_;
       return;
     }
     last_dropped_ = entries_.back()->shapes;
+    last_drop_run_ = run;
   }
   drop(capacity_ - 1);
 }

@@ -47,8 +47,9 @@ class PlanCache final : private MemoryHolder {
   const Stage& stage_;
   std::span<Slot* const> inputs_;
   size_t capacity_;
-  // The shapes of the plan that last had to make way.
+  // The shapes of the plan that last had to make way, and when.
   std::vector<Shape> last_dropped_;
+  uint64_t last_drop_run_ = 0;
   // The most recently used is first.
   std::vector<std::unique_ptr<Entry>> entries_;
 };
