@@ -16,8 +16,6 @@
 namespace linnet::text {
 namespace {
 
-// A prompt is fed in runs of at most this many tokens.
-constexpr size_t kChunkTokens = 128;
 constexpr size_t kLongestDefaultContext = 8192;
 
 constexpr std::string_view kInputs[] = {"tokens", "position", "capacity", "logit_rows"};
@@ -42,6 +40,16 @@ Result<size_t> context_of(const Model& model, size_t wanted) {
   if (wanted == 0) return std::min<size_t>(longest, kLongestDefaultContext);
   if (wanted <= INT32_MAX) return wanted;
   return fail(ErrorCode::kInvalidArgument, "a context can hold at most {} tokens", INT32_MAX);
+}
+
+// A prompt is fed in runs of at most this many tokens.
+size_t chunk_length_of(const Model& model) {
+  constexpr size_t kUsual = 128;
+  constexpr size_t kLongest = 1024;
+  const std::string_view stated = find_metadata(model.metadata(), "chunk_length");
+  size_t length = kUsual;
+  std::from_chars(stated.data(), stated.data() + stated.size(), length);
+  return std::clamp<size_t>(length, 1, kLongest);
 }
 
 // A model may have rows for more tokens than its vocabulary, or for fewer.
@@ -120,7 +128,7 @@ class Generator::Impl {
     waiting_.assign(given.begin(), given.end());  // They may be a view of `tokens`.
     rewind(kept);
     for (std::span<const Token> fresh = waiting_; !fresh.empty();) {
-      const std::span<const Token> chunk = fresh.first(std::min(fresh.size(), kChunkTokens));
+      const std::span<const Token> chunk = fresh.first(std::min(fresh.size(), chunk_length));
       fresh = fresh.subspan(chunk.size());
       LINNET_TRY(run(chunk, fresh.empty()));
       tokens.insert(tokens.end(), chunk.begin(), chunk.end());
@@ -169,6 +177,7 @@ class Generator::Impl {
 
   const LanguageModel model;
   const size_t context;
+  const size_t chunk_length = chunk_length_of(model.model());
   std::atomic<bool> cancelled = false;
   std::optional<Session> session;
   std::vector<Token> tokens;

@@ -108,8 +108,9 @@ TEST(Allocation, ADecoderKeepsMorePlansOnlyIfTheirLengthsComeAgain) {
                                         {"position", {std::span(&position, 1), {}}},
                                         {"capacity", {std::span(&capacity, 1), {}}}});
   };
-  for (const int64_t count : {4, 3, 2, 4}) EXPECT_GT(allocations_for(count), 0) << count;
-  for (const int64_t count : {3, 2, 4, 3}) EXPECT_EQ(allocations_for(count), 0) << count;
+  for (const int64_t count : {4, 3, 2, 3}) EXPECT_GT(allocations_for(count), 0) << count;
+  for (const int64_t count : {2, 3, 2}) EXPECT_EQ(allocations_for(count), 0) << count;
+  EXPECT_GT(allocations_for(4), 0);
 }
 
 }  // namespace

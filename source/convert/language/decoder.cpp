@@ -109,6 +109,10 @@ class DecoderBuilder {
     graph.nodes.shrink_to_fit();
     module_.metadata.push_back({"architecture", std::string(decoder_.architecture->name)});
     module_.metadata.push_back({"context_length", std::to_string(decoder_.context_length)});
+    // Longer chunks of a prompt spread the reading of the weights. A narrow model would only gain a larger
+    // arena.
+    constexpr int64_t kWide = 1024;
+    module_.metadata.push_back({"chunk_length", decoder_.width < kWide ? "64" : "128"});
     return std::move(module_);
   }
 
