@@ -3,5 +3,6 @@
 source .ci/common.sh
 need_python export
 need_llama_cpp
-build release linnet_cli
+configure_with_python
+build release linnet_cli linnet_python
 build/venv-export/bin/python -m pytest -s test/oracle/language_peers

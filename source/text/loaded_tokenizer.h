@@ -8,7 +8,7 @@
 
 namespace linnet::text {
 
-// In bytes: of a text to encode, and of all that a template is given or makes.
+// In bytes: of a text to encode, and of all that a template is given.
 inline constexpr size_t kLongestText = size_t{1} << 26;
 
 class LoadedTokenizer {

@@ -136,6 +136,7 @@ Result<std::string> Tokenizer::render_chat(std::span<const Message> messages,
 Result<std::vector<Token>> Tokenizer::encode_chat(std::span<const Message> messages,
                                                   const TemplateOptions& options) const {
   LINNET_ASSIGN(const MarkedText text, render(*loaded_, messages, options));
+  LINNET_TRY(check_text_size(text.size()));
   std::vector<Token> tokens;
   LINNET_TRY(loaded_->encode(text, tokens));
   return tokens;

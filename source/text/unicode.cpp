@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace linnet::text {
@@ -64,6 +65,11 @@ constexpr char32_t kLeads = 19, kVowels = 21, kTrails = 28;
 struct Mark {
   char32_t code;
   uint32_t combining_class;
+  uint32_t position;
+
+  bool operator<(const Mark& other) const {
+    return std::pair(combining_class, position) < std::pair(other.combining_class, other.position);
+  }
 };
 
 // Hangul syllables stay whole, because composing would only put them together again.
@@ -75,7 +81,7 @@ void decompose(char32_t code, std::vector<Mark>& marks) {
     if (field(parts, 2) != 0) decompose(field(parts, 2), marks);
     return;
   }
-  marks.push_back({code, property(kCombiningClasses, code)});
+  marks.push_back({code, property(kCombiningClasses, code), static_cast<uint32_t>(marks.size())});
 }
 
 // The character that two make, or 0.
@@ -115,7 +121,7 @@ std::string composed(std::string_view text) {
   }
   for (auto run = marks.begin(); run != marks.end();) {
     const auto end = std::ranges::find(run, marks.end(), 0U, &Mark::combining_class);
-    if (end - run > 1) std::ranges::stable_sort(run, end, {}, &Mark::combining_class);
+    if (end - run > 1) std::sort(run, end);
     run = end == marks.end() ? end : end + 1;
   }
 

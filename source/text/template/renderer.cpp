@@ -39,7 +39,7 @@ class Renderer {
 
  private:
   Value* find_in(Scope& scope, std::string_view name) {
-    if (!evaluation_.spend(scope.variables.size() * (name.size() + 32) / 1024)) return nullptr;
+    if (!evaluation_.spend(scope.variables.size() * (name.size() + 32) / 256)) return nullptr;
     for (Scope::Variable& variable : scope.variables) {
       if (variable.name.text() == name) return &variable.value;
     }
