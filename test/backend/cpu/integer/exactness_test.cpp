@@ -77,6 +77,31 @@ TEST(IntegerExactness, Depthwise3x3) {
   });
 }
 
+// Two chunks are summed in 16 bits only if the largest inputs leave room. The weights of one sign in a lane
+// of both add up to the limit, or pass it by 1 or more.
+TEST(IntegerExactness, ChunksAtTheLimitOfCoupling) {
+  constexpr int64_t kRows = 7;
+  constexpr int64_t kDepth = 20;
+  constexpr int64_t kColumns = 32;
+  for (const int sign : {-1, 1}) {
+    for (const int odd_weight : {32, 33, 90, -96}) {
+      RandomCase test(0);
+      test.tolerance = {.relative = 0, .absolute = 0};
+      std::vector weights(kDepth * kColumns, static_cast<int8_t>(32 * sign));
+      weights[5 * kColumns + 11] = static_cast<int8_t>(odd_weight * sign);
+      const View x = test.constant({kRows, kDepth}, std::vector<uint8_t>(kRows * kDepth, UINT8_MAX));
+      test.list.add(MatMul{},
+                    {x.with_type({kUInt8, 1, 128}),
+                     test.constant({kDepth, kColumns}, weights).with_type({kInt8, 1}),
+                     {},
+                     {},
+                     {}},
+                    {test.dense_output(kFloat32, {kRows, kColumns})});
+      EXPECT_TRUE(test.matches_reference()) << odd_weight * sign;
+    }
+  }
+}
+
 // The inputs are the worst for the weights. Sums pass 2^22, or results pass 2^15, or each stops just short.
 TEST(IntegerExactness, LargestSumsAndResults) {
   constexpr int64_t kRows = 4;
