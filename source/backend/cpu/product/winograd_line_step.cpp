@@ -44,15 +44,11 @@ class WinogradLineStep final : public BlockedStep {
     for (int64_t set = 0; set < taps_.sets; ++set)
       segments_.push_back({set * dilation * inputs_, (set * dilation + 1) * inputs_});
 
-    // Each block reads all the weights, so blocks have a least size even if that outgrows the cache.
-    constexpr int64_t kLeastTiles = 48;
-    constexpr int64_t kMostTiles = 96;
-    const int64_t tile_floats = kLinePoints * (inputs_ + panels_.widest());
-    const int64_t target =
-        std::clamp(schedule.machine().level2_floats() / 2 / tile_floats, kLeastTiles, kMostTiles);
+    // Each block reads all the weights, and a larger one would crowd them out of the cache.
+    constexpr int64_t kBlockTiles = 48;
     const int64_t spans = divide_up(width_, kLineOutputs * dilation);
-    const bool share = layer.images() == 1 && spans * dilation >= kLeastTiles / 2 * schedule.threads();
-    blocks_ = Parts::of_about(divide_up(target, dilation), spans, share ? schedule.threads() : 1);
+    const bool share = layer.images() == 1 && spans * dilation >= kBlockTiles / 2 * schedule.threads();
+    blocks_ = Parts::of_about(divide_up(kBlockTiles, dilation), spans, share ? schedule.threads() : 1);
 
     // The extra line keeps a tile's points out of each other's cache sets.
     const auto point_stride = [](int64_t floats) {
@@ -61,6 +57,9 @@ class WinogradLineStep final : public BlockedStep {
     const int64_t tiles = blocks_.largest() * dilation;
     input_point_stride_ = point_stride((tiles + extra_patches()) * inputs_);
     output_point_stride_ = point_stride(tiles * panels_.widest());
+    looks_ahead_ =
+        taps_.points() * inputs_ * layer.channels() <= schedule.machine().level2_floats() &&
+        layer.input.element_count() + layer.output.element_count() > schedule.machine().level2_floats();
     ScratchLayout scratch;
     scratch.add(kLinePoints * input_point_stride_);
     products_ = scratch.add(kLinePoints * output_point_stride_);
@@ -123,12 +122,29 @@ class WinogradLineStep final : public BlockedStep {
     }
   }
 
-  void multiply_points(const float* weights, int64_t width, int64_t tiles, float* scratch) const {
+  // What each half of the points prefetches in place of the weights.
+  using Streams = std::array<Upcoming, 2>;
+
+  // The first panel fetches what the block's results will need, and the last the next block's inputs.
+  Streams streams_of(const RunContext& context, const Region& region, int64_t panel) const {
+    const auto pixels = [&](const Images& images, int64_t shift) {
+      const Raster raster = images.at(context, region.image, 0, region.column + shift);
+      return Upcoming{raster.data, region.columns * raster.stride * int64_t{sizeof(float)}};
+    };
+    if (!looks_ahead_ || (panel != 0 && panel != panels_.count() - 1)) return {};
+    const Upcoming inputs = pixels(input_, region.columns + window_.reach() - 1 - window_.before);
+    if (panel != 0) return {inputs.part(0, 2), inputs.part(1, 2)};
+    return {pixels(output_, 0), panels_.count() > 1 ? pixels(epilogue_.addend(), 0) : inputs};
+  }
+
+  void multiply_points(const float* weights, int64_t width, int64_t tiles, const Streams& streams,
+                       float* scratch) const {
     const int64_t point_floats = taps_.sets * inputs_ * width;
-    const auto multiply = [&](int64_t first, int64_t count, const Segment* first_set) {
+    const auto multiply = [&](int64_t first, int64_t count, const Segment* first_set, Upcoming next) {
       const float* own = weights + first * point_floats;
-      const Upcoming next{reinterpret_cast<const std::byte*>(own + point_floats),
-                          count * point_floats * int64_t{sizeof(float)}};
+      if (!next.data)
+        next = {reinterpret_cast<const std::byte*>(own + point_floats),
+                count * point_floats * int64_t{sizeof(float)}};
       multiply_({.input = scratch + first * input_point_stride_,
                  .input_stride = inputs_,
                  .line_pixels = tiles,
@@ -146,8 +162,10 @@ class WinogradLineStep final : public BlockedStep {
                  .repeats = {static_cast<uint32_t>(count - 1), input_point_stride_, point_floats,
                              output_point_stride_}});
     };
-    multiply(0, kLinePoints - 1, segments_.data());
-    if (taps_.has_fifth) multiply(kLinePoints - 1, 1, &segments_.back());
+    constexpr int kHalf = kLinePoints / 2;
+    multiply(0, kHalf, segments_.data(), streams[0]);
+    multiply(kHalf, kHalf - 1, segments_.data(), streams[1]);
+    if (taps_.has_fifth) multiply(kLinePoints - 1, 1, &segments_.back(), {});
   }
 
   // Computes by the definition the tile that starts with that output, from a copy of its inputs.
@@ -191,7 +209,7 @@ class WinogradLineStep final : public BlockedStep {
       const bool has_points = weights_.has_points(panel);
       const Raster output = output_.at(context, region, panel.first_channel);
       if (has_points) {
-        multiply_points(bias + panel.width, panel.width, tiles, scratch);
+        multiply_points(bias + panel.width, panel.width, tiles, streams_of(context, region, index), scratch);
         const Raster addend = epilogue_.addend().at(context, region, panel.first_channel);
         table_.line_output({.points = scratch + products_,
                             .point_stride = output_point_stride_,
@@ -235,6 +253,7 @@ class WinogradLineStep final : public BlockedStep {
   int64_t width_;
   // Of an image's spans.
   Parts blocks_;
+  bool looks_ahead_;
   // Scratch holds the inputs' points, and then one panel's products. Positions count floats.
   int64_t input_point_stride_;
   int64_t output_point_stride_;

@@ -25,16 +25,29 @@ class Lookahead {
     next_ = chunks.end + static_cast<uint32_t>(first_row) * kChunkBytes / count * (rows.pitch / kChunkDepth);
   }
 
+  // A single row waits for memory, which delivers four streams faster than one. So panels go in fours, and
+  // each fetches a quarter of every one of the next four. `columns` counts from this panel to the end.
+  LINNET_INLINE void split(const Chunks& chunks, int64_t pitch, int64_t columns) {
+    const int64_t place = -((columns + kTileColumns - 1) / kTileColumns) & (kStreams - 1);
+    stream_stride_ = panel_bytes(pitch);
+    next_ = chunks.end + (kStreams - 1 - place) * stream_stride_ + place * stream_stride_ / kStreams;
+    per_chunk_ = stream_stride_ * kChunkDepth / kStreams / pitch + 1;
+  }
+
   LINNET_INLINE void operator()() {
     if constexpr (kLooksAhead) {
-      __builtin_prefetch(next_, 0, 2);
+      __builtin_prefetch(next_ + turn_++ % kStreams * stream_stride_, 0, 2);
       next_ += per_chunk_;
     }
   }
 
  private:
+  static constexpr int kStreams = 4;
+
   const int8_t* next_;
   int64_t per_chunk_;
+  int64_t stream_stride_ = 0;
+  uint32_t turn_ = 0;
 };
 
 template <int kVectors, int kRows>
@@ -95,6 +108,7 @@ template <int kRows, int kVectors = kTileVectors>
   const int64_t pitch = rows.pitch;
   const Chunks chunks(panel, pitch);
   Lookahead look_ahead(chunks, rows, first, kRows);
+  if (kLooksAhead && kRows == 1 && rows.count == 1) look_ahead.split(chunks, pitch, columns);
   const uint8_t* inputs = rows.data + first * pitch;
   output += first * sink.pixel_stride;
   for (int64_t row = first; row < last; row += kRows) {
