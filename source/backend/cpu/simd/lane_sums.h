@@ -12,7 +12,8 @@ LINNET_INLINE void store_lane_sums(float* destination, const Vec (&v)[4]) {
 #if defined(__AVX2__)
   const auto narrowed = [](Vec all) -> __m256 {
 #if defined(__AVX512F__)
-    return _mm512_castps512_ps256(all) + _mm512_extractf32x8_ps(all, 1);
+    return __builtin_shufflevector(all, all, 0, 1, 2, 3, 4, 5, 6, 7) +
+           __builtin_shufflevector(all, all, 8, 9, 10, 11, 12, 13, 14, 15);
 #else
     return all;
 #endif

@@ -11,8 +11,8 @@ LINNET_INLINE Vec softmax_offset(Vec largest) { return largest == -kInfinity ? V
 
 // Keeps the compiler from putting off the step that made `v`. For Arm, it interleaves chains by itself.
 LINNET_INLINE void finish_step([[maybe_unused]] Vec& v) {
-#if defined(__x86_64__)
-  asm volatile("" : "+x"(v));
+#if defined(__FMA__)
+  asm volatile("" : "+v"(v));
 #endif
 }
 

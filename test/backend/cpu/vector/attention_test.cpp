@@ -36,6 +36,7 @@ void add_limited_attention(RandomCase& test, int64_t queries, int64_t keys, int6
   const int64_t key_size = test.pick({4, 16, 19});
   const int64_t value_size = test.pick({5, 16, 37});
   const ElementType type = test.pick({kFloat16, kFloat32});
+  const ElementType result = test.one_in(5) ? kFloat16 : kFloat32;
   const auto shared = [&](const View& view) { return view.with_axis_inserted(1, heads); };
   const auto limits = [&](int64_t low, int64_t high) {
     if (test.one_in(3)) return View{};
@@ -52,8 +53,8 @@ void add_limited_attention(RandomCase& test, int64_t queries, int64_t keys, int6
                  shared(key), shared(test.dense_input(type, {groups, keys, value_size})),
                  test.one_in(4) ? test.input(kFloat32, {groups, heads, queries, keys}) : View{},
                  limits(-1, keys + 2), limits(-5, keys + 2)},
-                {test.output(kFloat32, {groups, heads, queries, value_size})});
-  test.tolerance = kTolerance;
+                {test.output(result, {groups, heads, queries, value_size})});
+  test.tolerance = result == kFloat16 ? Tolerance{1e-3, 1e-3} : kTolerance;
 }
 
 TEST(Attention, MatchesReferenceForFewQueriesThatSeeSomeKeys) {
