@@ -126,7 +126,7 @@ def test_a_long_bench_leaves_memory_flat(echo_model, run_linnet):
 
 def test_inspect_describes_the_model_and_its_plan(model, run_linnet):
     report = json.loads(run_linnet("inspect", model, "--json", "--plan", "--backend", "reference").stdout)
-    assert report["inputs"] == [{"name": "x", "type": "float32", "shape": [-1, 4]}]
+    assert report["inputs"] == [{"name": "x", "type": "float32", "shape": [-1, 4], "size_names": ["n", ""]}]
     assert (report["operators"], report["weight_bytes"]) == ({"Exp": 1, "MatMul": 1}, WEIGHTS.nbytes)
     assert [step["depends_on"] for step in report["steps"]] == [[], [0]]
     assert "float32[9,3]" in run_linnet("inspect", model, "--plan", "--shape", "9x4").stdout
