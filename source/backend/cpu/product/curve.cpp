@@ -15,21 +15,21 @@ constexpr double kSegmentsInReach = CurveTable::kSegments - 0.5;
 // A segment is 2^11 of the finest units, and at least 4 of the coarsest.
 constexpr int32_t kFinestHalf = 16;
 constexpr int kMostDoublings = 9;
-// In steps. The rest of one is for the roundings to 16 bits.
-constexpr double kTolerance = 0.62;
+// In steps. The rest of one is for rounding the gain.
+constexpr double kTolerance = 0.92;
 
 struct Fit {
   double reach;
-  // The most by which the segments miss the activation.
+  // The most by which the segments miss the activation, in the finest units.
   double error;
 };
 
 std::optional<Fit> fit_of(const Function& activation) {
   switch (activation.opcode) {
-    case Opcode::kSwish: return Fit{8.0 / activation.alpha, 0.0031 / activation.alpha};
+    case Opcode::kSwish: return Fit{8.0 / activation.alpha, 0.0033 / activation.alpha};
     case Opcode::kGelu:
     case Opcode::kGeluTanh: return Fit{3.5, 0.0012};
-    case Opcode::kHardSwish: return Fit{3, 0.0004};
+    case Opcode::kHardSwish: return Fit{3, 0.0006};
     default: return std::nullopt;
   }
 }
@@ -58,7 +58,8 @@ std::optional<Curve> Curve::of(const Function& activation, ElementType output, d
   const std::optional<Fit> fit = fit_of(activation);
   if (!fit || !(fit->reach > 0 && fit->error <= kTolerance * least_step)) return std::nullopt;
   curve.segment_ = fit->reach / kSegmentsInReach;
-  if (largest_step * kLevels > curve.segment_ * (CurveTable::kSegments << kMostDoublings)) return std::nullopt;
+  if (largest_step * kLevels > curve.segment_ * (CurveTable::kSegments << kMostDoublings))
+    return std::nullopt;
   const auto tail = [&](double segments) {
     const double x = -segments * curve.segment_;
     return segments == 0 ? 0.5 : reference::evaluate_real(activation, x) / x;

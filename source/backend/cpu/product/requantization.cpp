@@ -19,8 +19,14 @@ float on_quantum(double value, double quantum) {
   return static_cast<float>(std::nearbyint(value / quantum) * quantum);
 }
 
+auto activate_of(const Machine& machine) {
+  const auto emulated = kernels<QuantizedKernels>(machine).activate;
+  return emulated ? emulated : kernels<PixelKernels>(machine).activate;
+}
+
 // One clamp that does for all gains from `least` to `largest` what that one does before them.
-std::optional<Function> clamp_after_gains(const Function& clamp, ElementType type, float least, float largest) {
+std::optional<Function> clamp_after_gains(const Function& clamp, ElementType type, float least,
+                                          float largest) {
   for (const float limit : {clamp.alpha, clamp.beta}) {
     if (quantize(limit * least, type) != quantize(limit * largest, type)) return std::nullopt;
   }
@@ -36,7 +42,7 @@ Requantization::Requantization(const Schedule& schedule, const Layer& layer, std
       sink_{.kind = ByteSink::kFloats,
             .element_bytes = sizeof(float),
             .activation = to_activation(layer.activation),
-            .activate = layer.activation ? kernels<QuantizedKernels>(schedule.machine()).activate : nullptr} {
+            .activate = layer.activation ? activate_of(schedule.machine()) : nullptr} {
   if (!output_.quantized()) return;
   sink_.kind = ByteSink::kQuantized;
   sink_.element_bytes = 1;

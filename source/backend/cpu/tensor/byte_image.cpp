@@ -1,4 +1,4 @@
-// Pooling, means and resizing from 8 bits to 8 bits, a row of the output at a time.
+// Pooling, means and resizing of 8-bit images, a row of the output at a time.
 #include "backend/cpu/tensor/byte_types.h"
 #include "backend/cpu/tensor/commands.h"
 #include "backend/cpu/tensor/image.h"
@@ -42,8 +42,9 @@ class PoolStep final : public ImageStep {
         windows_(std::move(windows)),
         function_(kind == Pool::Kind::kMax ? kernels_.max_pool : kernels_.average_pool),
         origin_(origin_of(input.type)),
-        ratio_(scale_ratio(input.type, output.type)),
-        range_(range_of(output.type)) {
+        gives_floats_(output.type == DataType::kFloat32),
+        ratio_(gives_floats_ ? input.type.scale : scale_ratio(input.type, output.type)),
+        range_(gives_floats_ ? ByteRange{} : range_of(output.type)) {
     kernel = kind == Pool::Kind::kMax ? "int8 max pool" : "int8 average";
     split(site.machine(), windows_.row_cycles);
   }
@@ -51,12 +52,13 @@ class PoolStep final : public ImageStep {
  private:
   void run_at(Cursor& cursor, std::byte* /*scratch*/) override {
     function_({windows_.row(cursor.index[kRows]), cursor.data[image::kInput], end_, cursor.data[kOutput],
-               origin_, ratio_, range_});
+               origin_, ratio_, range_, gives_floats_});
   }
 
   PoolWindows windows_;
   void (*function_)(const BytePoolRow&);
   ByteOrigin origin_;
+  bool gives_floats_;
   float ratio_;
   ByteRange range_;
 };
@@ -164,7 +166,9 @@ bool is_byte_pool(const Command& command, const CommandList& /*list*/) {
   }
   const int64_t cells = pool != nullptr ? size_product(pool->rows.size, pool->columns.size)
                                         : input.element_count() / command.output().element_count();
-  return is_byte_to_byte(command) && cells <= kMostCells;
+  const bool gives_floats = command.output().type == DataType::kFloat32 && is_quantized_byte(input.type) &&
+                            input.element_count() > 0;
+  return (gives_floats || is_byte_to_byte(command)) && cells <= kMostCells;
 }
 
 Status add_byte_pool(const Site& site) {

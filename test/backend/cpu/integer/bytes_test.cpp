@@ -29,6 +29,16 @@ TEST(IntegerElementwise, AChangeOfSignednessIsAShift) {
   EXPECT_TRUE(test.matches_reference());
 }
 
+TEST(IntegerElementwise, TransposesOfEverySize) {
+  check_random_cases(12, [](RandomCase& test) {
+    const int64_t rows = test.pick({15, 16, 17, 70});
+    const int64_t columns = test.pick({16, 31, 100});
+    test.list.copy(test.dense_input(kInt8, {columns, rows}).permuted({1, 0}),
+                   test.dense_output(kInt8, {rows, columns}));
+    expect_kernel(test, "transpose");
+  });
+}
+
 TEST(IntegerElementwise, FunctionsOfOneInputBecomeOneTable) {
   RandomCase test(0);
   const View x = test.dense_input(byte_type(test, kScale), {7, 100});
@@ -77,7 +87,7 @@ TEST(IntegerImage, Mean) {
     Shape reduced = shape;
     for (int axis = 0; axis < shape.rank(); ++axis) reduced[axis] = test.pick({shape[axis], int64_t{1}});
     test.list.add(Reduce{Reduce::Kind::kMean}, {test.input(byte_type(test, kScale), shape)},
-                  {test.output(byte_type(test, kScale), reduced)});
+                  {test.output(test.one_in(3) ? kFloat32 : byte_type(test, kScale), reduced)});
     expect_kernel(test, "int8 average");
   });
 }

@@ -75,7 +75,7 @@ void add_sweep(RandomCase& test, const Function& activation, ElementType output)
 TEST(IntegerFusion, ActivationsAreWithinAStepAtEveryScale) {
   for (const Function& activation : kActivations) {
     for (const float scale :
-         {2e-4F, 6.5e-4F, 0.00195F, 0.00295F, 0.00501F, 0.0121F, 0.033F, 0.26F, 5.0F, 99.0F}) {
+         {2e-4F, 6.6e-4F, 0.00131F, 0.00211F, 0.0036F, 0.0121F, 0.033F, 0.26F, 5.0F, 99.0F}) {
       RandomCase test(0);
       test.same_bits_everywhere = true;
       add_sweep(test, activation, {kInt8, scale, scale < 0.01F ? 10 : -110});

@@ -70,8 +70,10 @@ class Bender {
   // The terms of the channels in one register.
   struct Half {
     LINNET_INLINE Half(const uint8_t* panel, int v)
-        : Half(load_term<IntVec>(panel, kCurveReach, v), load_term<IntVec>(panel, kCurveReach, v + 1),
-               saturate_to_words(load_term<IntVec>(panel, kGain, v), load_term<IntVec>(panel, kGain, v + 1))) {}
+        : Half(
+              load_term<IntVec>(panel, kCurveReach, v), load_term<IntVec>(panel, kCurveReach, v + 1),
+              saturate_to_words(load_term<IntVec>(panel, kGain, v), load_term<IntVec>(panel, kGain, v + 1))) {
+    }
     LINNET_INLINE Half(IntVec a, IntVec b, Words gains)
         : reach(as<UnsignedWords>(saturate_to_words(a & INT16_MAX, b & INT16_MAX))),
           split(saturate_to_words(a >> 16, b >> 16)),
@@ -131,11 +133,11 @@ LINNET_SHARED_END void store_floats(const IntVec (*sums)[kTileVectors], int rows
 }
 
 // Activates rows of y, and stores as many of their columns as exist.
-[[maybe_unused]] LINNET_ONE_COPY void finish_from_memory(Vec (*values)[kTileVectors], int rows, int64_t columns,
-                                                         const uint8_t* panel, const ByteSink& sink,
-                                                         uint8_t* output) {
+[[maybe_unused]] LINNET_ONE_COPY void finish_from_memory(Vec (*values)[kTileVectors], int rows,
+                                                         int64_t columns, const uint8_t* panel,
+                                                         const ByteSink& sink, uint8_t* output) {
   if (sink.activate != nullptr)
-    sink.activate(reinterpret_cast<float*>(values), rows * kTileColumns, sink.activation);
+    sink.activate({values, kLanes, int64_t{rows} * kTileVectors, kLanes}, sink.activation);
   const int64_t stride = sink.pixel_stride;
   if (sink.kind == ByteSink::kFloats) {
     for (int row = 0; row < rows; ++row, output += stride) {
@@ -188,7 +190,8 @@ LINNET_INLINE void finish_tile(const IntVec (&sums)[kHeld][kTileVectors], int64_
   Words words[kRows][kRowWords];
   LINNET_UNROLL
   for (int v = 0; v < kTileVectors; v += 2) {
-    const Vec multipliers[] = {load_term<Vec>(panel, kMultiplier, v), load_term<Vec>(panel, kMultiplier, v + 1)};
+    const Vec multipliers[] = {load_term<Vec>(panel, kMultiplier, v),
+                               load_term<Vec>(panel, kMultiplier, v + 1)};
     const Vec offsets[] = {load_term<Vec>(panel, kOffset, v), load_term<Vec>(panel, kOffset, v + 1)};
     LINNET_UNROLL
     for (int row = 0; row < kRows; ++row) {

@@ -1,8 +1,8 @@
 // What the kernels of 8-bit products all read and write.
 #pragma once
 
-#include "backend/cpu/kernels/activation.h"
 #include "backend/cpu/kernels/byte_range.h"
+#include "backend/cpu/kernels/dense/pixels.h"
 #include "backend/cpu/kernels/table.h"
 #include "geometry/window.h"
 
@@ -90,7 +90,7 @@ struct ByteSink {
   const CurveTable* curve;
   Activation activation;
   // Called on whole tiles of floats, unless it is null.
-  void (*activate)(float* values, int64_t count, const Activation& activation);
+  void (*activate)(const PixelRun& run, const Activation& activation);
   // Only for kFloats. Where only a run knows the input's scale and zero point, panels are packed for 1
   // and 0. Then input_zero times the weights' sum is taken from each sum, and input_scale joins the
   // multiplier.

@@ -153,6 +153,48 @@ LINNET_INLINE void transpose_tiles(const Grid& grid, int rows, int columns) {
   }
 }
 
+// Likewise. Four rounds of zipping transpose 16 by 16.
+constexpr int kByteSide = 16;
+
+void transpose_bytes(const Grid& grid) {
+  using Row = uint8_t __attribute__((vector_size(kByteSide)));
+  for (int64_t row = 0; row < grid.rows; row += kByteSide) {
+    const int64_t top = smaller(row, grid.rows - kByteSide);
+    for (int64_t column = 0; column < grid.columns; column += kByteSide) {
+      const int64_t left = smaller(column, grid.columns - kByteSide);
+      const uint8_t* in = grid.in + top + left * grid.in_column;
+      Row tile[kByteSide];
+      LINNET_UNROLL
+      for (Row& each : tile) {
+        keep_in_register(in);
+        each = read_unaligned<Row>(in);
+        in += grid.in_column;
+      }
+      LINNET_UNROLL
+      for (int span = 1; span < kByteSide; span *= 2) {
+        Row zipped[kByteSide];
+        LINNET_UNROLL
+        for (int i = 0; i < kByteSide; i += 2) {
+          const Row a = tile[i / 2];
+          const Row b = tile[(i + kByteSide) / 2];
+          zipped[i] = __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+          zipped[i + 1] =
+              __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+        }
+        LINNET_UNROLL
+        for (int i = 0; i < kByteSide; ++i) tile[i] = zipped[i];
+      }
+      uint8_t* out = grid.out + top * grid.out_row + left;
+      LINNET_UNROLL
+      for (const Row& each : tile) {
+        keep_in_register(out);
+        write_unaligned(out, each);
+        out += grid.out_row;
+      }
+    }
+  }
+}
+
 template <typename T>
 void transposed(const BlockOperation& operation, const Block& block) {
   Grid grid(operation, block);
@@ -160,6 +202,7 @@ void transposed(const BlockOperation& operation, const Block& block) {
   if constexpr (sizeof(T) == sizeof(float) || sizeof(T) == 1) {
     if (move_channels<T, 2>(grid) || move_channels<T, 3>(grid)) return;
   }
+  if (sizeof(T) == 1 && smaller(grid.rows, grid.columns) >= kByteSide) return transpose_bytes(grid);
   if constexpr (sizeof(T) == sizeof(float)) {
     const int64_t narrowest = smaller(grid.rows, grid.columns);
     if (narrowest >= kLanes) return transpose_tiles(grid, kLanes, kLanes);

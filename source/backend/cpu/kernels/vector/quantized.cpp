@@ -2,10 +2,14 @@
 
 #include "backend/cpu/simd/bytes.h"
 
-// Not every instruction set has a fused multiply-add, so here the activations do without.
-#define mul_add(a, b, c) ((a) * (b) + (c))
+// These builds have no fused multiply-add, so their activations get the bits of one by other means.
+#if !defined(__AVX2__) && !defined(__aarch64__)
+#define LINNET_EMULATES_FMA 1
+#include "backend/cpu/simd/exact_mul_add.h"
+#define mul_add exact_mul_add
 #include "backend/cpu/simd/activate.h"
 #undef mul_add
+#endif
 
 namespace linnet::cpu {
 namespace {
@@ -164,7 +168,13 @@ void average_pool(const BytePoolRow& given) {
       for (int part = 0; part < kParts; ++part) {
         means[part] = to_float(sums[part] - zeros) / (row.rows.counted * columns.counted) * row.ratio;
       }
-      store_bytes_up_to(row.output + x * row.output_stride + c, narrow(means, row.range), row.channels - c);
+      const int64_t at = x * row.output_stride + c;
+      if (row.gives_floats) {
+        __builtin_memcpy(row.output + at * sizeof(float), means,
+                         smaller<int64_t>(row.channels - c, kByteLanes) * sizeof(float));
+      } else {
+        store_bytes_up_to(row.output + at, narrow(means, row.range), row.channels - c);
+      }
     }
   }
 }
@@ -200,12 +210,16 @@ void resize(const ByteResizeRow& given) {
   }
 }
 
-void activate(float* values, int64_t count, const Activation& activation) {
-  with_activation(activation, [=](auto function) {
-    LINNET_KEEP_LOOP
-    for (int64_t i = 0; i < count; i += kLanes) store(values + i, function(load(values + i)));
-  });
+#if defined(LINNET_EMULATES_FMA)
+void activate(const PixelRun& run, const Activation& activation) {
+  float* const values = reals(run.data);
+  for (int64_t i = 0; i < run.count * kLanes; i += kLanes)
+    store(values + i, activated(load(values + i), activation));
 }
+#else
+static_assert(kHasFma);
+constexpr decltype(QuantizedKernels::activate) activate = nullptr;
+#endif
 
 void extend_range(FloatRange& range, const float* input, int64_t count) {
   IntVec highest = splat_int(range.highest);
@@ -245,7 +259,7 @@ LINNET_DEFINE_KERNELS(QuantizedKernels){.arrange_table = arrange_table,
                                         .average_pool = average_pool,
                                         .resize = resize,
                                         .activate = activate,
-.extend_range = extend_range,
+                                        .extend_range = extend_range,
                                         .quantize = quantize_row};
 
 }  // namespace linnet::cpu

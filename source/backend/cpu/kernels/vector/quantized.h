@@ -4,8 +4,8 @@
 // multiply is fused with an add.
 #pragma once
 
-#include "backend/cpu/kernels/activation.h"
 #include "backend/cpu/kernels/byte_range.h"
+#include "backend/cpu/kernels/dense/pixels.h"
 #include "backend/cpu/kernels/vector/image.h"
 
 namespace linnet::cpu {
@@ -34,6 +34,8 @@ struct BytePoolRow : PoolGeometry {
   // For averages: the input's scale over the output's.
   float ratio;
   ByteRange range;
+  // Whether averages are stored as floats, whose scale is 1.
+  bool gives_floats;
 };
 
 // One axis of a Resize, for one output or for a row of them.
@@ -83,8 +85,9 @@ struct QuantizedKernels {
   void (*max_pool)(const BytePoolRow& row);
   void (*average_pool)(const BytePoolRow& row);
   void (*resize)(const ByteResizeRow& row);
-  // The count is a multiple of the lanes.
-  void (*activate)(float* values, int64_t count, const Activation& activation);
+  // Null, unless PixelKernels would give other bits than on other instruction sets. It takes pixels of one
+  // vector each, without gaps.
+  void (*activate)(const PixelRun& run, const Activation& activation);
   // Makes the range hold these floats too.
   void (*extend_range)(FloatRange& range, const float* input, int64_t count);
   // Rounds input / scale. NaN counts as 0.
