@@ -8,6 +8,7 @@ namespace {
 
 constexpr double kUsualEpsilon = 1e-6;
 constexpr int64_t kUsualWindow = 4096;
+constexpr int64_t kUsualLayersWithoutWindow = 28;
 
 TensorNames names_in(const Architecture& architecture) {
   // Where no result has a norm, the one before the feed-forward block goes by this name.
@@ -86,7 +87,8 @@ std::vector<int64_t> read_windows(Settings& settings, const Architecture& archit
     return periodic_windows(layers, windows[0],
                             settings.size("sliding_window_pattern", architecture.window_period));
   if (kinds.empty()) {
-    const int64_t without_window = settings.integer("max_window_layers", 0, kMostLayers);
+    const int64_t without_window =
+        settings.integer("max_window_layers", 0, kMostLayers, kUsualLayersWithoutWindow);
     std::fill_n(windows.begin(), std::min(without_window, layers), 0);
   } else if (std::ssize(kinds) < layers) {
     settings.set_error(

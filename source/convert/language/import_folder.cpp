@@ -34,6 +34,15 @@ class Folder {
     return result;
   }
 
+  // linnet::text reads them. They are listed here so that saving the model cannot replace one.
+  Status add_tokenizer_files() {
+    for (const char* name : {"tokenizer.json", "tokenizer_config.json", "generation_config.json",
+                             "chat_template.jinja", "chat_template.json"}) {
+      if (has(name)) LINNET_TRY(files_.read((path_ / name).string()));
+    }
+    return {};
+  }
+
   Error error(const Error& cause) const { return at(printable(path_.string()), cause); }
 
  private:
@@ -68,14 +77,17 @@ Result<std::set<std::string>> find_shards(Folder& folder) {
                            "it has neither {} nor {}; save the model as safetensors", kWhole, kIndex));
 }
 
-// Drops what only pictures need, and the angles that old checkpoints store. The rest get the names that they
-// have in a model of text alone.
+// True of what only pictures need, and of the angles that old checkpoints store.
+bool is_spare(std::string_view name) {
+  return std::ranges::any_of(std::array{"vision_tower.", "multi_modal_projector.", ".inv_freq"},
+                             [&](const char* word) { return name.find(word) != std::string_view::npos; });
+}
+
+// The decoder's tensors, under the names that they have in a model of text alone.
 Result<Checkpoint> decoder_part(Checkpoint all) {
   Checkpoint part;
   for (auto& [name, tensor] : all) {
-    const auto is_in_name = [&name = name](const char* word) { return name.find(word) != std::string::npos; };
-    if (std::ranges::any_of(std::array{"vision_tower.", "multi_modal_projector.", ".inv_freq"}, is_in_name))
-      continue;
+    if (is_spare(name)) continue;
     constexpr std::string_view kWrapper = "language_model.";
     if (const size_t start = name.find(kWrapper); start != std::string::npos)
       tensor.name.erase(start, kWrapper.size());
@@ -124,6 +136,7 @@ Result<Module> import_folder(const std::string& path, WeightFormat format) {
         folder.read(shard, [&](const SharedBytes& file) { return add_safetensors(file, checkpoint); }));
   std::vector<MetadataEntry> vocabulary;
   if (folder.has("tokenizer.json")) {
+    LINNET_TRY(folder.add_tokenizer_files());
     LINNET_ASSIGN(vocabulary, text::read_tokenizer_folder(path));
   }
 

@@ -108,6 +108,12 @@ def test_output_does_not_replace_a_gguf_file(run_linnet: RunLinnet, tmp_path: Pa
     assert other.read_bytes() == source.read_bytes()
 
 
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors", "tokenizer.json"])
+def test_output_does_not_replace_a_file_of_the_folder(run_linnet: RunLinnet, tmp_path: Path, name: str) -> None:
+    folder = write_folder(model_of("llama"), tmp_path)
+    assert "a file that the model was read from" in run_linnet("convert", folder, "-o", folder / name).stderr
+
+
 CONFIGS: dict[str, dict[str, Any]] = {
     'architecture "gpt2" is not supported': {"model_type": "gpt2"},
     '"hidden_size" is missing': {"hidden_size": None},
