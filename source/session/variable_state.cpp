@@ -1,5 +1,6 @@
 #include "session/variable_state.h"
 
+#include "base/status.h"
 #include "base/tensor_checks.h"
 
 namespace linnet {
