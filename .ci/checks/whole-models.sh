@@ -7,3 +7,4 @@ need_models trained
 need_packages time
 build release linnet_cli linnet_repeat
 build/venv-whole-models/bin/pytest test/oracle/whole_models
+./dev compare --accuracy --peers

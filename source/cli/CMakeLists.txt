@@ -15,7 +15,7 @@ target_link_libraries(linnet_cli_parts PUBLIC linnet_convert)
 
 add_executable(linnet_cli)
 linnet_configure(linnet_cli)
-linnet_add_folders(linnet_cli .)
+linnet_add_folders(linnet_cli . quantize)
 set_target_properties(linnet_cli PROPERTIES OUTPUT_NAME linnet)
 target_link_libraries(linnet_cli PRIVATE linnet_cli_parts linnet_backends)
 

@@ -81,6 +81,10 @@ void InputFlags::declare(Flags& flags) {
   flags.texts({"--input", "[NAME=]FILE ...",
                "A .npy file, a picture, or values such as sr=16000; without names, in the model's order"},
               files_);
+  declare_all_but_files(flags);
+}
+
+void InputFlags::declare_all_but_files(Flags& flags) {
   pictures_.declare(flags);
   flags.each({"--shape", "[NAME=]SIZES ...", "An input's shape, such as image=1x3x224x224"},
              [this](const std::string& argument) {

@@ -30,7 +30,10 @@ class InputFlags {
   enum class Missing { kIsError, kIsSeeded };
 
   void declare(Flags& flags);
+  // For a subcommand that finds its own files.
+  void declare_all_but_files(Flags& flags);
 
+  const PictureOptions& pictures() const { return pictures_; }
   bool has_files() const { return !files_.empty(); }
   Result<InputSet> load(std::span<const TensorInfo> inputs, Missing missing = Missing::kIsSeeded) const;
   // The shapes that --shape gives, by their inputs' names, and those that follow from the names of free

@@ -17,6 +17,8 @@ class ModelOutput {
   // Writes the file, and says so.
   Status save(const Model& model) const;
 
+  const std::string& path() const { return path_; }
+
  private:
   std::string path_;
 };

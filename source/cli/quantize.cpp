@@ -1,101 +1,70 @@
 // linnet quantize: turns a float model into an int8 one, calibrated on a folder of samples.
 #include <linnet/convert.h>
-#include <linnet/quantize.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdio>
-#include <filesystem>
 
 #include "base/status.h"
-#include "cli/input_flags.h"
-#include "cli/io/input_file.h"
+#include "base/thread_pool.h"
 #include "cli/model_output.h"
+#include "cli/quantize/sample_folder.h"
+#include "cli/quantize/verdict.h"
 #include "cli/subcommand.h"
 #include "cli/support/console.h"
+#include "cli/support/timings.h"
 
 namespace linnet::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
-// The folder's entries by name, without those that Unix or Windows hides.
-Result<std::vector<fs::path>> list_samples(const std::string& folder) {
-  std::error_code error;
-  std::vector<fs::path> samples;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    const std::string name = entry.path().filename().string();
-    if (!name.starts_with('.') && name != "Thumbs.db" && name != "desktop.ini")
-      samples.push_back(entry.path());
-  }
-  if (error)
-    return fail(ErrorCode::kIo, "{}: cannot list the folder: {}", printable(folder), error.message());
-  if (samples.empty()) {
-    return fail(ErrorCode::kInvalidArgument, "{}: the folder is empty; it needs .npy files or pictures",
-                printable(folder));
-  }
-  std::ranges::sort(samples);
-  return samples;
-}
-
-// A sample is a file or, as a model with several inputs needs, a folder of input_0.npy, input_1.npy and so
-// on.
-Result<InputSet> read_sample(const fs::path& sample, std::span<const TensorInfo> inputs,
-                             const PictureOptions& pictures) {
-  const bool is_folder = fs::is_directory(sample);
-  if (!is_folder && inputs.size() != 1) {
-    return fail(
-        ErrorCode::kOperandCount,
-        "{}: the model has {} inputs, so each sample must be a folder of input_0.npy, input_1.npy, ...",
-        printable(sample.string()), inputs.size());
-  }
-  InputSet set;
-  for (size_t index = 0; index < inputs.size(); ++index) {
-    const fs::path file = is_folder ? sample / message("input_{}.npy", index) : sample;
-    LINNET_ASSIGN(Tensor tensor, read_input_file(file.string(), inputs[index], pictures));
-    set.add(inputs[index].name, std::move(tensor));
-  }
-  return set;
-}
-
-// Draws on standard error, if that is a terminal, and leaves the line clear.
-class ProgressBar {
+// Writes to standard error: a bar on a terminal, which it leaves clear, and elsewhere a line now and then.
+class ProgressDisplay {
  public:
-  ~ProgressBar() {
-    if (visible_) std::fputs("\r\033[K", stderr);
+  ~ProgressDisplay() {
+    if (is_terminal_) std::fputs("\r\033[K", stderr);
   }
 
-  void show(double done) const {
+  void show(double done) {
     constexpr size_t kWidth = 40;
+    constexpr double kMillisecondsPerLine = 5000;
+    const std::string percent = fixed(100 * done, 0);
+    if (percent == shown_ || (!is_terminal_ && since_shown_.milliseconds() < kMillisecondsPerLine)) return;
+    shown_ = percent;
+    since_shown_ = {};
     std::string bar(static_cast<size_t>(done * kWidth), '#');
     bar.resize(kWidth, '.');
-    if (visible_) std::fputs(message("\rcalibrating [{}] {}%", bar, fixed(100 * done, 0)).c_str(), stderr);
+    const std::string text =
+        is_terminal_ ? message("\rquantizing [{}] {}%", bar, percent) : message("quantizing: {}%\n", percent);
+    std::fputs(text.c_str(), stderr);
   }
 
  private:
-  bool visible_ = isatty(STDERR_FILENO) != 0;
+  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
+  std::string shown_;
+  Stopwatch since_shown_;
 };
 
-void print_layers(const std::vector<LayerReport>& layers) {
-  Table table("<<<>");
-  table.add_row({"node", "operator", "type", "signal/noise"});
-  for (const LayerReport& layer : layers) {
-    table.add_row({printable(layer.node), layer.op, layer.quantized ? "int8" : "float32",
-                   fixed(layer.signal_to_noise_db, 1) + " dB"});
-  }
-  table.print();
+void mention_skipped(const std::vector<std::string>& files) {
+  if (files.empty()) return;
+  print_error(message("skipped what is no .npy file, PNG or JPEG: {}{}", printable(files.front()),
+                      files.size() > 1 ? message(" and {} more", files.size() - 1) : ""));
 }
 
 class Quantize : public Subcommand {
  public:
   void declare(Flags& flags) override {
+    constexpr double kMostDecibels = 1000;
     flags.text({"MODEL", "FILE", "A float .tflite, .onnx or .lnn file", /*required=*/true}, source_);
     flags.text(
         {"--calibration", "DIR", "A folder of typical inputs: .npy files or pictures", /*required=*/true},
         folder_);
     output_.declare(flags);
-    flags.texts({"--keep-fp32", "NODE ...", "Nodes that stay in float32"}, float32_nodes_);
-    pictures_.declare(flags);
+    flags.real({"--min-snr", "DB", "The signal-to-noise ratio that every output must reach (default: 15)"},
+               -kMostDecibels, kMostDecibels, options_.min_snr_db);
+    flags.texts({"--keep-fp32", "NODE ...", "Nodes that stay in float32"}, options_.float32_nodes);
+    flags.toggle("--json", "Print the verdict as one JSON object", json_);
+    flags.integer({"--threads", "N", "The number of threads (default: one per performance core)"}, 0,
+                  ThreadPool::kMaxThreads, options_.threads);
+    input_flags_.declare_all_but_files(flags);
   }
 
   Status run() override {
@@ -104,38 +73,42 @@ class Quantize : public Subcommand {
     LINNET_TRY(check_operators(model));
     LINNET_TRY(output_.check_against(model));
     LINNET_ASSIGN(const QuantizedModel quantized, quantize(model));
-    print_layers(quantized.layers);
-    return output_.save(quantized.model);
+    LINNET_TRY(json_ ? finish_with_json(quantized) : finish_with_text(quantized));
+    if (quantized.verdict.meets_target) return {};
+    return fail(ErrorCode::kUnsupported, "{}: {}", printable(source_),
+                describe_miss(quantized.verdict, options_.min_snr_db));
   }
 
  private:
   Result<QuantizedModel> quantize(const Model& model) const {
-    LINNET_ASSIGN(const std::vector<fs::path> samples, list_samples(folder_));
-    InputSet current;
-    // What an error is about, unless it says so itself.
-    std::string subject = source_;
-    const auto sample = [&](size_t index) -> Result<std::span<const Input>> {
-      subject.clear();
-      LINNET_ASSIGN(current, read_sample(samples[index], model.inputs(), pictures_));
-      subject = samples[index].string();
-      return current.inputs();
-    };
-    const ProgressBar bar;
-    const auto progress = [&](double done) {
-      subject = source_;
-      bar.show(done);
-    };
-    Result<QuantizedModel> quantized =
-        quantize_model(model, {samples.size(), sample}, {float32_nodes_, progress});
-    if (quantized || subject.empty()) return quantized;
-    return at(printable(subject), quantized.error());
+    LINNET_ASSIGN(SampleFolder samples, SampleFolder::open(folder_, model, input_flags_));
+    mention_skipped(samples.skipped());
+    ProgressDisplay display;
+    QuantizeOptions options = options_;
+    options.progress = [&](double done) { display.show(done); };
+    return quantize_model(model, samples.calibration_set(), options);
+  }
+
+  Status finish_with_text(const QuantizedModel& quantized) const {
+    print_verdict(quantized, options_.min_snr_db);
+    return quantized.verdict.meets_target ? output_.save(quantized.model) : Status();
+  }
+
+  Status finish_with_json(const QuantizedModel& quantized) const {
+    const bool writes = quantized.verdict.meets_target;
+    if (writes) LINNET_TRY(save_model(quantized.model, output_.path()));
+    Json json = verdict_json(quantized, options_.min_snr_db);
+    json.set("file", writes ? Json(output_.path()) : Json());
+    print_line(json.text());
+    return {};
   }
 
   std::string source_;
   std::string folder_;
   ModelOutput output_;
-  std::vector<std::string> float32_nodes_;
-  PictureOptions pictures_;
+  QuantizeOptions options_;
+  bool json_ = false;
+  InputFlags input_flags_;
 };
 
 }  // namespace

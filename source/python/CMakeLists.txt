@@ -2,7 +2,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED HINTS ${Python_SITELIB}/nanobind/cmake)
 
 nanobind_add_module(linnet_python NB_SUPPRESS_WARNINGS
-  arrays.cpp interrupts.cpp module.cpp shared_session.cpp text.cpp turns.cpp)
+  arrays.cpp interrupts.cpp module.cpp quantize.cpp shared_session.cpp text.cpp turns.cpp)
 linnet_configure(linnet_python)
 set_target_properties(linnet_python PROPERTIES OUTPUT_NAME _core)
 target_link_libraries(linnet_python PRIVATE linnet_convert)

@@ -17,6 +17,7 @@
 #include "python/arrays.h"
 #include "python/checked.h"
 #include "python/conversions.h"
+#include "python/quantize.h"
 #include "python/shared_session.h"
 #include "python/text.h"
 
@@ -221,5 +222,6 @@ NB_MODULE(_core, module) {
   bind_tensor_info(module);
   bind_model(module);
   bind_session(module);
+  bind_quantizer(module);
   bind_text(module);
 }

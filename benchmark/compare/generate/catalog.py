@@ -15,7 +15,7 @@ from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 from torchvision import models
 
-from compare.generate import export, samples, speech
+from compare.generate import export, samples, speech, trained_samples
 from compare.generate.architectures import Detector, Segmenter, UNet
 from compare.generate.oracle import INT8_TOLERANCE, model_path, write_case
 
@@ -127,6 +127,13 @@ SETS: dict[str, dict[str, Recipe]] = {
         "piper_ljspeech": _piper,
     },
     "speech": speech.RECIPES,
+    "accuracy": {
+        "mobilenetv3_small_100.lamb_in1k": trained_samples.classifier,
+        "efficientnet_b0.ra_in1k": trained_samples.classifier,
+        "vit_tiny_patch16_224.augreg_in21k_ft_in1k": trained_samples.classifier,
+        "resnet18.a1_in1k": trained_samples.classifier,
+        "all-MiniLM-L6-v2": trained_samples.sentence_encoder,
+    },
     # These run under emulation, so their networks are small.
     "phone": {
         "mobilenet_v2": _onnx_only(models.mobilenet_v2, int8_formats=("tflite",)),

@@ -1,13 +1,17 @@
-// Rewrites a float graph so that chosen nodes work on int8 values, with a Cast wherever the two kinds meet.
+// Rewrites a float graph so that chosen nodes work on int8 values.
+//
+// Wherever the two kinds meet there is a Cast or, for a tensor with gains, a Mul. A float32 value always
+// holds the numbers that it held before, so any choice of nodes gives a right graph.
 #pragma once
 
+#include "convert/quantize/encoding.h"
 #include "convert/quantize/selection.h"
 
 namespace linnet {
 
-// Values keep their ids, and int8 ones are added. Returns, for each of the original values, the one that now
-// holds its numbers, or kNoValue if none does. `type_of` is asked about the activations of chosen nodes.
-Result<std::vector<ValueId>> rewrite_in_integers(Graph& graph, std::span<const QuantizedRole> roles,
-                                                 FunctionRef<ValueType(ValueId)> type_of);
+// The chosen layers must have their int8 weights already. Values keep their ids, and int8 ones are added. An
+// original value may no longer be made, unless it is an output or among `watched`.
+Status rewrite_in_integers(Graph& graph, std::span<const QuantizedRole> roles,
+                           std::span<const Encoding> encodings, std::span<const ValueId> watched);
 
 }  // namespace linnet

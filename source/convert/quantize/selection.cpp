@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/data_types.h"
 #include "convert/quantize/weights.h"
 #include "geometry/opcode.h"
 #include "ops/op.h"
@@ -11,19 +12,16 @@ namespace {
 
 using enum QuantizedRole;
 
-bool has_int8_kernel(const Graph& graph, const Node& node) {
-  if (!has_constant_weights(graph, node) || node.op == "ConvTranspose") return false;
-  const Value& weights = graph.values[node.inputs[kWeightsInput]];
-  if (!weights.type.quantized()) return fits_format(weights, WeightFormat::kInt8);
-  return weights.type.data == DataType::kInt8 && !weights.type.blocks;
-}
-
-QuantizedRole possible_role(const Graph& graph, const Node& node) {
-  if (has_int8_kernel(graph, node)) return kWeighted;
+QuantizedRole possible_role(const Node& node) {
+  if (has_trait(node, kHasWeights)) return kWeighted;
   if (has_trait(node, kMovesElements | kPicksElements)) return kMoves;
   const std::optional<Opcode> opcode = opcode_named(node.op);
   const bool computes = (opcode && is_activation(*opcode)) || has_trait(node, kQuantizable);
   return computes ? kComputes : kNone;
+}
+
+bool is_float32(const Graph& graph, ValueId id) {
+  return id != kNoValue && graph.values[id].type == ValueType{};
 }
 
 }  // namespace
@@ -34,38 +32,59 @@ std::span<const ValueId> activation_inputs(const Node& node, QuantizedRole role)
   return std::span(node.inputs).first(all_are_data ? node.inputs.size() : 1);
 }
 
-std::vector<QuantizedRole> select_nodes(const Graph& graph,
-                                        FunctionRef<bool(const Node&, QuantizedRole)> allowed) {
-  const auto is_float32 = [&](ValueId id) { return id != kNoValue && graph.values[id].type == ValueType{}; };
-  const auto mark = [](std::span<const ValueId> ids, std::vector<bool>& marks) {
-    for (const ValueId id : ids) {
-      if (id != kNoValue) marks[id] = true;
-    }
-  };
+bool has_int8_form(const Graph& graph, const Node& layer) {
+  // A longer sum of products of bytes could overflow 32 bits.
+  constexpr int64_t kMostDepth = INT32_MAX / (UINT8_MAX * UINT8_MAX);
+  const std::vector<WeightsUse> uses = weights_of(graph, layer);
+  if (!has_trait(layer, kHasWeights) || uses.empty()) return false;
+  if (!is_float32(graph, layer.inputs.front()) || !is_float32(graph, layer.outputs.front())) return false;
+  const Value& weights = graph.values[layer.inputs[kWeightsInput]];
+  const int axis = uses.front().channel_axis;
+  if (weights.shape->element_count() / (*weights.shape)[axis] > kMostDepth) return false;
+  // The groups of such a transposed convolution would share their scales.
+  if (axis != 0 && layer.attributes.get_int("groups", 1) != 1) return false;
+  if (is_float(weights.type.data)) return true;
+  return weights.type.data == DataType::kInt8 && weights.type.quantized() && !weights.type.blocks;
+}
+
+bool pays_in_integers(const FilterLayout& layout, bool has_int8_neighbour) {
+  // It does too little with each number to make up for converting it there and back.
+  return !layout.is_depthwise() || has_int8_neighbour;
+}
+
+std::vector<QuantizedRole> select_nodes(const Graph& graph, const std::vector<bool>& gates,
+                                        FunctionRef<bool(size_t node)> allowed) {
+  const auto is_plain = [&](ValueId id) { return is_float32(graph, id); };
 
   std::vector<QuantizedRole> roles;
-  std::vector<bool> follows_layer(graph.values.size());
+  std::vector<bool> follows_layer = gates;
   for (const Node& node : graph.nodes) {
-    const QuantizedRole role = possible_role(graph, node);
+    const QuantizedRole role = possible_role(node);
     const std::span<const ValueId> inputs = activation_inputs(node, role);
-    const bool chosen = role != kNone && std::ranges::all_of(inputs, is_float32) && !node.outputs.empty() &&
-                        std::ranges::all_of(node.outputs, is_float32) &&
+    const bool chosen = role != kNone && std::ranges::all_of(inputs, is_plain) && !node.outputs.empty() &&
+                        std::ranges::all_of(node.outputs, is_plain) &&
                         (role == kWeighted ||
                          std::ranges::all_of(inputs, [&](ValueId id) { return bool{follows_layer[id]}; })) &&
-                        allowed(node, role);
+                        allowed(roles.size());
     roles.push_back(chosen ? role : kNone);
-    if (chosen) mark(node.outputs, follows_layer);
+    if (!chosen) continue;
+    for (const ValueId output : node.outputs) follows_layer[output] = true;
   }
 
   std::vector<bool> leads_to_layer(graph.values.size());
+  std::vector<size_t> means;
   for (size_t index = roles.size(); index-- > 0;) {
     const Node& node = graph.nodes[index];
     if (roles[index] == kNone) continue;
     if (roles[index] != kWeighted &&
         std::ranges::none_of(node.outputs, [&](ValueId id) { return bool{leads_to_layer[id]}; })) {
       roles[index] = kNone;
+      if (node.op == "ReduceMean" || node.op == "AveragePool") means.push_back(index);
     }
-    mark(activation_inputs(node, roles[index]), leads_to_layer);
+    for (const ValueId input : activation_inputs(node, roles[index])) leads_to_layer[input] = !gates[input];
+  }
+  for (const size_t index : means) {
+    if (leads_to_layer[graph.nodes[index].inputs.front()]) roles[index] = kAverages;
   }
   return roles;
 }

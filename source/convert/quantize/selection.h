@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
-#include "graph/graph.h"
+#include "convert/quantize/filter_layout.h"
 
 namespace linnet {
 
@@ -16,13 +16,21 @@ enum class QuantizedRole : uint8_t {
   kWeighted,  // A convolution or matrix product.
   kComputes,  // Its result needs a scale of its own.
   kMoves,     // Its results are elements of its input, and keep that scale.
+  kAverages,  // A mean of a tensor that is int8 anyway, whose result is float32.
 };
 
 // The inputs of a node that has that role which become quantized. They are its first ones.
 std::span<const ValueId> activation_inputs(const Node& node, QuantizedRole role);
 
-// A role for each node. Nodes that `allowed` turns down stay in float32.
-std::vector<QuantizedRole> select_nodes(const Graph& graph,
-                                        FunctionRef<bool(const Node&, QuantizedRole)> allowed);
+// Whether the node is a layer of float32 tensors that could run in integers.
+bool has_int8_form(const Graph& graph, const Node& layer);
+
+// Whether such a layer is faster that way. A neighbour is a node that makes its input or reads its result.
+bool pays_in_integers(const FilterLayout& layout, bool has_int8_neighbour);
+
+// A role for each node. Those that `allowed` turns down stay in float32, and it must turn down the layers
+// that have no int8 form. `gates` marks the values that are made in float32 for a product in integers.
+std::vector<QuantizedRole> select_nodes(const Graph& graph, const std::vector<bool>& gates,
+                                        FunctionRef<bool(size_t node)> allowed);
 
 }  // namespace linnet

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "base/arithmetic.h"
 #include "base/data_types.h"
@@ -13,17 +14,10 @@
 namespace linnet {
 namespace {
 
-// Fewer weights than this save little, and are often a network's sensitive first layer.
-constexpr int64_t kFewestWeightsToShrink = 1024;
 constexpr int64_t kInt4BlockSize = 32;
 constexpr double kLargestFloat16 = 65504;
 // Below this, float16 has fewer and fewer digits.
 constexpr float kSmallestNormalFloat16 = 0x1p-14F;
-
-int output_channel_axis(const Node& node) {
-  if (node.op == "MatMul") return node.attributes.get_bool("transpose_b") ? 0 : 1;
-  return node.op == "ConvTranspose" && node.attributes.get_bool("channels_first") ? 1 : 0;
-}
 
 float weight_at(const Value& weights, int64_t index) {
   return static_cast<float>(load_real(weights.type.data, weights.constant->data(), index));
@@ -120,22 +114,77 @@ Result<Value> as_integers(const Value& weights, DataType type, int axis, int64_t
   return Value{weights.name, std::move(quantized), shape, SharedBytes(std::move(memory))};
 }
 
-Result<Value> shrunk(const Value& weights, WeightFormat format, const Node& node) {
-  const int axis = output_channel_axis(node);
+Result<Value> shrunk(const Value& weights, WeightFormat format, const WeightsUse& use) {
   if (format == WeightFormat::kFloat16) return as_float16(weights);
-  if (format == WeightFormat::kInt4 && node.op == "MatMul") {
-    return as_integers(weights, DataType::kInt4, 1 - axis, kInt4BlockSize);
+  if (format == WeightFormat::kInt4 && use.block_axis)
+    return as_integers(weights, DataType::kInt4, *use.block_axis, kInt4BlockSize);
+  return as_integers(weights, DataType::kInt8, use.channel_axis, 0);
+}
+
+// The rank of a node's input if that is a constant with elements, and otherwise 0.
+int constant_rank(const Graph& graph, const Node& node, size_t input) {
+  const Value& value = graph.values[node.inputs[input]];
+  return value.constant && value.shape->element_count() > 0 ? value.shape->rank() : 0;
+}
+
+std::vector<WeightsUse> weights_of_layer(const Graph& graph, const Node& node) {
+  const int rank = constant_rank(graph, node, kWeightsInput);
+  if (node.op == "MatMul") {
+    const int columns = node.attributes.get_bool("transpose_b") ? 0 : 1;
+    if (rank == 2) return {{kWeightsInput, columns, 1 - columns}};
+  } else if (rank > 2) {
+    return {
+        {kWeightsInput, node.op == "ConvTranspose" && node.attributes.get_bool("channels_first") ? 1 : 0}};
   }
-  return as_integers(weights, DataType::kInt8, axis, 0);
+  return {};
+}
+
+// Constant keys and values are the matrices of the two products that the node was made of.
+std::vector<WeightsUse> weights_of_attention(const Graph& graph, const Node& node) {
+  constexpr size_t kKey = 1;
+  constexpr size_t kValue = 2;
+  std::vector<WeightsUse> uses;
+  for (const size_t input : {kKey, kValue}) {
+    const int rank = constant_rank(graph, node, input);
+    if (rank < 2 || graph.values[node.inputs[input]].shape->element_count() < kFewestWeightsToShrink)
+      continue;
+    const int in_rows = input == kKey && !node.attributes.get_bool("transposed_key") ? 1 : 0;
+    uses.push_back({input, rank - 1 - in_rows, rank - 2 + in_rows});
+  }
+  return uses;
+}
+
+std::vector<WeightsUse> weights_of_lookup(const Graph& graph, const Node& node) {
+  // Narrower rows are coordinates or the like, and their scales would outweigh them.
+  constexpr int64_t kNarrowestRow = 16;
+  const int64_t axis = node.attributes.get_int("axis");
+  if (constant_rank(graph, node, 0) != 2 || (axis != 0 && axis != -2)) return {};
+  const Shape& shape = *graph.values[node.inputs[0]].shape;
+  if (shape[1] < kNarrowestRow || shape.element_count() < kFewestWeightsToShrink) return {};
+  return {{0, 0, shape[1] % kInt4BlockSize == 0 ? std::optional(1) : std::nullopt}};
 }
 
 }  // namespace
 
-bool has_constant_weights(const Graph& graph, const Node& node) {
-  if (!has_trait(node, kHasWeights)) return false;
-  const Value& weights = graph.values[node.inputs[kWeightsInput]];
-  if (!weights.constant || weights.shape->element_count() == 0) return false;
-  return node.op == "MatMul" ? weights.shape->rank() == 2 : weights.shape->rank() > 2;
+bool is_lookup(const Node& node) { return node.op == "Gather" || node.op == "GatherNd"; }
+
+std::vector<WeightsUse> weights_of(const Graph& graph, const Node& node) {
+  if (has_trait(node, kHasWeights)) return weights_of_layer(graph, node);
+  if (node.op == "Attention") return weights_of_attention(graph, node);
+  if (is_lookup(node)) return weights_of_lookup(graph, node);
+  return {};
+}
+
+bool WeightsKey::operator<(const WeightsKey& other) const {
+  const auto fields = [](const WeightsKey& key) {
+    const Value& value = key.weights;
+    return std::tuple(key.channel_axis, value.type.data,
+                      std::vector(value.shape->begin(), value.shape->end()));
+  };
+  if (fields(*this) != fields(other)) return fields(*this) < fields(other);
+  const SharedBytes& bytes = *weights.constant;
+  const std::byte* other_bytes = other.weights.constant->data();
+  return bytes.data() != other_bytes && std::memcmp(bytes.data(), other_bytes, bytes.size()) < 0;
 }
 
 bool fits_format(const Value& weights, WeightFormat format) {
@@ -149,28 +198,36 @@ bool fits_format(const Value& weights, WeightFormat format) {
   return format != WeightFormat::kFloat16 || !has_tiny_slice(weights);
 }
 
-Status WeightStore::shrink(Node& node) {
-  ValueId& weights = node.inputs[kWeightsInput];
-  const auto [copy, is_new] = copies_.try_emplace({weights, output_channel_axis(node)}, weights);
-  if (is_new && fits_format(graph_.values[weights], format_)) {
-    LINNET_ASSIGN(Value smaller, shrunk(graph_.values[weights], format_, node));
-    copy->second = static_cast<ValueId>(graph_.values.size());
-    graph_.values.push_back(std::move(smaller));
+Result<const Value*> WeightStore::smaller(const Value& weights, const WeightsUse& use) {
+  const auto [copy, is_new] = copies_.try_emplace({weights, use.channel_axis});
+  if (is_new && fits_format(weights, format_)) {
+    LINNET_ASSIGN(copy->second, shrunk(weights, format_, use));
   }
-  weights = copy->second;
+  return copy->second ? &*copy->second : nullptr;
+}
+
+Status WeightStore::shrink(Graph& graph, Node& node, Added& added, int64_t fewest_weights) {
+  for (const WeightsUse& use : weights_of(graph, node)) {
+    ValueId& id = node.inputs[use.input];
+    if (graph.values[id].shape->element_count() < fewest_weights) continue;
+    LINNET_ASSIGN(const Value* copy, smaller(graph.values[id], use));
+    if (copy != nullptr) id = add_once(graph, *copy, added);
+  }
   return {};
+}
+
+ValueId WeightStore::add_once(Graph& graph, const Value& value, Added& added) {
+  const auto [entry, is_new] = added.try_emplace(&value, static_cast<ValueId>(graph.values.size()));
+  if (is_new) graph.values.push_back(value);
+  return entry->second;
 }
 
 Status store_weights_as(Module& module, WeightFormat format) {
   if (format == WeightFormat::kAsGiven) return {};
+  WeightStore store(format);
   for (Graph& graph : module.graphs) {
-    WeightStore store(graph, format);
-    for (Node& node : graph.nodes) {
-      if (has_constant_weights(graph, node) &&
-          graph.values[node.inputs[kWeightsInput]].shape->element_count() >= kFewestWeightsToShrink) {
-        LINNET_TRY(store.shrink(node));
-      }
-    }
+    WeightStore::Added added;
+    for (Node& node : graph.nodes) LINNET_TRY(store.shrink(graph, node, added));
     drop_unused_values(graph);
   }
   return {};

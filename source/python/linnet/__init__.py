@@ -4,16 +4,37 @@
 """
 
 from linnet import text
-from linnet._core import Error, Model, Normalization, Quantization, Session, Signature, TensorInfo, __version__
+from linnet._core import (
+    Error,
+    LayerReport,
+    Model,
+    Normalization,
+    OutputReport,
+    Quantization,
+    QuantizedModel,
+    Session,
+    Signature,
+    SignatureReport,
+    TensorInfo,
+    Verdict,
+    __version__,
+    quantize_model,
+)
 
 __all__ = [
     "Error",
+    "LayerReport",
     "Model",
     "Normalization",
+    "OutputReport",
     "Quantization",
+    "QuantizedModel",
     "Session",
     "Signature",
+    "SignatureReport",
     "TensorInfo",
+    "Verdict",
     "__version__",
+    "quantize_model",
     "text",
 ]

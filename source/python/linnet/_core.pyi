@@ -1,6 +1,6 @@
 import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -247,3 +247,104 @@ class Generator:
     @property
     def context(self) -> int:
         """The most that it can hold."""
+
+class LayerReport:
+    """A node with weights, or another one that rounds its result."""
+
+    @property
+    def node(self) -> str: ...
+    @property
+    def op(self) -> str: ...
+    @property
+    def signature(self) -> str: ...
+    @property
+    def quantized(self) -> bool:
+        """Whether it computes in int8."""
+    @property
+    def int8_weights(self) -> bool:
+        """A layer that computes in float32 may have them too."""
+    @property
+    def reason(self) -> str:
+        """Why it computes in float32: "requested", "accuracy", "not_finite", "no_faster", "no_samples" or
+        "unsupported". Otherwise "none"."""
+    @property
+    def signal_to_noise_db(self) -> float:
+        """Of its result, with the noise of earlier layers. NaN if no sample reached it."""
+
+class OutputReport:
+    """How one output compares with the float model's."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def signal_to_noise_db(self) -> float: ...
+    @property
+    def measured_before(self) -> str:
+        """If the output holds choices, such as classes: the node that chose, at whose inputs the ratio is taken."""
+    @property
+    def agreement(self) -> float | None:
+        """For a row of scores or a tensor of classes: the share of best classes that agree."""
+
+class SignatureReport:
+    """Without samples, it has no outputs and no times."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def calibration_samples(self) -> int: ...
+    @property
+    def held_out_samples(self) -> int:
+        """If there were too few to hold any out, this is 0, and those of calibration were measured."""
+    @property
+    def outputs(self) -> list[OutputReport]: ...
+    @property
+    def float_seconds(self) -> float: ...
+    @property
+    def quantized_seconds(self) -> float: ...
+
+class Verdict:
+    @property
+    def meets_target(self) -> bool: ...
+    @property
+    def signal_to_noise_db(self) -> float:
+        """That of the worst output."""
+    @property
+    def initial_signal_to_noise_db(self) -> float:
+        """The same before any layer was left in float32 for accuracy."""
+    @property
+    def float_bytes(self) -> int: ...
+    @property
+    def quantized_bytes(self) -> int: ...
+    @property
+    def signatures(self) -> list[SignatureReport]:
+        """A model without signatures has one report, whose name is empty."""
+
+class QuantizedModel:
+    @property
+    def model(self) -> Model:
+        """It takes and returns the same types as the float model."""
+    @property
+    def verdict(self) -> Verdict: ...
+    @property
+    def layers(self) -> list[LayerReport]: ...
+
+_Sample: TypeAlias = NDArray[Any] | dict[str, NDArray[Any]] | list[NDArray[Any]] | tuple[NDArray[Any], ...]
+
+def quantize_model(
+    model: Model | str | os.PathLike[str],
+    samples: Iterable[_Sample] | dict[str, Iterable[_Sample]],
+    *,
+    min_snr_db: float = 15,
+    float32_nodes: Sequence[str] = (),
+    threads: int = 0,
+    progress: Callable[[float], object] | None = None,
+) -> QuantizedModel:
+    """Quantizes a float model to int8, and measures the result on every fourth sample.
+
+    A sample is what `Session.run` takes, or one array. Each is read once and copied. It serves every signature that it
+    fits, unless `samples` is a dict from signatures to their samples. `progress` gets the part of the work that is
+    done, from 0 to 1.
+
+    Missing `min_snr_db` is no error. The result is then the most accurate model that was found, so check
+    `verdict.meets_target`.
+    """

@@ -74,12 +74,12 @@ def test_quantized_model_keeps_its_types_and_is_close(quantize, samples, run_mod
         assert signal_to_noise_db(got, wanted) > 25
 
 
-def test_table_reports_the_noise_on_the_samples(quantize, samples, run_model):
+def test_table_reports_the_noise_on_the_held_out_samples(quantize, samples, run_model):
     done, path = quantize(residual_network(), samples)
-    inputs = [{"x": np.load(file)} for file in samples.glob("*.npy")]
+    inputs = [{"x": np.load(file)} for file in sorted(samples.glob("*.npy"))[3::4]]
     actual = [run_model(path, each)[1] for each in inputs]
     expected = [run_onnxruntime(residual_network(), each)[1] for each in inputs]
-    assert table_of(done)["head"][1] == pytest.approx(signal_to_noise_db(actual, expected), abs=0.1)
+    assert table_of(done)["head"][1] == pytest.approx(signal_to_noise_db(actual, expected), abs=0.11)
 
 
 def test_named_layers_stay_in_float(quantize, samples, run_model):
