@@ -184,6 +184,23 @@ class ChunkWriter {
 
 int64_t spare_bytes(const PanelShape& shape) { return shape.pitch * kTileColumns + kByteLanes; }
 
+#if defined(LINNET_GUARDS_CHUNKS)
+// Moves a filter and its zero point as far towards a zero point of 0 as bytes allow. Its weights then lie
+// around 0, where they make the cheapest chunks.
+void centre(int8_t* filter, int64_t depth, int32_t& zero_point) {
+  if (zero_point == 0) return;
+  int8_t least = INT8_MAX;
+  int8_t greatest = INT8_MIN;
+  for (int64_t k = 0; k < depth; ++k) {
+    least = smaller(least, filter[k]);
+    greatest = larger(greatest, filter[k]);
+  }
+  const int32_t shift = smaller(larger(zero_point, greatest - INT8_MAX), least - INT8_MIN);
+  for (int64_t k = 0; k < depth; ++k) filter[k] = static_cast<int8_t>(filter[k] - shift);
+  zero_point -= shift;
+}
+#endif
+
 // The other terms are there already. The initial sums cancel whatever the chunks make of a row of zero
 // points, their constants included.
 void pack(const Packing& packing) {
@@ -193,6 +210,11 @@ void pack(const Packing& packing) {
   __builtin_memset(filters, 0, spare_bytes(packing.shape));
   for (int64_t i = 0; i < packing.panel.channels; ++i)
     packing.filters.read_stored(packing.set, packing.panel.first_channel + i, filters + i * pitch);
+#if defined(LINNET_GUARDS_CHUNKS)
+  auto* const zero_points = reinterpret_cast<int32_t*>(term_of(panel, kWeightZeroPoint));
+  for (int64_t i = 0; i < packing.panel.channels; ++i)
+    centre(filters + i * pitch, packing.shape.depth, zero_points[i]);
+#endif
 #if defined(LINNET_BOUNDS_SUMS)
   mark_if_bounded(panel, filters, pitch, packing.input_zero);
 #endif
