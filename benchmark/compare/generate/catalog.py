@@ -12,9 +12,11 @@ import timm
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
+from timm.utils.model import reparameterize_model
 from torch import Tensor, nn
 from torchvision import models
 
+from compare.cases import Array
 from compare.generate import export, samples, speech, trained_samples
 from compare.generate.architectures import Detector, Segmenter, UNet
 from compare.generate.oracle import INT8_TOLERANCE, model_path, write_case
@@ -23,6 +25,12 @@ CALIBRATION_PICTURES = 8
 BOTH_FORMATS = ("onnx", "tflite")
 
 Recipe = Callable[[Path, str], None]
+
+
+def _write_samples(folder: Path, pictures: Array) -> None:
+    folder.mkdir(exist_ok=True)
+    for index, picture in enumerate(pictures):
+        np.save(folder / f"{index}.npy", picture[None])
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,8 @@ class Vision:
     traced: bool = True
     formats: tuple[str, ...] = BOTH_FORMATS
     int8_formats: tuple[str, ...] = ()  # of NETWORK_int8
+    calibrated: bool = False  # has samples for `linnet quantize`, other than its input
+    reparameterized: bool = False  # merges its parallel branches, as it is meant to be deployed
 
     def _export(self, network: nn.Module, batch: Tensor, model: Path) -> Tensor:
         """Writes the model, and returns the batch in the layout that the model takes."""
@@ -51,11 +61,15 @@ class Vision:
         batch = samples.pictures(CALIBRATION_PICTURES, self.size)
         if not self.trained:
             samples.settle(network, batch)
+        if self.reparameterized:
+            network = reparameterize_model(network)
 
         for file_format in dict.fromkeys(self.formats + self.int8_formats):
             with tempfile.TemporaryDirectory() as scratch:
                 model = model_path(folder if file_format in self.formats else Path(scratch), name, file_format)
                 pictures = self._export(network, batch, model).numpy()
+                if self.calibrated:
+                    _write_samples(model.parent / "calibration", pictures[1:])
                 write_case(model, name, [pictures[:1]])
                 if file_format in self.int8_formats:
                     quantized = model_path(folder, f"{name}_int8", file_format)
@@ -99,6 +113,7 @@ def _piper(folder: Path, name: str) -> None:
 
 
 _onnx_only = partial(Vision, formats=("onnx",))
+_calibrated = partial(_onnx_only, calibrated=True)
 _trained = partial(_onnx_only, trained=True, traced=False)
 _pit_tiny_128 = partial(timm.create_model, "pit_ti_224", img_size=128)
 _vit_tiny_128 = partial(timm.create_model, "vit_tiny_patch16_224", img_size=128)
@@ -133,6 +148,13 @@ SETS: dict[str, dict[str, Recipe]] = {
         "vit_tiny_patch16_224.augreg_in21k_ft_in1k": trained_samples.classifier,
         "resnet18.a1_in1k": trained_samples.classifier,
         "all-MiniLM-L6-v2": trained_samples.sentence_encoder,
+    },
+    "quantized": {
+        "convnext_atto": _calibrated(partial(timm.create_model, "convnext_atto")),
+        "efficientnet_b0": _calibrated(partial(timm.create_model, "efficientnet_b0")),
+        "fastvit_t8": _calibrated(partial(timm.create_model, "fastvit_t8"), size=(256, 256), reparameterized=True),
+        "mobilevit_xs": _calibrated(partial(timm.create_model, "mobilevit_xs"), size=(256, 256)),
+        "yolo_style": _calibrated(Detector, size=(320, 320)),
     },
     # These run under emulation, so their networks are small.
     "phone": {
