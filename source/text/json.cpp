@@ -100,10 +100,9 @@ class Builder {
 Result<Value> parse_json(std::string_view text, JsonTap* tap) {
   // json::sax_parse would bring in the readers of five binary formats too.
   namespace detail = nlohmann::detail;
-  using Input = decltype(detail::input_adapter(text.data(), text.data()));
+  using Input = decltype(detail::input_adapter(text.begin(), text.end()));
   Builder builder(tap);
-  detail::parser<nlohmann::json, Input>(detail::input_adapter(text.data(), text.data() + text.size()))
-      .sax_parse(&builder);
+  detail::parser<nlohmann::json, Input>(detail::input_adapter(text.begin(), text.end())).sax_parse(&builder);
   return builder.finish();
 }
 

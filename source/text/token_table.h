@@ -25,7 +25,7 @@ std::string_view find_metadata(std::span<const MetadataEntry> metadata, std::str
 struct TokenRecord {
   uint32_t spelling_end;
   uint32_t merges_end;
-  TokenKind kind;
+  TokenKind kind = TokenKind::kNormal;
   uint8_t strips_left;
   uint8_t strips_right;
   uint8_t reserved;
@@ -76,7 +76,7 @@ class TokenTable {
   template <typename Record>
   static Record read(std::string_view array, size_t index) {
     Record record;
-    std::memcpy(&record, array.data() + index * sizeof(Record), sizeof(Record));
+    std::memcpy(static_cast<void*>(&record), array.data() + index * sizeof(Record), sizeof(Record));
     return record;
   }
 

@@ -199,6 +199,7 @@ class Renderer {
       default: break;
     }
     std::vector<Value> operands;
+    operands.reserve(node.children.size());
     for (const Node& child : node.children) operands.push_back(evaluate(child, scope));
     return combine(node, operands);
   }
