@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "base/status.h"
 #include "cli/assignments.h"
@@ -13,8 +14,8 @@ namespace {
 // Negative unless the text is a size.
 int64_t parse_size(std::string_view text) {
   int32_t size = -1;
-  const char* end = text.data() + text.size();
-  return std::from_chars(text.data(), end, size).ptr == end ? size : -1;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
+  return std::cmp_equal(end - text.data(), text.size()) ? size : -1;
 }
 
 }  // namespace

@@ -64,7 +64,8 @@ def write_case(
         **({"sweep": dataclasses.asdict(sweep)} if sweep else {}),
         "inputs": [_save(folder, f"input_{index}.npy", *feed) for index, feed in enumerate(feeds)],
         "outputs": [
-            _save(folder, f"output_{index}.npy", name, array) | {"atol": tolerance * float(np.abs(array).max(initial=0))}
+            _save(folder, f"output_{index}.npy", name, array)
+            | {"atol": tolerance * float(np.abs(array).max(initial=0))}
             for index, (name, array) in enumerate(results)
         ],
     }

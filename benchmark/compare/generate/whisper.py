@@ -26,7 +26,8 @@ PAST, PRESENT = "past_key_values", "present"
 
 @functools.cache
 def _network() -> Any:
-    return transformers.WhisperForConditionalGeneration.from_pretrained(REPOSITORY, attn_implementation="eager").eval()
+    network = transformers.WhisperForConditionalGeneration.from_pretrained(REPOSITORY, attn_implementation="eager")
+    return network.eval().requires_grad_(False)
 
 
 def _free_axes(name: str) -> dict[int, str]:
@@ -35,7 +36,6 @@ def _free_axes(name: str) -> dict[int, str]:
     return {0: "batch", 1: "tokens"} if name in ("input_ids", "logits") else {0: "batch"}
 
 
-@torch.no_grad()
 def _traced(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str]) -> onnx.ModelProto:
     file = io.BytesIO()
     axes = {name: _free_axes(name) for name in [*inputs, *outputs]}
@@ -98,7 +98,6 @@ def _as_branch(
     return helper.make_graph([*graph.node, *fillers], name, [], infos)
 
 
-@torch.no_grad()
 def export_merged_decoder(features: Array, path: Path) -> list[Array]:
     """The inputs are those of the token after the prompt."""
     first, later = _Step(("decoder", "encoder")), _Step(("decoder",))

@@ -59,8 +59,9 @@ Result<Numbers> block_zero_points(Term given, int64_t bits, const Layout& layout
   Numbers stored = numbers_of(&given.value());
   if (is_float(stored.type) && stored.count == count) return stored;
   if (stored.type != DataType::kUInt8 || stored.count != layout.columns * pitch * bits / CHAR_BIT)
-    return fail(ErrorCode::kShape, "its zero points do not fit {} columns of {} blocks", layout.columns, blocks);
-  LINNET_ASSIGN(const Numbers packed, in_own_type(stored.bytes, bits));
+    return fail(ErrorCode::kShape, "its zero points do not fit {} columns of {} blocks", layout.columns,
+                blocks);
+  LINNET_ASSIGN(Numbers packed, in_own_type(stored.bytes, bits));
   if (pitch == blocks) return packed;
   return make_numbers(type, count, [&](int64_t i) { return packed.at(i / blocks * pitch + i % blocks); });
 }
@@ -73,7 +74,8 @@ std::optional<std::vector<int64_t>> order_by_group(Term groups, const Layout& la
   std::vector<int64_t> order(layout.padded_depth(), layout.depth);
   std::vector<int64_t> filled(layout.blocks());
   for (int64_t input = 0; input < layout.depth; ++input) {
-    if (!((*listed)[input] >= 0 && (*listed)[input] < static_cast<double>(layout.blocks()))) return std::nullopt;
+    if (!((*listed)[input] >= 0 && (*listed)[input] < static_cast<double>(layout.blocks())))
+      return std::nullopt;
     const auto block = static_cast<int64_t>((*listed)[input]);
     if (filled[block] == layout.block_size) return std::nullopt;
     order[block * layout.block_size + filled[block]++] = input;
@@ -88,8 +90,9 @@ Term computed_weights(NodeContext& node, const Layout& layout, int64_t bits) {
   const Term scales = widened(reshape(node.input(kScales), {layout.columns, layout.blocks()}));
   Term zero_points = node.scalar(DataType::kFloat32, middle_level(bits));
   if (const Term given = node.optional_input(kZeroPoints)) {
-    zero_points = is_float(given.data_type()) ? widened(by_column(given))
-                                              : slice(unpacked_levels(by_column(given), bits), 1, 0, layout.blocks());
+    zero_points = is_float(given.data_type())
+                      ? widened(by_column(given))
+                      : slice(unpacked_levels(by_column(given), bits), 1, 0, layout.blocks());
   }
   if (!node.has_input(kGroups)) return scaled_in_blocks(levels, scales, zero_points, 1, layout.block_size);
   const Term groups = slice(flattened(node.input(kGroups)), 0, 0, layout.depth);
@@ -119,43 +122,52 @@ Term matmul_n_bits(NodeContext& node) {
   const Layout layout = layout_of(node);
   const int64_t bits = packed_bits(node);
   if (node.get_flag("weight_prepacked"))
-    return node.refuse(ErrorCode::kUnsupported, "its weights are packed for CUDA; use the model as it was before");
+    return node.refuse(ErrorCode::kUnsupported,
+                       "its weights are packed for CUDA; use the model as it was before");
   Term a = node.input(kA);
   const Term bias = node.optional_input(kBias);
   // Empty weights stand for a layer that is left out.
   if (node.input(kWeights).is_constant() && node.input(kWeights).value().constant->size() == 0)
     return broadcast(bias ? bias : number_like(a, 0), {sizes_of(a, 0, -1), layout.columns});
 
-  const auto is_stored = [&](NBitsInput index) { return !node.has_input(index) || node.input(index).is_constant(); };
+  const auto is_stored = [&](NBitsInput index) {
+    return !node.has_input(index) || node.input(index).is_constant();
+  };
   if (!std::ranges::all_of(std::array{kWeights, kScales, kZeroPoints}, is_stored) || !node.ok())
     return dense(a, computed_weights(node, layout, bits), bias);
   if (node.input(kScales).value().shape->element_count() != layout.columns * layout.blocks() ||
-      std::cmp_not_equal(node.input(kWeights).value().constant->size() * CHAR_BIT, layout.columns * layout.padded_depth() * bits)) {
+      std::cmp_not_equal(node.input(kWeights).value().constant->size() * CHAR_BIT,
+                         layout.columns * layout.padded_depth() * bits)) {
     return node.refuse(ErrorCode::kShape, "its weights or scales do not fit {} columns of {} blocks",
                        layout.columns, layout.blocks());
   }
 
-  const auto padded = [&](int64_t zeros) { return op("Pad", {a, node.integers({0, zeros}), {}, node.integers({-1})}); };
+  const auto padded = [&](int64_t zeros) {
+    return op("Pad", {a, node.integers({0, zeros}), {}, node.integers({-1})});
+  };
   if (node.has_input(kGroups)) {
     // The inputs are sorted by group, and the weights with them.
     const std::optional<std::vector<int64_t>> order = order_by_group(node.input(kGroups), layout);
     if (!order) return dense(a, computed_weights(node, layout, bits), bias);
     const bool has_gaps = layout.padded_depth() != layout.depth;
     a = reshape(a, {sizes_of(a, 0, -1), layout.depth});
-    return dense(gather(has_gaps ? padded(1) : a, node.integers(*order), -1), stored_weights(node, layout, bits, *order), bias);
+    return dense(gather(has_gaps ? padded(1) : a, node.integers(*order), -1),
+                 stored_weights(node, layout, bits, *order), bias);
   }
   if (layout.padded_depth() != layout.depth) a = padded(layout.padded_depth() - layout.depth);
   const Term b = stored_weights(node, layout, bits, {});
   // The level names the least exact type that the inputs may be multiplied in.
   constexpr int64_t kInt8Accuracy = 4;
   Attributes attributes;
-  if (node.get_int("accuracy_level", 0) == kInt8Accuracy) attributes.set({"input_block", input_block_for(b.value().type)});
+  if (node.get_int("accuracy_level", 0) == kInt8Accuracy)
+    attributes.set({"input_block", input_block_for(b.value().type)});
   return dense(a, b, bias, std::move(attributes));
 }
 
 // What each code of bitsandbytes stands for, as a share of its block's largest magnitude: FP4, then NF4.
 constexpr float kCodeBooks[2][16] = {
-    {0, 1.F / 192, 2.F / 3, 1, 1.F / 3, 1.F / 2, 1.F / 6, 1.F / 4, 0, -1.F / 192, -2.F / 3, -1, -1.F / 3, -1.F / 2, -1.F / 6, -1.F / 4},
+    {0, 1.F / 192, 2.F / 3, 1, 1.F / 3, 1.F / 2, 1.F / 6, 1.F / 4, 0, -1.F / 192, -2.F / 3, -1, -1.F / 3,
+     -1.F / 2, -1.F / 6, -1.F / 4},
     {-1, -0.6961928F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F, -0.091050036F, 0, 0.0795803F,
      0.1609302F, 0.2461123F, 0.33791524F, 0.44070983F, 0.562617F, 0.72295684F, 1},
 };
@@ -173,7 +185,8 @@ Term matmul_bnb4(NodeContext& node) {
   const Numbers largest = numbers_of(&node.input(kScales).value());
   if (codes.type != DataType::kUInt8 || codes.count != divide_up(count, 2) || !is_float(largest.type) ||
       largest.count != divide_up(count, layout.block_size)) {
-    return node.refuse(ErrorCode::kShape, "its weights or absmax do not fit {} weights in blocks of {}", count, layout.block_size);
+    return node.refuse(ErrorCode::kShape, "its weights or absmax do not fit {} weights in blocks of {}",
+                       count, layout.block_size);
   }
   const Result<Numbers> weights = make_numbers(largest.type, count, [&](int64_t i) {
     const int code = std::to_integer<int>(codes.bytes.data()[i / 2]) >> (i % 2 == 0 ? 4 : 0) & 0xF;

@@ -80,7 +80,11 @@ Inferred elementwise(const Site& site, Sizes x) {
 }
 
 Inferred same_sizes(const Site& /*site*/, Sizes x) { return x; }
-Inferred same_rank(const Site& site, Sizes x) { return site.unknown(x.size()); }
+
+Inferred same_rank(const Site& site, Sizes x) {
+  for (Size& size : x) size = site.shapes.new_symbol();
+  return x;
+}
 
 Inferred broadcast_to(const Site& site, Sizes x) {
   const std::optional<Elements> list = site.list(1);
