@@ -103,6 +103,8 @@ void print_signature(const SignatureReport& signature, bool has_several) {
                                   significant(signature.quantized_seconds * kMillisecondsPerSecond, 3),
                                   significant(signature.float_seconds * kMillisecondsPerSecond, 3))});
   table.print();
+  if (signature.quantized_seconds > signature.float_seconds)
+    print_line("That is slower. If only the size matters, `linnet convert --weights int8` adds less noise.");
 }
 
 double size_ratio(const Verdict& verdict) {

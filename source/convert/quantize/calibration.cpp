@@ -99,7 +99,7 @@ class Calibrator {
       if (facts.roles[index] != kWeighted) continue;
       const Node& layer = study_.node({graph, index});
       const bool has_neighbour = made_in_int8[layer.inputs.front()] || read_in_int8[layer.outputs.front()];
-      if (!pays_in_integers(layout_of({graph, index}), has_neighbour))
+      if (!pays_in_integers(layer, layout_of({graph, index}), has_neighbour))
         facts.reasons[index] = FloatReason::kNoFaster;
     }
   }

@@ -47,7 +47,10 @@ bool has_int8_form(const Graph& graph, const Node& layer) {
   return weights.type.data == DataType::kInt8 && weights.type.quantized() && !weights.type.blocks;
 }
 
-bool pays_in_integers(const FilterLayout& layout, bool has_int8_neighbour) {
+bool pays_in_integers(const Node& layer, const FilterLayout& layout, bool has_int8_neighbour) {
+  // So few filters leave most lanes idle, which only the float32 kernel of such a layer avoids.
+  constexpr int64_t kFewFilters = 8;
+  if (layer.op == "ConvTranspose" && layout.filters < kFewFilters) return false;
   // It does too little with each number to make up for converting it there and back.
   return !layout.is_depthwise() || has_int8_neighbour;
 }

@@ -26,7 +26,7 @@ std::span<const ValueId> activation_inputs(const Node& node, QuantizedRole role)
 bool has_int8_form(const Graph& graph, const Node& layer);
 
 // Whether such a layer is faster that way. A neighbour is a node that makes its input or reads its result.
-bool pays_in_integers(const FilterLayout& layout, bool has_int8_neighbour);
+bool pays_in_integers(const Node& layer, const FilterLayout& layout, bool has_int8_neighbour);
 
 // A role for each node. Those that `allowed` turns down stay in float32, and it must turn down the layers
 // that have no int8 form. `gates` marks the values that are made in float32 for a product in integers.

@@ -232,12 +232,14 @@ def test_missed_target_writes_nothing_and_names_the_option(quantizer):
     [
         ((16, 24, 3, 3), {"strides": [2, 2], "pads": [1, 0, 1, 0]}, None),
         ((16, 32, 2, 2), {"strides": [2, 2], "auto_pad": "SAME_UPPER"}, None),
+        ((16, 24, 4, 5), {"strides": [2, 3], "pads": [1, 1, 1, 0], "output_padding": [1, 2]}, None),
+        ((64, 4, 4, 4), {"strides": [2, 2]}, "no_faster"),
         ((16, 24, 3, 3), {"group": 2}, "unsupported"),
     ],
 )
 def test_transposed_convolutions(quantizer, weights, attributes, reason):
     nodes = [node("ConvTranspose", "x w", **attributes)]
-    (layer,) = quantizer.prepare(nodes, {"w": normal(*weights)}, draws(1, 16, 7, 6)).verdict()["layers"]
+    (layer,) = quantizer.prepare(nodes, {"w": normal(*weights)}, draws(2, weights[0], 7, 6)).verdict()["layers"]
     assert (layer["reason"], layer["int8_weights"]) == (reason, True)
     assert quantizer.decibels() > 33
     assert quantizer.size_share() < 0.45

@@ -3,6 +3,7 @@
 #include "backend/cpu/product/byte_fusion.h"
 #include "backend/cpu/product/byte_steps.h"
 #include "backend/cpu/product/commands.h"
+#include "backend/cpu/product/phases.h"
 #include "backend/cpu/tensor/byte_types.h"
 #include "backend/layer_fusion.h"
 
@@ -70,7 +71,8 @@ void extend_chain(const Schedule& schedule, std::vector<ByteLayer>& layers, Way 
     return;
   }
   if (way != Way::kDepthwise) {
-    if (way != Way::kProduct || !is_plain_product(first) || !has_constant_weights(first, schedule.list())) return;
+    if (way != Way::kProduct || !is_plain_product(first) || !has_constant_weights(first, schedule.list()))
+      return;
     const std::optional<Layer> depthwise = next_layer(schedule, first);
     if (!depthwise || !suits_byte_depthwise(schedule, *depthwise)) return;
     layers.push_back(byte_layer_with_conversion(schedule, *depthwise));
@@ -90,6 +92,32 @@ Status add_steps(Schedule& schedule, std::span<ByteLayer> layers, Way way) {
 #endif
   merge_pixels(last.layer);
   return add_byte_product_step(schedule, time, last);
+}
+
+// Whether it is a transposed layer with a few phases, each of which has taps and skips no input.
+bool has_plain_phases(const Command& command) {
+  constexpr int64_t kLargestStride = 8;
+  const auto is_plain = [](const Window& window) {
+    return window.dilation == 1 && window.stride <= kLargestStride && window.before >= 0 &&
+           window.before + window.stride <= window.size;
+  };
+  const auto* conv = command.as<Conv>();
+  return conv && conv->transposed && conv->rows.stride * conv->columns.stride > 1 && is_plain(conv->rows) &&
+         is_plain(conv->columns);
+}
+
+// Unfolded whole, most of a transposed layer's inputs would be zeros. A product writes evenly spaced pixels,
+// so each phase is copied into its place.
+Status add_phase_steps(const Site& site, const Layer& layer) {
+  LINNET_TRY(site.list().status());
+  LINNET_ASSIGN(std::vector<Layer> phases, phases_of(site.list(), layer));
+  for (Layer& phase : phases) {
+    phase.output = site.output(phase.output, /*suitable=*/false);
+    LINNET_TRY(site.list().status());
+    ByteLayer alone = byte_layer_alone(site.schedule, phase);
+    LINNET_TRY(add_steps(site.schedule, std::span(&alone, 1), Way::kProduct));
+  }
+  return {};
 }
 
 // Its whole epilogue is one of floats.
@@ -137,6 +165,7 @@ Status add_byte_layer(const Site& site) {
   const bool dynamic = input_block_of(command) == kWholeInput;
   command.inputs[kInput] = site.input(command.inputs[kInput], !dynamic && has_direct_input(command));
   command.inputs[kWeights] = site.input(command.inputs[kWeights], has_direct_weights(command));
+  if (has_plain_phases(command)) return add_phase_steps(site, read_layer(command, site.position()));
   command.outputs[0] = site.output(command.output(), has_direct_rows(command));
   LINNET_TRY(site.list().status());
   const bool may_fuse = command.outputs == site.command.outputs;
@@ -149,7 +178,8 @@ Status add_byte_layer(const Site& site) {
     layers.push_back(byte_layer_with_conversion(schedule, layer));
     extend_chain(schedule, layers, way);
     const bool is_chain = layers.size() > 1;
-    if (is_chain ? !layers.back().layer.depthwise() : way == Way::kProduct) fuse_byte_followers(schedule, layers.back());
+    if (is_chain ? !layers.back().layer.depthwise() : way == Way::kProduct)
+      fuse_byte_followers(schedule, layers.back());
     if (way == Way::kProduct) fuse_input_conversion(schedule, layers.front());
     if (take(schedule, layers)) return add_steps(schedule, layers, way);
     layers.clear();

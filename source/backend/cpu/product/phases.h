@@ -1,5 +1,5 @@
-// A transposed convolution of floats is one ordinary convolution for each phase of its stride, on views of
-// its weights and its output.
+// A transposed convolution is one ordinary convolution for each phase of its stride, on views of its weights
+// and its output.
 #pragma once
 
 #include "backend/layer.h"

@@ -140,6 +140,31 @@ TEST(IntegerProduct, Conv) {
   });
 }
 
+TEST(IntegerProduct, TransposedConvInPhases) {
+  check_random_cases(40, [](RandomCase& test) {
+    const auto window = [&] {
+      const int64_t stride = test.between(1, 3);
+      const int64_t before = test.between(0, 2);
+      return Window{.size = stride + before + test.between(0, 2), .stride = stride, .before = before};
+    };
+    const Conv conv{window(), window(), test.pick({1, 1, 3}), true, random_activation(test)};
+    const int64_t batch = test.between(1, 2);
+    const int64_t height = test.between(1, 5);
+    const int64_t width = test.between(1, 9);
+    const int64_t channels = test.pick({1, 3, 16, 33});
+    const int64_t filters = conv.groups * test.pick({1, 5, 24});
+    const Shape shape{filters, conv.rows.size, conv.columns.size, channels};
+    const View input =
+        either_input(test, byte_type(test, kInputScale), {batch, height, width, channels * conv.groups});
+    const std::vector<View> inputs = weighted_inputs(test, input, shape, {filters});
+    const ElementType type = result_type(test, shape.element_count() / filters);
+    const int64_t rows = (height - 1) * conv.rows.stride + test.between(1, conv.rows.size + 1);
+    const int64_t columns = (width - 1) * conv.columns.stride + test.between(1, conv.columns.size + 1);
+    test.list.add(conv, inputs, {test.output(type, {batch, rows, columns, filters})});
+    expect_kernel(test, "int8 gemm");
+  });
+}
+
 // The baseline has no such kernel, so asking for the same bits everywhere proves the method exact.
 TEST(IntegerProduct, WinogradGivesTheSameBits) {
   check_random_cases(16, [](RandomCase& test) {
