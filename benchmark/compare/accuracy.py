@@ -16,12 +16,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 from onnxruntime import quantization
 from tabulate import tabulate
 
 from compare.cases import Array
 
+FIRST_PER_CHANNEL_OPSET = 13
 COLUMNS = {
     "network": "network",
     "snr_db": "dB",
@@ -111,7 +113,10 @@ def _measure(network: Path, linnet: Path, with_peer: bool, scratch: Path) -> dic
         "peer_snr_db": None,
     }
     if with_peer:
-        quantization.quantize_static(source, scratch / "peer.onnx", _Calibration(network), per_channel=True)
+        model = onnx.load(source)
+        if model.opset_import[0].version < FIRST_PER_CHANNEL_OPSET:
+            model = onnx.version_converter.convert_version(model, FIRST_PER_CHANNEL_OPSET)
+        quantization.quantize_static(model, scratch / "peer.onnx", _Calibration(network), per_channel=True)
         row["peer_snr_db"] = _decibels(_peer_outputs(scratch / "peer.onnx", samples), expected)
     return row
 

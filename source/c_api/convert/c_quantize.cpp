@@ -143,6 +143,7 @@ linnet_status linnet_verdict_layer(const linnet_verdict* verdict, size_t index, 
                   .signature = layer.signature.c_str(),
                   .quantized = layer.quantized,
                   .int8_weights = layer.int8_weights,
+                  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): each word is a literal.
                   .reason = to_string(layer.reason).data(),
                   .signal_to_noise_db = layer.signal_to_noise_db},
                  report);

@@ -13,7 +13,7 @@ std::vector<double> numbers_in(const TensorView& tensor, const ValueType& type) 
   if (tensor.type() == DataType::kFloat32) return {tensor.as<float>().begin(), tensor.as<float>().end()};
   if (tensor.type() == DataType::kComplex64) {
     const auto* parts = reinterpret_cast<const float*>(tensor.bytes().data());
-    return {parts, parts + tensor.bytes().size() / sizeof(float)};
+    return {parts, parts + 2 * tensor.shape().element_count()};
   }
   const ElementType element = element_type(type);
   std::vector<double> numbers(tensor.shape().element_count());

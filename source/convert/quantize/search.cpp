@@ -57,7 +57,7 @@ class Search {
         options_(options),
         savings_(find_savings(study)) {}
 
-  Result<Choice> run(Choice cheapest) {
+  Result<Choice> run(const Choice& cheapest) {
     scores_[cheapest.forms] = cheapest.score;
     LINNET_ASSIGN(const std::vector<size_t> order, rank());
     std::vector<std::vector<Form>> ladder = make_ladder(order);
@@ -209,9 +209,9 @@ size_t search_steps(const Study& study, const Samples& samples) {
          trials * samples.count(Samples::Part::kMeasurement);
 }
 
-Result<Choice> search(const Study& study, Candidates& candidates, const Judge& judge, Choice cheapest,
+Result<Choice> search(const Study& study, Candidates& candidates, const Judge& judge, const Choice& cheapest,
                       const QuantizeOptions& options) {
-  return Search(study, candidates, judge, options).run(std::move(cheapest));
+  return Search(study, candidates, judge, options).run(cheapest);
 }
 
 }  // namespace linnet

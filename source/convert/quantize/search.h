@@ -25,7 +25,7 @@ size_t search_steps(const Study& study, const Samples& samples);
 
 // `cheapest` has every set in its cheapest form. If nothing that deserves to be called quantized meets the
 // target, the result is the most accurate choice that was tried.
-Result<Choice> search(const Study& study, Candidates& candidates, const Judge& judge, Choice cheapest,
+Result<Choice> search(const Study& study, Candidates& candidates, const Judge& judge, const Choice& cheapest,
                       const QuantizeOptions& options);
 
 }  // namespace linnet
