@@ -168,7 +168,7 @@ def _add_vocabulary(writer: gguf.GGUFWriter, vocabulary: Vocabulary) -> None:
 
 def _as_gguf_has_it(name: str, tensor: Tensor, config: Config) -> NDArray[Any]:
     if config["model_type"] == "gemma3_text" and name.endswith("norm.weight"):
-        return tensor.data + 1
+        return np.asarray(tensor.data + 1)
     if config["model_type"] == "llama" and (".q_proj." in name or ".k_proj." in name):
         # The two rows of each rotating pair become neighbours.
         rows = np.arange(len(tensor.data)).reshape(-1, 2, head_size(config) // 2)
