@@ -16,7 +16,8 @@ bool converts_by(const Command& command, Opcode opcode) {
          elementwise->program[0].function.opcode == opcode &&
          elementwise->program[0].type == DataType::kFloat32 &&
          std::ssize(command.inputs) == operand_count(opcode) && is_quantized_byte(command.output().type) &&
-         std::ranges::all_of(command.inputs, [](const View& view) { return view.type == DataType::kFloat32; });
+         std::ranges::all_of(command.inputs,
+                             [](const View& view) { return view.type == DataType::kFloat32; });
 }
 
 // What a follower multiplies each channel of `own` by, if that is a positive constant. Otherwise empty.
@@ -25,7 +26,8 @@ std::vector<float> gains_of(const Command& command, const View& own, const Comma
   const auto& operands = command.as<Elementwise>()->program[0].operands;
   const View& other = command.inputs[command.inputs[0].buffer == own.buffer ? 1 : 0];
   const auto [first, end] = other.extent();
-  if (operands[0] == operands[1] || !list.is_constant(other) || end - first != other.size(kChannelAxis)) return {};
+  if (operands[0] == operands[1] || !list.is_constant(other) || end - first != other.size(kChannelAxis))
+    return {};
   const auto* numbers = reinterpret_cast<const float*>(list.buffer(other).data.data());
   std::vector<float> gains(numbers + first, numbers + end);
   const auto suits = [](float gain) { return gain > 0 && std::isfinite(gain); };
@@ -61,7 +63,9 @@ bool has_even_pixels(const View& image) {
   return image.reshaped({image.element_count() / image.size(-1), image.size(-1)}).has_value();
 }
 
-ByteLayer byte_layer_alone(const Schedule& schedule, const Layer& layer) { return with_gains(schedule, layer, {}); }
+ByteLayer byte_layer_alone(const Schedule& schedule, const Layer& layer) {
+  return with_gains(schedule, layer, {});
+}
 
 ByteLayer byte_layer_with_conversion(const Schedule& schedule, Layer layer) {
   std::vector<float> gains;
@@ -79,6 +83,8 @@ ByteLayer byte_layer_with_conversion(const Schedule& schedule, Layer layer) {
 
 void fuse_byte_followers(const Schedule& schedule, ByteLayer& fused) {
   if (fused.layer.output.type.quantized()) return fuse_residual(schedule, fused);
+  if (!fused.layer.activation)
+    fused.layer.activation = fused.requantization.give_up_activation(schedule.machine());
   Layer longer = fused.layer;
   fuse_epilogue(schedule, longer);
   const auto is_even = [&](View Layer::* operand) {
@@ -100,8 +106,8 @@ void fuse_input_conversion(const Schedule& schedule, ByteLayer& fused) {
   if (!converts_by(cast, Opcode::kCast) || cast.output().type != bytes.type) return;
   const Axes order = cast.output().stride_order();
   const View source = cast.inputs[0].permuted(order);
-  if (!source.is_dense() || !cast.output().permuted(order).is_dense() || cast.output().offset != bytes.offset ||
-      source.element_count() != bytes.element_count()) {
+  if (!source.is_dense() || !cast.output().permuted(order).is_dense() ||
+      cast.output().offset != bytes.offset || source.element_count() != bytes.element_count()) {
     return;
   }
   // At the end of other arithmetic, the conversion spares those floats from being stored at all.

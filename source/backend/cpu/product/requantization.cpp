@@ -76,6 +76,13 @@ void Requantization::give_bytes(bool is_signed) {
   output_ = with_sign(output_, is_signed);
 }
 
+std::optional<Function> Requantization::give_up_activation(const Machine& machine) {
+  if (sink_.kind != ByteSink::kFloats || sink_.activate != kernels<PixelKernels>(machine).activate)
+    return std::nullopt;
+  sink_.activate = nullptr;
+  return Function(sink_.activation.opcode, sink_.activation.alpha, sink_.activation.beta);
+}
+
 uint8_t Requantization::input_flip(bool signed_inputs) const {
   return (input_.data == DataType::kInt8) == signed_inputs ? 0 : kSignFlip;
 }

@@ -16,6 +16,10 @@ class Requantization {
   void take_bytes(bool is_signed);
   void give_bytes(bool is_signed);
 
+  // Leaves the activation of float results to a pass over whole blocks, which is faster than one over each
+  // tile. It keeps it if that pass would give other bits than on other instruction sets.
+  std::optional<Function> give_up_activation(const Machine& machine);
+
   ByteSink::Kind kind() const { return sink_.kind; }
   // What the inputs are XORed with for a kernel, and their zero point after that.
   uint8_t input_flip(bool signed_inputs) const;
