@@ -1,4 +1,7 @@
 // The attention layers that ONNX Runtime's transformer optimiser and its quantizer write.
+#include <algorithm>
+#include <limits>
+
 #include "convert/onnx/attention.h"
 #include "convert/onnx/dynamic_quantization.h"
 #include "convert/onnx/operators.h"
@@ -7,13 +10,17 @@
 namespace linnet::onnx {
 namespace {
 
-Term by_head(NodeContext& node, Term x) { return swap_steps_and_heads(split_heads(x, node.get_int("num_heads"))); }
+Term by_head(NodeContext& node, Term x) {
+  return swap_steps_and_heads(split_heads(x, node.get_int("num_heads")));
+}
 
 // A list holds the end of each sequence. If it has twice as many entries as there are sequences, their starts
 // follow.
 Term keys_between_bounds(Term bounds, Term key) {
   const Term batch = size_of(key, 0);
-  const auto column = [&](Term numbers) { return reshape(cast(numbers, DataType::kInt64), {batch, 1, 1, 1}); };
+  const auto column = [&](Term numbers) {
+    return reshape(cast(numbers, DataType::kInt64), {batch, 1, 1, 1});
+  };
   const Term keys = iota(size_of(key, 2));
   const Term starts = slice(bounds, 0, batch, where(equal(size_of(bounds, 0), batch * 2), batch * 2, batch));
   return binary("And", keys < column(slice(bounds, 0, 0, batch)), column(fit(starts, 0, batch)) <= keys);
@@ -38,14 +45,18 @@ Term kept_keys(NodeContext& node, Term mask, const Attending& attending, Term pa
 void add_masks(NodeContext& node, Attending& attending, Term mask, Term bias, Term past_length) {
   if (const double scale = node.get_float("scale", 0); scale != 0) attending.scale = scale;
   attending.bias = bias ? widened(bias) : bias;
+  attending.causal = node.get_flag("unidirectional");
   if (mask) {
-    const Term penalty = number_like(attending.query, node.get_float("mask_filter_value", -10000));
+    // Padding on the left sees only itself. A NaN there would reach the real tokens in the next layer.
+    const double least = attending.causal ? std::numeric_limits<float>::lowest() : -kInfinity;
+    const Term penalty =
+        number_like(attending.query, std::max<double>(node.get_float("mask_filter_value", -10000), least));
     const Term padding = where(kept_keys(node, mask, attending, past_length), 0, penalty);
     attending.bias = bias ? attending.bias + padding : padding;
   }
   // A lone query sees every key.
-  attending.causal = node.get_flag("unidirectional");
-  attending.position = as_scalar(where(equal(size_of(attending.query, 2), 1), size_of(attending.key, 2), past_length));
+  attending.position =
+      as_scalar(where(equal(size_of(attending.query, 2), 1), size_of(attending.key, 2), past_length));
 }
 
 // `projected` holds queries, keys and values side by side. `past` and the second output hold keys and values
@@ -76,8 +87,8 @@ Term attention(NodeContext& node) {
 
 Term quantized_attention(NodeContext& node) {
   enum Input { kX, kWeights, kBias, kXScale, kWeightScale, kMask, kXZero, kWeightZero, kPast };
-  const Term weights =
-      real_valued(node, node.input(kWeights), {node.input(kWeightScale), node.optional_input(kWeightZero), -1});
+  const Term weights = real_valued(node, node.input(kWeights),
+                                   {node.input(kWeightScale), node.optional_input(kWeightZero), -1});
   const Term projected = multiply_quantized(node, {kX, kXScale, kXZero}, weights, widened(node.input(kBias)));
   return attend_to_self(node, cast(projected, node.input(kBias).data_type()), node.optional_input(kMask),
                         node.optional_input(kPast), {});
@@ -98,16 +109,19 @@ enum MultiHeadInput {
 
 // The query, key and value, each with its part of the bias and as [batch, heads, steps, width].
 std::vector<Term> multi_head_operands(NodeContext& node) {
-  std::vector<Term> operands{node.input(kQuery), node.optional_input(kKey), node.optional_input(kValue)};
+  const Term key = node.has_input(kValue) ? node.input(kKey) : node.optional_input(kKey);
+  std::vector<Term> operands{node.input(kQuery), key, node.optional_input(kValue)};
   if (!operands[kValue]) {
     // The last one that is there is [batch, steps, heads, parts, width], and holds those that follow it too.
     const int64_t first = operands[kKey] ? kKey : kQuery;
     const Term packed = operands[first];
-    for (int64_t part = first; part <= kValue; ++part) operands[part] = join_heads(gather(packed, part - first, 3));
+    for (int64_t part = first; part <= kValue; ++part)
+      operands[part] = join_heads(gather(packed, part - first, 3));
   }
   const Term width = size_of(operands[kQuery], 2);
-  const std::vector<Term> biases =
-      node.has_input(kBias) ? split(node.input(kBias), 0, 3, list(width, {width, width, -1})) : std::vector<Term>(3);
+  const std::vector<Term> biases = node.has_input(kBias)
+                                       ? split(node.input(kBias), 0, 3, list(width, {width, width, -1}))
+                                       : std::vector<Term>(3);
   for (size_t part = 0; part < operands.size(); ++part) {
     // Keys and values of four axes are an earlier run's, and have their bias already.
     if (part != kQuery && operands[part].known_rank() == 4) continue;

@@ -118,6 +118,19 @@ def test_a_lone_query_sees_every_key(check: Callable) -> None:
     check(*multi_head(sequences(1, 5), unidirectional=1))
 
 
+def test_padding_on_the_left_gives_no_nan(check: Callable) -> None:
+    operands = sequences() | {"mask": int32([0, 1, 1], [1, 1, 1])}
+    source, inputs = multi_head(operands, unidirectional=1, mask_filter_value=-np.inf)
+    (expected,) = run_onnxruntime(source, inputs)
+    # ONNX Runtime lets the padded query see later keys.
+    expected[0, 0] = inputs["value"][0, 0]
+    check(source, inputs, [expected])
+
+
+def test_values_without_keys_are_refused(refusal: Callable) -> None:
+    assert "input 1 is missing" in refusal(*multi_head(sequences() | {"key": None}))
+
+
 def test_multi_head_attention_fills_a_buffer(check: Callable) -> None:
     check(*multi_head(sequences(1, 1) | past_of(6) | {"past_length": int32(2)}, "y keys values"))
 
