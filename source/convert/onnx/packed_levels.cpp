@@ -31,6 +31,11 @@ Term gathered_levels(Term data, Term indices, int axis, int64_t bits) {
   return data.data_type() == DataType::kInt4 ? where(levels < 8, levels, levels - 16) : levels;
 }
 
+// Rows of an odd number of 4-bit zero points share bytes. Zero points are few, so each gets a byte.
+Term in_whole_bytes(Term zero_points) {
+  return bit_width(zero_points.data_type()) == 4 ? cast(zero_points, DataType::kInt8) : zero_points;
+}
+
 }  // namespace
 
 int64_t packed_bits(NodeContext& node) {
@@ -91,7 +96,7 @@ Term gather_block_quantized(NodeContext& node) {
       as_float(gather(all_scales, scale_indices, *axis)), 0);
   Term zero_points = node.scalar(DataType::kFloat32, is_packed ? 1 << (bits - 1) : 0);
   if (node.has_input(kZeroPoints)) {
-    zero_points = gathered_levels(node.input(kZeroPoints), scale_indices, *axis, bits);
+    zero_points = gathered_levels(in_whole_bytes(node.input(kZeroPoints)), scale_indices, *axis, bits);
     if (bits != CHAR_BIT) zero_points = slice(zero_points, -1, 0, size_of(scales, -1));
   }
 

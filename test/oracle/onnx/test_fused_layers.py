@@ -157,6 +157,14 @@ def test_gather_from_nibbles(check: Callable, dtype: type, gather_axis: int, qua
     check(*call(GATHER, operands, "y", "data scales zeros", block_size=16, **axes), rtol=1e-3)
 
 
+def test_a_table_with_an_odd_number_of_blocks_stays_on_the_cpu_backend(check: Callable, kernels: Callable) -> None:
+    data, zeros = ((random_bytes(30_000, width) % 16).view(ml_dtypes.uint4) for width in (48, 3))
+    operands = {"data": data, "rows": ROWS, "scales": normal(30_000, 3), "zeros": zeros}
+    source, inputs = call(GATHER, operands, "y", "data scales zeros", block_size=16)
+    check(source, inputs)
+    assert kernels(source, inputs)
+
+
 @pytest.mark.parametrize("scales", [(5, 1), (1, 1)])
 def test_gather_from_small_floats(check: Callable, scales: tuple[int, int]) -> None:
     operands = {"data": normal(5, 6).astype(ml_dtypes.float8_e4m3fn), "rows": ROWS, "scales": normal(*scales)}
