@@ -133,6 +133,7 @@ class Bench : public Subcommand {
     LINNET_TRY(measure(opened.session, run_once, measured));
     if (sweep_.is_asked_for()) {
       LINNET_ASSIGN(measured.runs, sweep_.run(opened.session, inputs));
+      measured.inputs = sweep_.inputs();
       measured.peak_rss_bytes = peak_resident_bytes();
     }
     return report(measured, opened.session);

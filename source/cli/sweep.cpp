@@ -36,7 +36,7 @@ void Sweep::declare(Flags& flags) {
       });
 }
 
-Result<Timings> Sweep::run(Session& session, const InputSet& given) const {
+Result<Timings> Sweep::run(Session& session, const InputSet& given) {
   const std::span<const TensorInfo> infos = session.inputs();
   const auto has_size = [&](const TensorInfo& info) {
     return std::ranges::count(info.size_names, name_) > 0;
@@ -47,19 +47,19 @@ Result<Timings> Sweep::run(Session& session, const InputSet& given) const {
   }
   Timings timings;
   for (int64_t size = first_; size <= last_; ++size) {
-    std::vector<Input> inputs(given.inputs().begin(), given.inputs().end());
-    std::vector<Tensor> seeded;
-    for (size_t i = 0; i < inputs.size(); ++i) {
+    inputs_.assign(given.inputs().begin(), given.inputs().end());
+    seeded_.clear();
+    for (size_t i = 0; i < inputs_.size(); ++i) {
       if (!has_size(infos[i])) continue;
-      Shape shape = inputs[i].tensor.shape();
+      Shape shape = inputs_[i].tensor.shape();
       for (int axis = 0; axis < shape.rank(); ++axis) {
         if (infos[i].size_names[axis] == name_) shape[axis] = size;
       }
       LINNET_ASSIGN(Tensor tensor, seeded_tensor(infos[i], shape, static_cast<uint32_t>(i)));
-      inputs[i].tensor = seeded.emplace_back(std::move(tensor));
+      inputs_[i].tensor = seeded_.emplace_back(std::move(tensor));
     }
     const Stopwatch one_run;
-    LINNET_TRY(session.run(inputs));
+    LINNET_TRY(session.run(inputs_));
     timings.add(one_run.milliseconds());
   }
   return timings;

@@ -54,6 +54,7 @@ def test_a_sweep_meets_each_size_once(run_linnet: Callable, model: Path) -> None
         for first in (3, 100_000)
     )
     assert (brief["runs"], long["runs"]) == (5, 5)
+    assert brief["inputs"][0]["shape"] == [1, 7]
     assert long["arena_bytes"] > 100_000 > brief["arena_bytes"]
     assert run_linnet("bench", model, "--sweep", "length=9..3").returncode == 2
 
