@@ -25,11 +25,13 @@ std::vector<Range> share_ranges(const Graph& graph, std::span<const QuantizedRol
       continue;
     }
     if (node.op != "Concat" && node.op != "Resize" && node.op != "Clamp") continue;
+    // A blend of numbers that were cut to the result's range would be another blend.
+    const bool blends = node.op == "Resize" && node.attributes.get_string("mode", "nearest") != "nearest";
     for (const ValueId input : activation_inputs(node, roles[index])) {
       const size_t own = sets.find(input);
       const size_t result = sets.find(node.outputs.front());
       // What only this node reads would be rounded to the result's type anyway.
-      if (readers[input] == 1 && !is_shared[input]) {
+      if (readers[input] == 1 && !is_shared[input] && !blends) {
         sets.merge(own, result);
         continue;
       }

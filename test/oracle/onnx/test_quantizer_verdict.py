@@ -298,6 +298,15 @@ def test_parts_of_a_concatenation_need_no_step_of_their_own(quantizer, run_linne
     assert quantizer.decibels() > 28
 
 
+@pytest.mark.parametrize(("factor", "after"), [(0.5, "Identity"), (2, "Relu")])
+def test_a_resize_blends_its_whole_inputs(quantizer, factor, after):
+    nodes = [node("Conv", "x a", "1"), node("Resize", "1 - scales", "2", mode="linear"), node(after, "2", "3")]
+    constants = {"a": normal(16, 8, 1, 1), "b": normal(8, 16, 1, 1), "scales": np.float32([1, 1, factor, factor])}
+    quantizer.prepare([*nodes, node("Conv", "3 b")], constants, draws(1, 8, 16, 16))
+    assert left_in_float(quantizer.verdict()) == {}
+    assert quantizer.decibels() > 28
+
+
 def test_pictures_in_subfolders_among_other_files_take_a_shape(quantizer):
     quantizer.prepare([node("Conv", "x w")], {"w": normal(8, 3, 3, 3)}, draws(1, 3, 8, 8), count=0)
     for axis in (2, 3):
