@@ -80,7 +80,7 @@ Status SampleFolder::search(const Path& folder, std::optional<size_t> target, st
   // A link may lead back to a folder above it.
   std::error_code ignored;
   if (!visited.insert(fs::canonical(folder, ignored)).second) return {};
-  if (is_sample_folder(folder)) {
+  if (is_sample_folder(folder, entries)) {
     add(folder, target);
     return {};
   }
@@ -100,10 +100,13 @@ Status SampleFolder::search(const Path& folder, std::optional<size_t> target, st
 }
 
 // With more such files than the model has inputs, each of them is a sample.
-bool SampleFolder::is_sample_folder(const Path& folder) const {
+bool SampleFolder::is_sample_folder(const Path& folder, std::span<const Path> entries) const {
   size_t most_inputs = 0;
   for (const Target& target : targets_) most_inputs = std::max(most_inputs, target.inputs.size());
-  return cli::exists(input_file(folder, 0)) && !cli::exists(input_file(folder, most_inputs));
+  const size_t files = std::ranges::count_if(entries, [](const Path& entry) {
+    return entry.filename().string().starts_with("input_") && entry.extension() == ".npy";
+  });
+  return cli::exists(input_file(folder, 0)) && files <= most_inputs;
 }
 
 void SampleFolder::add(const Path& sample, std::optional<size_t> target) {

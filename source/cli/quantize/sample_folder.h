@@ -41,7 +41,7 @@ class SampleFolder {
 
   Status find_targets();
   Status search(const Path& folder, std::optional<size_t> target, std::set<Path>& visited);
-  bool is_sample_folder(const Path& folder) const;
+  bool is_sample_folder(const Path& folder, std::span<const Path> entries) const;
   void add(const Path& sample, std::optional<size_t> target);
   Result<InputSet> read(const Sample& sample) const;
 

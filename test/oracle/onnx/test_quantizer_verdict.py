@@ -191,6 +191,13 @@ def test_too_few_samples_are_admitted(quantizer):
     assert quantizer.verdict()["signatures"][0]["held_out_samples"] == 0
 
 
+def test_files_that_are_numbered_with_gaps_are_each_a_sample(quantizer):
+    classifier(quantizer, count=0)
+    for seed in (0, 10, 20):
+        np.save(quantizer.samples / f"input_{seed}.npy", quantizer.draw(seed))
+    assert quantizer.verdict()["signatures"][0]["calibration_samples"] == 3
+
+
 def test_classes_are_judged_by_their_scores(quantizer):
     pick = node("ArgMax", "y", "best", axis=1, name="pick")
     (output,) = classifier(quantizer, extra=[pick], outputs="best").verdict()["signatures"][0]["outputs"]
