@@ -7,6 +7,7 @@
 
 #include "convert/quantize/calibration.h"
 #include "convert/quantize/reports.h"
+#include "convert/quantize/tied_tables.h"
 #include "convert/simplify/simplify.h"
 
 namespace linnet {
@@ -18,8 +19,7 @@ constexpr double kCalibrated = 0.45;
 constexpr double kMeasured = 0.5;
 constexpr double kSearched = 0.95;
 
-Result<Study> begin_study(const Trials& trials) {
-  const Module& module = trials.model.module;
+Result<Study> begin_study(const Module& module, const Trials& trials) {
   std::vector<bool> sampled(module.graphs.size());
   for (const Entrance& entrance : trials.samples.entrances()) {
     if (entrance.calibration_samples > 0) sampled[entrance.graph] = true;
@@ -32,7 +32,9 @@ Result<Study> begin_study(const Trials& trials) {
 Result<QuantizedModel> quantize(const Trials& trials, Progress& progress) {
   const Samples& samples = trials.samples;
   const size_t measurements = samples.count(Samples::Part::kMeasurement);
-  LINNET_ASSIGN(Study study, begin_study(trials));
+  Module source = trials.model.module;
+  for (Graph& graph : source.graphs) tie_tables(graph);
+  LINNET_ASSIGN(Study study, begin_study(source, trials));
   progress.begin(calibration_steps(study, samples), kCalibrated);
   LINNET_TRY(calibrate(study, trials, progress));
 

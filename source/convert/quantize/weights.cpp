@@ -6,6 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/data_types.h"
+#include "convert/quantize/tied_tables.h"
 #include "convert/simplify/simplify.h"
 #include "geometry/quantize.h"
 #include "geometry/shapes.h"
@@ -226,6 +227,7 @@ Status store_weights_as(Module& module, WeightFormat format) {
   if (format == WeightFormat::kAsGiven) return {};
   WeightStore store(format);
   for (Graph& graph : module.graphs) {
+    tie_tables(graph);
     WeightStore::Added added;
     for (Node& node : graph.nodes) LINNET_TRY(store.shrink(graph, node, added));
     drop_unused_values(graph);

@@ -260,6 +260,11 @@ TABLE = normal(500, 128) * np.geomspace(0.01, 1, 500, dtype=np.float32)[:, None]
 OTHER_WEIGHTS = {
     "table": ([node("Gather", "t x")], {"t": TABLE}, words),
     "tied table": ([node("Gather", "t x", "1"), node("Gemm", "1 t", transB=1)], {"t": TABLE}, words),
+    "table tied by a Transpose": (
+        [node("Gather", "t x", "1"), node("Transpose", "t", "u"), node("MatMul", "1 u")],
+        {"t": TABLE},
+        words,
+    ),
     "attention": (
         [node("MatMul", "x k", "1"), node("Softmax", "1", "2"), node("MatMul", "2 v")],
         {"k": normal(128, 160) / 12, "v": normal(160, 144)},
@@ -280,6 +285,14 @@ def test_tables_attention_and_shared_weights_shrink(quantizer, run_linnet, saved
         )
         assert quantizer.size_share() < share
         assert quantizer.decibels() > decibels
+
+
+def test_a_matrix_that_is_nearly_the_table_stays_apart(quantizer):
+    matrix = TABLE.T.copy()
+    matrix[-1, -1] = 1000
+    nodes = [node("Gather", "t x", "1"), node("MatMul", "1 u")]
+    quantizer.prepare(nodes, {"t": TABLE, "u": matrix}, words).verdict()
+    assert quantizer.decibels() > 25
 
 
 def test_weights_inside_a_branch_shrink(quantizer):
