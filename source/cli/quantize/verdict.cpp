@@ -42,7 +42,8 @@ const char* explanation(FloatReason reason) {
     case FloatReason::kAccuracy: return "the outputs were too noisy otherwise";
     case FloatReason::kNotFinite: return "int8 cannot hold an infinity or a NaN";
     case FloatReason::kNoFaster: return "int8 would be no faster";
-    case FloatReason::kNoSamples: return "samples are lacking, as they are inside an If or a Loop";
+    case FloatReason::kNoSamples:
+      return "the samples showed it only zeros, or nothing, as inside an If or a Loop";
     default: return "there is no int8 form";
   }
 }

@@ -33,7 +33,7 @@ class Calibrator {
     LINNET_TRY(find_shapes());
     for (size_t graph = 0; graph < study_.graphs.size(); ++graph) find_gates(study_, graph);
     LINNET_TRY(find_statistics());
-    for (size_t graph = 0; graph < study_.graphs.size(); ++graph) leave_out_infinities(graph);
+    for (size_t graph = 0; graph < study_.graphs.size(); ++graph) leave_out_unknown_ranges(graph);
     study_.select();
     for (size_t graph = 0; graph < study_.graphs.size(); ++graph) leave_out_slow_layers(graph);
     study_.select();
@@ -72,15 +72,19 @@ class Calibrator {
     });
   }
 
-  void leave_out_infinities(size_t graph) {
+  // Zeros, such as those of a stream's first state, say nothing of the range that other inputs need.
+  void leave_out_unknown_ranges(size_t graph) {
     GraphStudy& facts = study_.graphs[graph];
     const auto is_finite = [&](ValueId id) { return facts.statistics[id].is_finite(); };
+    const auto is_zero = [&](ValueId id) { return facts.statistics[id].range().width() == 0; };
     for (size_t index = 0; index < facts.roles.size(); ++index) {
       if (facts.roles[index] == kNone) continue;
       const Node& node = study_.node({graph, index});
-      if (!std::ranges::all_of(activation_inputs(node, facts.roles[index]), is_finite) ||
-          !std::ranges::all_of(node.outputs, is_finite)) {
+      const std::span<const ValueId> inputs = activation_inputs(node, facts.roles[index]);
+      if (!std::ranges::all_of(inputs, is_finite) || !std::ranges::all_of(node.outputs, is_finite)) {
         facts.reasons[index] = FloatReason::kNotFinite;
+      } else if (std::ranges::any_of(inputs, is_zero)) {
+        facts.reasons[index] = FloatReason::kNoSamples;
       }
     }
   }

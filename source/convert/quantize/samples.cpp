@@ -1,6 +1,7 @@
 #include "convert/quantize/samples.h"
 
 #include <cmath>
+#include <map>
 
 namespace linnet {
 namespace {
@@ -79,6 +80,7 @@ Status Samples::add_run(size_t sample, size_t entrance, const Ports& ports, std:
     if (std::ranges::any_of(inputs[sources[input]].tensor.as<float>(), [](float x) { return std::isnan(x); }))
       return fail(ErrorCode::kInvalidArgument, "input {} holds NaN", Quoted{ports.inputs[input].name});
     run.sources[ports.input_positions[input]] = sources[input];
+    run.contents = digest_of(inputs[sources[input]].tensor.bytes(), run.contents);
   }
   runs_.push_back(std::move(run));
   return {};
@@ -95,15 +97,16 @@ Status Samples::keep(size_t sample, std::span<const Input> inputs) {
   return {};
 }
 
-// They are evenly spaced, since samples often come sorted by kind.
+// They are evenly spaced, since samples often come sorted by kind. Copies of a sample share its place,
+// because one that has calibrated would flatter the measurement.
 void Samples::hold_out() {
-  std::vector<size_t> counts(entrances_.size());
-  for (const Run& run : runs_) ++counts[run.entrance];
+  std::vector<std::map<Digest, size_t>> places(entrances_.size());
+  for (const Run& run : runs_) places[run.entrance].try_emplace(run.contents, places[run.entrance].size());
   for (Run& run : runs_) {
     Entrance& entrance = entrances_[run.entrance];
-    const size_t spacing =
-        std::max(kSamplesPerHeldOut, (counts[run.entrance] + kMostHeldOut - 1) / kMostHeldOut);
-    run.held_out = (entrance.calibration_samples + entrance.held_out_samples + 1) % spacing == 0;
+    const std::map<Digest, size_t>& distinct = places[run.entrance];
+    const size_t spacing = std::max(kSamplesPerHeldOut, (distinct.size() + kMostHeldOut - 1) / kMostHeldOut);
+    run.held_out = (distinct.at(run.contents) + 1) % spacing == 0;
     ++(run.held_out ? entrance.held_out_samples : entrance.calibration_samples);
   }
 }

@@ -1,6 +1,7 @@
 // The caller's samples: which signatures each one serves, and whether it calibrates or measures.
 #pragma once
 
+#include "base/digest.h"
 #include "base/function_ref.h"
 #include "convert/quantize/progress.h"
 #include "session/ports.h"
@@ -43,6 +44,7 @@ class Samples {
     size_t entrance = 0;
     // For each input of the graph, its position in the sample.
     std::vector<size_t> sources;
+    Digest contents{};
     bool held_out = false;
   };
 

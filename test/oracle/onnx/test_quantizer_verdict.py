@@ -191,6 +191,26 @@ def test_too_few_samples_are_admitted(quantizer):
     assert quantizer.verdict()["signatures"][0]["held_out_samples"] == 0
 
 
+def test_copies_of_a_sample_are_not_held_out_from_it(quantizer):
+    classifier(quantizer, count=3)
+    for seed in range(3):
+        np.save(quantizer.samples / f"copy of {seed}.npy", quantizer.draw(seed))
+    assert quantizer.verdict()["signatures"][0]["held_out_samples"] == 0
+
+
+def test_a_layer_that_met_only_zeros_stays_in_float(quantizer):
+    """The second half of the input is a stream's state, which starts as zeros."""
+    nodes = [node("Split", "x", "new state", axis=1, num_outputs=2), node("MatMul", "new a", "1")]
+    nodes += [node("MatMul", "state b", "2", name="recurrent"), node("Add", "1 2")]
+    start = np.float32([1] * 32 + [0] * 32)
+    quantizer.prepare(
+        nodes, {"a": normal(32, 32), "b": normal(32, 32, seed=1)}, lambda s: normal(8, 64, seed=s) * start
+    )
+    assert left_in_float(quantizer.verdict()) == {"recurrent": "no_samples"}
+    quantizer.draw = draws(8, 64)
+    assert quantizer.decibels() > 30
+
+
 def test_files_that_are_numbered_with_gaps_are_each_a_sample(quantizer):
     classifier(quantizer, count=0)
     for seed in (0, 10, 20):
