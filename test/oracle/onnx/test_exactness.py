@@ -138,3 +138,14 @@ def test_conv_integer_is_exact(check, channels, group, side, given):
     operands = {"x": extreme_bytes((1, channels, side, side), np.uint8, 0), "x_zero": np.array(3, np.uint8)}
     operands |= {"w": extreme_bytes((32, channels // group, 3, 3), np.uint8, 1), "w_zero": np.array(1, np.uint8)}
     check_integer_product(check, "ConvInteger", operands, given, pads=[1] * 4, group=group)
+
+
+@pytest.mark.parametrize("length", [3, 40, 400])
+def test_tables_that_follow_the_length_are_folded_at_any_size(check, length):
+    inputs = {"x": normal(length, 64)}
+    constants = {"zero": np.int64(0), "one": np.int64(1), "step": np.float32(0.01)}
+    constants["table"] = np.random.default_rng(0).integers(0, 256, (400, 64)).astype(np.uint8)
+    nodes = [node("Shape", "x", "shape"), node("Gather", "shape zero", "n"), node("Range", "zero n one", "places")]
+    nodes += [node("Gather", "table places", "rows"), node("DequantizeLinear", "rows step", "angles")]
+    nodes += [node("Sin", "angles", "sines"), node("ReduceMax", "sines", "largest"), node("Div", "sines largest", "a")]
+    check(model([*nodes, node("Add", "x a")], inputs, "y", constants), inputs)
