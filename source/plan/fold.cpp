@@ -20,12 +20,6 @@ constexpr size_t kSharedResult = size_t{16} << 10;
 constexpr uint64_t kLargeProduct = uint64_t{1} << 17;
 constexpr int64_t kManyElements = 1024;
 
-// Only float32 counts, because backends rely on the scales of other weights being constants.
-bool is_large_product(const Command& command) {
-  const auto is_float32 = [](const View& view) { return !view.present() || view.type == DataType::kFloat32; };
-  return multiply_adds(command) >= kLargeProduct && std::ranges::all_of(command.inputs, is_float32);
-}
-
 class Folder {
  public:
   Folder(CommandList& list, ListPosition start, bool required, WeightCache& cache, const FastFold* fast)
@@ -129,7 +123,7 @@ class Folder {
   // What decides a shape is worked out in the same way whatever the backends are.
   bool goes_fast(const Command& command) const {
     if (fast_ == nullptr) return false;
-    if (multiply_adds(command) > 0 || command.as<Host>()) return is_large_product(command);
+    if (multiply_adds(command) > 0 || command.as<Host>()) return multiply_adds(command) >= kLargeProduct;
     const auto is_large = [](const View& view) { return view.element_count() >= kManyElements; };
     return fast_->starts_quickly && !required_ &&
            (is_large(command.output()) || (command.as<Reduce>() && is_large(command.inputs.front())));

@@ -52,8 +52,11 @@ Status Plan::compile() {
   return {};
 }
 
-// Makes this the plan of one command, and runs it. Its operands are not weights, so nothing packed is kept.
+// Makes this the plan of one command, and runs it. Its operands become inputs, so nothing packed is kept. But
+// those of a product that is not all float32 stay constants, because backends rely on that for scales.
 Status Plan::fold(Command command, const CommandList& constants) {
+  const auto is_float32 = [](const View& view) { return !view.present() || view.type == DataType::kFloat32; };
+  const bool keeps_constants = multiply_adds(command) > 0 && !std::ranges::all_of(command.inputs, is_float32);
   std::vector<std::byte*> addresses;
   for (std::vector<View>* views : {&command.inputs, &command.outputs}) {
     for (View& view : *views) {
@@ -63,6 +66,7 @@ Status Plan::fold(Command command, const CommandList& constants) {
       addresses.push_back(const_cast<std::byte*>(constant.data.data()));
       list_.buffers().push_back(
           {views == &command.inputs ? Buffer::Kind::kInput : Buffer::Kind::kOutput, constant.bytes});
+      if (keeps_constants && views == &command.inputs) list_.buffers().back() = constant;
     }
   }
   command.keep_float32 = true;

@@ -120,6 +120,23 @@ def test_listed_groups_need_not_fill_their_blocks(check: Callable) -> None:
     check(*n_bits(operands, 4, "b scales groups bias"), [expected], atol=1e-4)
 
 
+def test_a_product_of_a_cut_table_and_n_bits_weights_is_folded(check: Callable, kernels: Callable) -> None:
+    """Models with relative positions have such a product for each length."""
+    nodes = [
+        node("Shape", "x", "length", end=1),
+        node("Slice", "table start length", "a"),
+        node("com.microsoft.MatMulNBits", "a b scales", "places", K=128, N=40, bits=4, block_size=16),
+        node("Add", "x places"),
+    ]
+    constants = {"table": normal(50, 128), "start": np.array([0])}
+    constants |= {"b": random_bytes(40, 8, 8), "scales": normal(40, 8) / 16}
+    inputs = {"x": normal(33, 40)}
+    source = model(nodes, inputs, "y", constants)
+    source.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "length"
+    check(source, inputs, atol=1e-4)
+    assert kernels(source, inputs) == ["elementwise Add"]
+
+
 def test_empty_n_bits_weights_leave_only_the_bias(check: Callable) -> None:
     check(*n_bits(n_bits_operands(4, 32, "") | {"b": random_bytes(0, 2, 8)}, 4, "b scales bias"))
 
