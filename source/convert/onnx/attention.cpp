@@ -9,14 +9,16 @@ Term beside_scores(Term numbers) { return unsqueeze(numbers, {-2, -1}); }
 // The query heads that share a key head are taken as more rows of one matrix.
 Term multiply_by_head(Term rows, Term matrices, Attributes attributes) {
   const Term rows_in_group = size_of(rows, 1) / size_of(matrices, 1) * size_of(rows, 2);
-  const Term grouped = reshape(rows, {size_of(rows, 0), size_of(matrices, 1), rows_in_group, size_of(rows, 3)});
+  const Term grouped =
+      reshape(rows, {size_of(rows, 0), size_of(matrices, 1), rows_in_group, size_of(rows, 3)});
   const Term products = op("MatMul", {grouped, matrices}, std::move(attributes));
   return reshape(products, {sizes_of(rows, 0, 3), size_of(products, 3)});
 }
 
 Term softmax_beside(Term scores, Term sink) {
   if (!sink) return op("Softmax", {scores}, {{"axis", -1}});
-  const Term column = broadcast(reshape(cast(sink, scores.data_type()), {-1, 1, 1}), {sizes_of(scores, 0, 3), 1});
+  const Term column =
+      broadcast(reshape(cast(sink, scores.data_type()), {-1, 1, 1}), {sizes_of(scores, 0, 3), 1});
   return slice(softmax_beside(concat({scores, column}, -1), {}), -1, 0, -1);
 }
 
@@ -56,7 +58,8 @@ AttentionStages stages_of(const Attending& attending) {
 
   AttentionStages stages;
   stages.products = multiply_by_head(query * scale, attending.key, {{"transpose_b", true}});
-  stages.capped = cap > 0 ? op("Tanh", {stages.products}, {{"alpha", cap}, {"beta", 1 / cap}}) : stages.products;
+  stages.capped =
+      cap > 0 ? op("Tanh", {stages.products}, {{"alpha", cap}, {"beta", 1 / cap}}) : stages.products;
   stages.biased = bias ? stages.capped + bias : stages.capped;
   stages.weights = softmax_beside(stages.biased, attending.sink);
   if (bias) stages.weights = where(sees_nothing(bias), 0, stages.weights);

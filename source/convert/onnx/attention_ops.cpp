@@ -25,7 +25,8 @@ Term score_bias(NodeContext& node, const Attending& attending) {
   Attending masked = attending;
   if (const Term mask = node.optional_input(kMask)) {
     const Term hidden = number_like(attending.query, -kInfinity);
-    masked.bias = mask.data_type() == DataType::kBool ? where(mask, 0, hidden) : cast(mask, hidden.data_type());
+    masked.bias =
+        mask.data_type() == DataType::kBool ? where(mask, 0, hidden) : cast(mask, hidden.data_type());
     // A mask may stop short of the last keys, which are then hidden.
     masked.bias = fit(masked.bias, -1, size_of(attending.key, 2), hidden);
   }
@@ -45,7 +46,8 @@ Term attend_with_scores(NodeContext& node, const Attending& attending) {
 
 Term attention(NodeContext& node) {
   // Heads that are packed into the last axis have their number in an attribute.
-  const bool packed = node.input(kQuery).known_rank().value_or(node.get_int("q_num_heads", 0) != 0 ? 3 : 4) == 3;
+  const bool packed =
+      node.input(kQuery).known_rank().value_or(node.get_int("q_num_heads", 0) != 0 ? 3 : 4) == 3;
   const auto by_head = [&](Term x, std::string_view heads) {
     return packed ? swap_steps_and_heads(split_heads(x, node.get_int(heads))) : x;
   };

@@ -36,12 +36,14 @@ std::vector<Term> operands_of(NodeContext& node) {
   const int64_t heads = node.get_int("num_heads");
   const int64_t key_heads = node.get_int("kv_num_heads");
   if (key_heads <= 0 || heads <= 0 || heads > INT32_MAX || heads % key_heads != 0) {
-    return std::vector(3, node.refuse(ErrorCode::kAttribute, "num_heads is {}, which is no multiple of kv_num_heads, {}",
-                                      heads, key_heads));
+    return std::vector(
+        3, node.refuse(ErrorCode::kAttribute, "num_heads is {}, which is no multiple of kv_num_heads, {}",
+                       heads, key_heads));
   }
   const Term query = widened(node.input(kQuery));
   if (!node.has_input(kKey))
-    return split(split_heads(query, heads + 2 * key_heads), 2, 3, node.integers({heads, key_heads, key_heads}));
+    return split(split_heads(query, heads + 2 * key_heads), 2, 3,
+                 node.integers({heads, key_heads, key_heads}));
   return {split_heads(query, heads), split_heads(widened(node.input(kKey)), key_heads),
           split_heads(node.input(kValue), key_heads)};
 }
@@ -80,7 +82,9 @@ Term group_query_attention(NodeContext& node) {
   const std::vector<Term> operands = operands_of(node);
   Term query = normalized(node, operands[kQuery], kQueryNorm, "q_norm_epsilon");
   Term key = normalized(node, operands[kKey], kKeyNorm, "k_norm_epsilon");
-  const auto column = [&](Input index) { return reshape(cast(node.input(index), DataType::kInt64), {-1, 1}); };
+  const auto column = [&](Input index) {
+    return reshape(cast(node.input(index), DataType::kInt64), {-1, 1});
+  };
   const Term steps = size_of(query, 1);
   const Term lengths = column(kLastPositions) + 1;
   // A prompt that is shorter than the others is padded at its end.
@@ -88,7 +92,9 @@ Term group_query_attention(NodeContext& node) {
   if (node.get_flag("do_rotary")) {
     const Term positions = unsqueeze(rotary_positions(node, steps, first), {2});
     const auto turned = [&](Term x) {
-      const auto table = [&](Input index) { return widened(gather(node.input(index), slice(positions, 1, 0, size_of(x, 1)))); };
+      const auto table = [&](Input index) {
+        return widened(gather(node.input(index), slice(positions, 1, 0, size_of(x, 1))));
+      };
       return rotated(x, table(kCosines), table(kSines), node.get_flag("rotary_interleaved"));
     };
     query = turned(query);
@@ -99,28 +105,33 @@ Term group_query_attention(NodeContext& node) {
   const Term past_lengths = where(equal(size_of(key, 1), 0), lengths, first);
   Attending attending{
       .query = swap_steps_and_heads(query),
-      .key = node.set_output(kPresentKey, extended_cache(node, node.optional_input(kPastKey), key, past_lengths)),
-      .value = node.set_output(kPresentValue, extended_cache(node, node.optional_input(kPastValue), operands[kValue], past_lengths)),
+      .key = node.set_output(kPresentKey,
+                             extended_cache(node, node.optional_input(kPastKey), key, past_lengths)),
+      .value = node.set_output(kPresentValue, extended_cache(node, node.optional_input(kPastValue),
+                                                             operands[kValue], past_lengths)),
       .softcap = node.get_float("softcap", 0),
       .length = lengths,
       .position = first,
       .causal = node.get_flag("causal", true),
       .window = node.get_int("local_window_size", -1)};
   if (const double scale = node.get_float("scale", 0); scale != 0) attending.scale = scale;
-  if (node.has_input(kScoreBias)) attending.bias = fit(widened(node.input(kScoreBias)), -1, size_of(attending.key, 2));
+  if (node.has_input(kScoreBias))
+    attending.bias = fit(widened(node.input(kScoreBias)), -1, size_of(attending.key, 2));
   attending.sink = node.optional_input(kSink);
   if (!attending.sink && node.get_int("smooth_softmax", 0) == 1) attending.sink = number_like(query, 0);
 
   const DataType type = node.input(kQuery).data_type();
   if (!node.wants_output(kScores)) return cast(join_heads(swap_steps_and_heads(attend(attending))), type);
   const AttentionStages stages = stages_of(attending);
-  const Term scores = node.get_int("qk_output", 0) == 2 ? stages.weights : where(visible_keys(attending), stages.biased, 0);
+  const Term scores =
+      node.get_int("qk_output", 0) == 2 ? stages.weights : where(visible_keys(attending), stages.biased, 0);
   node.set_output(kScores, cast(slice(scores, -1, 0, as_list(node.input(kTotalLength))), type));
   return cast(join_heads(swap_steps_and_heads(stages.result)), type);
 }
 
 constexpr Operator kOperators[] = {
-    {"com.microsoft.GroupQueryAttention", group_query_attention, "No quantized cache or `sliding_window_cache`."},
+    {"com.microsoft.GroupQueryAttention", group_query_attention,
+     "No quantized cache or `sliding_window_cache`."},
 };
 
 }  // namespace

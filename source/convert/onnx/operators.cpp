@@ -12,14 +12,32 @@ using OperatorIndex = std::map<std::string_view, const Operator*>;
 const OperatorIndex& operators_by_name() {
   static const OperatorIndex index = [] {
     OperatorIndex all;
-    for (const std::span<const Operator> table :
-         {attention_operators(), block_weight_operators(),     control_flow_operators(), conversion_operators(),
-          elementwise_operators(),   feature_operators(),      fused_operators(), fused_attention_operators(), fused_norm_operators(),
-          generator_operators(), grouped_attention_operators(),     image_operators(),        indexing_operators(),
-          layer_operators(),         microsoft_operators(),    movement_operators(),
-          normalization_operators(), predictor_operators(),    quantized_operators(),
-          recurrent_operators(),     reduction_operators(), rotary_operators(),    sequence_operators(),
-          signal_operators(),        tree_operators(),         withdrawn_operators()}) {
+    for (const std::span<const Operator> table : {attention_operators(),
+                                                  block_weight_operators(),
+                                                  control_flow_operators(),
+                                                  conversion_operators(),
+                                                  elementwise_operators(),
+                                                  feature_operators(),
+                                                  fused_operators(),
+                                                  fused_attention_operators(),
+                                                  fused_norm_operators(),
+                                                  generator_operators(),
+                                                  grouped_attention_operators(),
+                                                  image_operators(),
+                                                  indexing_operators(),
+                                                  layer_operators(),
+                                                  microsoft_operators(),
+                                                  movement_operators(),
+                                                  normalization_operators(),
+                                                  predictor_operators(),
+                                                  quantized_operators(),
+                                                  recurrent_operators(),
+                                                  reduction_operators(),
+                                                  rotary_operators(),
+                                                  sequence_operators(),
+                                                  signal_operators(),
+                                                  tree_operators(),
+                                                  withdrawn_operators()}) {
       for (const Operator& known : table) all.emplace(known.name, &known);
     }
     return all;

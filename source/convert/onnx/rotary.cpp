@@ -37,7 +37,8 @@ Term microsoft_rotary_embedding(NodeContext& node) {
   const int64_t heads = node.get_int("num_heads", 0);
   const Term packed_width = heads > 0 ? last / node.integer(heads) : size_of(node.input(kCosines), -1) * 2;
   const Term width = where(equal(rank_of(given), 3), packed_width, last);
-  const Term x = reshape(given, {size_of(given, 0), product(sizes_of(given, 1, -2)), steps, last / width, width});
+  const Term x =
+      reshape(given, {size_of(given, 0), product(sizes_of(given, 1, -2)), steps, last / width, width});
 
   // Positions are [batch, steps], or one number from which every sequence counts on.
   const Term listed = node.input(kPositions);
@@ -45,7 +46,8 @@ Term microsoft_rotary_embedding(NodeContext& node) {
   const Term positions = reshape(cast(listed, DataType::kInt64) + offsets, {-1, 1, steps, 1});
   const auto table = [&](Input index) {
     const Term rows = widened(gather(node.input(index), positions));
-    return reshape(slice(rows, -1, 0, pair_count(node, width)), {shape_of(positions), pair_count(node, width)});
+    return reshape(slice(rows, -1, 0, pair_count(node, width)),
+                   {shape_of(positions), pair_count(node, width)});
   };
   return reshape(rotated(x, table(kCosines), table(kSines), node.get_flag("interleaved")), {shape_of(given)});
 }
@@ -62,7 +64,8 @@ Term rotated(Term x, Term cosines, Term sines, bool interleaved) {
   const int64_t pair_axis = interleaved ? -1 : -2;
   const Term count = size_of(cosines, -1);
   const Term others = sizes_of(x, 0, -1);
-  const Term pairs = reshape(slice(x, -1, 0, count * 2), interleaved ? Entries{others, count, 2} : Entries{others, 2, count});
+  const Term pairs = reshape(slice(x, -1, 0, count * 2),
+                             interleaved ? Entries{others, count, 2} : Entries{others, 2, count});
   const Term partners = slice(pairs, pair_axis, -1, kToStart, -1);
   const Term signs = cast(list(x, {-1, 1}), sines.data_type());
   const Term signed_sines = unsqueeze(sines, {pair_axis}) * (interleaved ? signs : unsqueeze(signs, {1}));

@@ -27,7 +27,8 @@ std::vector<int64_t> first_integers(size_t count) {
 // What `id` is a Transpose of, if that swaps the last two axes alone. Otherwise kNoValue.
 ValueId before_swap(const Rewriter& rewriter, const symbolic::Shapes& shapes, ValueId id) {
   const Node* transpose = rewriter.producer(id, "Transpose");
-  std::optional<std::vector<int64_t>> order = transpose ? shapes.numbers(input_of(*transpose, 1)) : std::nullopt;
+  std::optional<std::vector<int64_t>> order =
+      transpose ? shapes.numbers(input_of(*transpose, 1)) : std::nullopt;
   if (!order || order->size() < 2) return kNoValue;
   std::swap(order->end()[-1], order->end()[-2]);
   return *order == first_integers(order->size()) ? transpose->inputs[0] : kNoValue;
@@ -70,7 +71,8 @@ std::optional<Sizes> least_sizes(const symbolic::Shapes& shapes, const Node& bro
   return sizes;
 }
 
-std::optional<Repetition> repetition_of(const Rewriter& rewriter, const symbolic::Shapes& shapes, ValueId id) {
+std::optional<Repetition> repetition_of(const Rewriter& rewriter, const symbolic::Shapes& shapes,
+                                        ValueId id) {
   const Node* merge = rewriter.producer(id, "Reshape");
   const Node* repeat = merge != nullptr ? rewriter.producer(merge->inputs[0]) : nullptr;
   if (repeat == nullptr || (repeat->op != "Broadcast" && repeat->op != "Tile")) return std::nullopt;
@@ -81,7 +83,8 @@ std::optional<Repetition> repetition_of(const Rewriter& rewriter, const symbolic
   unsqueezed.insert(unsqueezed.end() - 2, 1);
   if (shapes.sizes(unsqueeze->outputs[0]) != unsqueezed) return std::nullopt;
 
-  std::optional<Sizes> sizes = repeat->op == "Tile" ? shapes.sizes(repeat->outputs[0]) : least_sizes(shapes, *repeat, unsqueezed);
+  std::optional<Sizes> sizes =
+      repeat->op == "Tile" ? shapes.sizes(repeat->outputs[0]) : least_sizes(shapes, *repeat, unsqueezed);
   if (!sizes || sizes->size() != unsqueezed.size()) return std::nullopt;
   const int64_t times = sizes->end()[kHeadAxis].number().value_or(0);
   sizes->erase(sizes->end() + kHeadAxis);
@@ -105,7 +108,8 @@ ValueId unrepeated(Rewriter& rewriter, const Repetition& repetition) {
 bool group_heads(Rewriter& rewriter, const symbolic::Shapes& shapes, Node& node) {
   const std::optional<Sizes> query = shapes.sizes(node.inputs[kQuery]);
   if (!query || std::ssize(*query) < -kHeadAxis) return false;
-  if (const int64_t heads = query->end()[kHeadAxis].number().value_or(0); heads < 2 || heads > kMostHeads) return false;
+  if (const int64_t heads = query->end()[kHeadAxis].number().value_or(0); heads < 2 || heads > kMostHeads)
+    return false;
   const std::optional<Repetition> keys = repetition_of(rewriter, shapes, node.inputs[kKey]);
   const std::optional<Repetition> values = repetition_of(rewriter, shapes, node.inputs[kValue]);
   if (!keys || !values || keys->times != values->times) return false;

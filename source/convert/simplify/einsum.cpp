@@ -12,12 +12,14 @@ bool has(std::string_view letters, char letter) { return letters.find(letter) !=
 
 bool are_distinct_letters(std::string_view letters) {
   return letters.size() <= kMaxRank && std::ranges::all_of(letters, [&](char letter) {
-    return ((letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z')) && std::ranges::count(letters, letter) == 1;
-  });
+           return ((letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z')) &&
+                  std::ranges::count(letters, letter) == 1;
+         });
 }
 
 // The letters of `all` that are, or are not, in each of the others.
-std::string letters_of(std::string_view all, std::string_view first, bool in_first, std::string_view second, bool in_second) {
+std::string letters_of(std::string_view all, std::string_view first, bool in_first, std::string_view second,
+                       bool in_second) {
   std::string found;
   std::ranges::copy_if(all, std::back_inserter(found), [&](char letter) {
     return has(first, letter) == in_first && has(second, letter) == in_second;
@@ -39,8 +41,11 @@ ValueId arranged(Rewriter& rewriter, ValueId id, std::string_view from, std::str
 
 bool recognise_matrix_product(Rewriter& rewriter, Node& node) {
   const symbolic::Shapes* shapes = rewriter.open_sizes();
-  const auto is_computed_float = [&](ValueId id) { return id != kNoValue && rewriter.is_float(id) && !rewriter.is_constant(id); };
-  if (node.op != "Einsum" || shapes == nullptr || node.inputs.size() != 2 || !std::ranges::all_of(node.inputs, is_computed_float))
+  const auto is_computed_float = [&](ValueId id) {
+    return id != kNoValue && rewriter.is_float(id) && !rewriter.is_constant(id);
+  };
+  if (node.op != "Einsum" || shapes == nullptr || node.inputs.size() != 2 ||
+      !std::ranges::all_of(node.inputs, is_computed_float))
     return false;
   std::string equation(node.attributes.get_string("equation"));
   std::erase(equation, ' ');
@@ -57,13 +62,15 @@ bool recognise_matrix_product(Rewriter& rewriter, Node& node) {
   const std::string column = letters_of(y, a, false, b, true);
   const std::string depth = letters_of(a, b, true, y, false);
   const size_t rank = batch.size() + 2;
-  if (row.size() != 1 || column.size() != 1 || depth.size() != 1 || a.size() != rank || b.size() != rank || y.size() != rank)
+  if (row.size() != 1 || column.size() != 1 || depth.size() != 1 || a.size() != rank || b.size() != rank ||
+      y.size() != rank)
     return false;
   // An Einsum would broadcast a summed axis of size 1, but the weights of a softmax are one for each value.
   const std::optional<symbolic::Sizes> left = shapes->sizes(node.inputs[0]);
   const std::optional<symbolic::Sizes> right = shapes->sizes(node.inputs[1]);
   if (!left || !right || left->size() != rank || right->size() != rank) return false;
-  if ((*left)[a.find(depth)] != (*right)[b.find(depth)] && rewriter.producer(node.inputs[0], "Softmax") == nullptr)
+  if ((*left)[a.find(depth)] != (*right)[b.find(depth)] &&
+      rewriter.producer(node.inputs[0], "Softmax") == nullptr)
     return false;
 
   const std::vector<ValueId> operands{arranged(rewriter, node.inputs[0], a, batch + row + depth),

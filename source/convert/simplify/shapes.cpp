@@ -1,8 +1,9 @@
 // Takes shape arithmetic out of graphs, so that planning for a new shape has less to do.
 
+#include "convert/symbolic/shapes.h"
+
 #include "base/data_types.h"
 #include "convert/simplify/rules.h"
-#include "convert/symbolic/shapes.h"
 
 namespace linnet::rules {
 namespace {
@@ -25,12 +26,14 @@ bool is_size_of(Rewriter& rewriter, ValueId id, ValueId x, int64_t axis) {
 bool fold_fixed_sizes(Rewriter& rewriter, Node& node) {
   const symbolic::Shapes* shapes = rewriter.open_sizes();
   const ValueId output = node.outputs.size() == 1 ? node.outputs[0] : kNoValue;
-  if (shapes == nullptr || output == kNoValue || rewriter.type(output) != ValueType{DataType::kInt64}) return false;
+  if (shapes == nullptr || output == kNoValue || rewriter.type(output) != ValueType{DataType::kInt64})
+    return false;
   const std::optional<std::vector<int64_t>> numbers = shapes->numbers(output);
   if (!numbers || numbers->empty()) return false;
   Result<SharedBytes> elements = SharedBytes::copy_of(std::as_bytes(std::span(*numbers)));
   if (!elements) return false;
-  rewriter.make_constant(output, shapes->sizes(output)->empty() ? Shape{} : Shape{std::ssize(*numbers)}, *std::move(elements));
+  rewriter.make_constant(output, shapes->sizes(output)->empty() ? Shape{} : Shape{std::ssize(*numbers)},
+                         *std::move(elements));
   node.outputs.clear();
   return true;
 }
@@ -38,7 +41,8 @@ bool fold_fixed_sizes(Rewriter& rewriter, Node& node) {
 bool drop_needless_broadcast(Rewriter& rewriter, Node& node) {
   const Node* broadcast = node.op == "Select" ? rewriter.producer(node.inputs[0], "Broadcast") : nullptr;
   const Node* shape = broadcast != nullptr ? rewriter.producer(broadcast->inputs[1], "Shape") : nullptr;
-  if (shape == nullptr || shape->attributes.get_int("start") != 0 || shape->attributes.get_int("end", kMaxRank) < kMaxRank ||
+  if (shape == nullptr || shape->attributes.get_int("start") != 0 ||
+      shape->attributes.get_int("end", kMaxRank) < kMaxRank ||
       (shape->inputs[0] != node.inputs[1] && shape->inputs[0] != node.inputs[2])) {
     return false;
   }
