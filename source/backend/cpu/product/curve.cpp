@@ -76,7 +76,10 @@ std::optional<Curve> Curve::of(const Function& activation, ElementType output, d
 Curve::Terms Curve::terms(double step) const {
   double span = segment_ > 0 ? CurveTable::kSegments * segment_ / step : std::ceil(steps_);
   int32_t half = kFinestHalf;
-  for (; span < steps_; span *= 2) half *= 2;
+  while (span < steps_) {
+    span *= 2;
+    half *= 2;
+  }
   const double gain = std::nearbyint(span);
   const auto reach = static_cast<int32_t>(kSegmentsInReach * kOne / half) - 1;
   return {gain * step / kOne, static_cast<int32_t>(gain), half << 16 | reach};
