@@ -143,12 +143,15 @@ struct Attention {
 
   // Positions and windows are clamped to this, which is beyond every size and cannot overflow.
   static constexpr int64_t kFar = int64_t{1} << 56;
+  static constexpr float kHiding = -1e30F;
 
   float scale = 1;
   // Whether a query sees no key that comes after its own place.
   bool causal = false;
   // If positive, a query sees no key that comes this many places before its own, or more.
   int64_t window = 0;
+  // Whether a mask of kHiding or less takes the score's place. Added, it would not hide a NaN or an infinity.
+  bool mask_hides = false;
 };
 
 // One direction of a recurrent layer. The product with the input is a MatMul of its own, done for all

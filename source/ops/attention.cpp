@@ -90,7 +90,8 @@ Status attend(OpContext& op, CommandList& commands, Inputs inputs, bool causal) 
   }
   commands.add(Attention{.scale = static_cast<float>(op.attributes().get_float("scale", 1)),
                          .causal = causal,
-                         .window = std::min(window, Attention::kFar)},
+                         .window = std::min(window, Attention::kFar),
+                         .mask_hides = op.attributes().get_bool("mask_hides")},
                {inputs.begin(), inputs.end()}, {output});
   return op.set_output(result);
 }
@@ -165,7 +166,7 @@ Status lower_cached_attention(OpContext& op, CommandList& commands) {
 constexpr OpDef kOps[] = {
     {"Attention",
      "query:R key:R value:R mask:R? length:index? position:index? -> y:R; "
-     "scale:float? transposed_key:int? causal:int? window:int?",
+     "scale:float? transposed_key:int? causal:int? window:int? mask_hides:int?",
      lower_attention},
     {"CachedAttention",
      "query:R key:R value:R position:index capacity:index! -> y:R; "

@@ -113,7 +113,9 @@ Status run(const Attention& attention, const Operands& operands) {
     for (int64_t t = first; t < end; ++t) {
       double score = 0;
       for (int64_t d = 0; d < key.size(-1); ++d) score += query.real(cell(s, d)) * key.real(cell(t, d));
-      weights[t - first] = rounded(rounded(attention.scale * score) + mask.real_or(cell(s, t), 0));
+      const double added = mask.real_or(cell(s, t), 0);
+      const bool hidden = attention.mask_hides && added <= Attention::kHiding;
+      weights[t - first] = hidden ? added : rounded(rounded(attention.scale * score) + added);
     }
     log_softmax(weights);
     for (double& weight : weights) weight = std::exp(weight);

@@ -92,8 +92,10 @@ bool may_weigh_values(const Rewriter& rewriter, const Node& node) {
          rewriter.is_float(node.outputs[0]);
 }
 
-Attributes attention_attributes(const Node& product, double scale) {
-  return {{"scale", scale}, {"transposed_key", !product.attributes.get_bool("transpose_b")}};
+Attributes attention_attributes(const Scores& scores, double scale) {
+  return {{"scale", scale},
+          {"transposed_key", !scores.product().attributes.get_bool("transpose_b")},
+          {"mask_hides", scores.selects()}};
 }
 
 }  // namespace
@@ -147,7 +149,7 @@ bool recognise_attention(Rewriter& rewriter, Node& node) {
   const ValueId key = unscaled(rewriter, scores->product().inputs[1], scale);
   const ValueId mask = scores->add_mask(rewriter);
   const std::vector<ValueId> inputs{query, key, values, mask};
-  const Attributes attributes = attention_attributes(scores->product(), scale);
+  const Attributes attributes = attention_attributes(*scores, scale);
   if (blanking == nullptr) return become(node, "Attention", inputs, attributes);
 
   const ValueId result = rewriter.add_node("Attention", inputs, attributes, rewriter.type(node.outputs[0]));
@@ -192,7 +194,7 @@ bool recognise_reshaped_attention(Rewriter& rewriter, Node& node) {
                               scores->add_mask(rewriter)};
   for (ValueId& input : std::span(inputs).first(3)) input = regrouped(rewriter, input, whole->batch);
   const ValueId attention = rewriter.add_node(
-      "Attention", inputs, attention_attributes(product, scores->scale()), rewriter.type(node.outputs[0]));
+      "Attention", inputs, attention_attributes(*scores, scores->scale()), rewriter.type(node.outputs[0]));
   return become(node, "Reshape", {attention, rewriter.add_integers({result.begin(), result.end()})});
 }
 

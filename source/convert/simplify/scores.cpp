@@ -131,6 +131,10 @@ bool Scores::has_mask() const {
   return std::ranges::any_of(steps_, [](const Step& step) { return step.other >= 0; });
 }
 
+bool Scores::selects() const {
+  return std::ranges::any_of(steps_, [](const Step& step) { return step.node->op == "Select"; });
+}
+
 const Node* Scores::sole_selection() const {
   const auto first = std::ranges::find_if(steps_, [](const Step& step) { return step.other >= 0; });
   return steps_.end() - first == 1 && first->node->op == "Select" ? first->node : nullptr;

@@ -21,6 +21,9 @@ class Scores {
   // The Select that hides keys, if it is the last step and the only mask. Otherwise null.
   const Node* sole_selection() const;
 
+  // Whether a Select hides keys, so that what they hold must not matter.
+  bool selects() const;
+
   // Adds the nodes that compute the mask. kNoValue if there is none.
   ValueId add_mask(Rewriter& rewriter) const;
 

@@ -115,10 +115,12 @@ def test_the_result_is_kept(check: Callable, name: str) -> None:
 
 
 @pytest.mark.parametrize("name", ["selected", "selected with a billion", "blanked"])
-def test_a_no_data_mark_in_a_hidden_key_stays_hidden(check: Callable, name: str) -> None:
-    inputs = inputs_of(2, 3, 5)
+@pytest.mark.parametrize("mark", [1e12, np.inf, np.nan])
+@pytest.mark.parametrize("queries", [3, 40])
+def test_a_no_data_mark_in_a_hidden_key_stays_hidden(check: Callable, name: str, mark: float, queries: int) -> None:
+    inputs = inputs_of(2, queries, queries + 2)
     inputs["hidden"][..., 2] = True
-    inputs["k"][:, :, 2] = 1e12
+    inputs["k"][:, :, 2] = mark
     check(parsed(FUSED[name]), inputs)
 
 

@@ -56,7 +56,8 @@ class AttentionStep : public Step {
             .keys = views[kKey].size(-2),
             .key_size = views[kKey].size(-1),
             .value_size = views[kValue].size(-1),
-            .scale = attention.scale};
+            .scale = attention.scale,
+            .hiding = attention.mask_hides ? Attention::kHiding : std::numeric_limits<float>::quiet_NaN()};
     for (const View& view : std::span(views).first(kInputCount)) add_reads(*this, {view});
     add_writes(*this, {views[kOutput]});
   }

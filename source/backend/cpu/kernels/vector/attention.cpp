@@ -250,6 +250,7 @@ class Attender {
     const float* shared_mask = mask.data != nullptr ? mask.floats() : &kNoMask;
     const int64_t mask_step = mask.column_stride / kFloat;
     const Vec scale = splat(job_.scale);
+    const Vec hiding = splat(job_.hiding);
     // The first query sees the block's keys from `low` up to `high`, and each next one a key further on.
     const auto in_block = [&](int64_t seen) {
       return static_cast<Bits>(larger<int64_t>(smaller(seen + strip.query - first, keys), -kStripWidth));
@@ -259,9 +260,9 @@ class Attender {
     const auto to_scores = [=](Lanes& lanes, int64_t t) {
       LINNET_UNROLL
       for (int i = 0; i < kStripVectors; ++i) {
-        lanes[i] = mul_add(
-            lanes[i], scale,
-            mask_varies ? load(masks + t * kStripWidth + i * kLanes) : splat(shared_mask[t * mask_step]));
+        const Vec added =
+            mask_varies ? load(masks + t * kStripWidth + i * kLanes) : splat(shared_mask[t * mask_step]);
+        lanes[i] = added <= hiding ? added : mul_add(lanes[i], scale, added);
       }
       if (t >= low + kStripWidth - 1 && t < high) [[likely]]
         return;

@@ -31,6 +31,8 @@ struct AttentionJob {
   int64_t first_seen;
   int64_t end_seen;
   float scale;
+  // A mask that is no more than this takes the score's place. It is NaN if none does.
+  float hiding;
 };
 
 }  // namespace linnet::cpu

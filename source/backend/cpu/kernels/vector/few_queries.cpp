@@ -161,8 +161,10 @@ constexpr TileFunctions kTileFunctions[kTileHeads] = {{score_keys<T, 1>, add_val
                                 Vec largest) {
   float scale = job.scale;
   if (job.mask.data != nullptr) {
-    for (int64_t t = 0; t < count; ++t)
-      scores[t] = scores[t] * scale + *numbers_at<float>(mask + t * job.mask.column_stride);
+    for (int64_t t = 0; t < count; ++t) {
+      const float added = *numbers_at<float>(mask + t * job.mask.column_stride);
+      scores[t] = added <= job.hiding ? added : scores[t] * scale + added;
+    }
     scale = 1;
   }
 #pragma GCC unroll 1
