@@ -128,7 +128,7 @@ like_builtin("AvgPool", "AVERAGE_POOL_2D", ksize=[1, 3, 3, 1], **FLAT)
 like_builtin("MaxPool", "MAX_POOL_2D", ksize=[1, 3, 3, 1], **FLAT)
 add("AvgPool3D", lambda n: [volume(n)], "AveragePool volume", ksize=[1, 3, 3, 3, 1], **DEEP)
 add("MaxPool3D", lambda n: [volume(n)], "MaxPool volume", ksize=[1, 3, 3, 3, 1], **DEEP)
-add("ExtractImagePatches", lambda n: [image(n)], ksizes=[1, 3, 3, 1], **FLAT)
+add("ExtractImagePatches", lambda n: [image(n)], "Concat nine images", ksizes=[1, 3, 3, 1], **FLAT)
 add("CropAndResize", lambda n: [image(1), unit(20 * n, 4), ints(1, 20 * n), [7, 7]], "RoiAlign")
 
 # Complex numbers.

@@ -12,7 +12,7 @@
 namespace linnet::lnn {
 
 inline constexpr uint32_t kFirstVersion = 1;
-// A reader that knows no BlockScales would take such weights for plain integers.
+// A reader that knows no BlockScales would take such weights for plain integers, and block types for damage.
 inline constexpr uint32_t kBlockScalesVersion = 2;
 // The newest that this release reads.
 inline constexpr uint32_t kVersion = kBlockScalesVersion;

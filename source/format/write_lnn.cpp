@@ -120,6 +120,7 @@ class Writer {
   }
 
   Offset<lnn::Value> add(const Value& value) {
+    if (is_block_type(value.type.data)) version_ = std::max(version_, lnn::kBlockScalesVersion);
     const auto name = add_name(value.name);
     const auto quantization = add(value.type.quantization);
     const auto shape = value.shape ? builder_.CreateVector(value.shape->begin(), value.shape->rank()) : 0;
