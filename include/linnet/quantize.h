@@ -47,7 +47,7 @@ enum class FloatReason {
   kAccuracy = 2,     // The outputs were too noisy with it in int8.
   kNotFinite = 3,    // Its weights or its activations hold an infinity or a NaN.
   kNoFaster = 4,     // It would be no faster in int8.
-  kNoSamples = 5,    // No sample fits its signature, or it is inside an If or a Loop.
+  kNoSamples = 5,    // The samples gave it only zeros, fit another signature, or it is in an If or Loop.
   kUnsupported = 6,  // There is no int8 form of it.
 };
 

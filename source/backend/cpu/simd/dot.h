@@ -23,10 +23,9 @@
 //
 // For inputs that are rounded in blocks, a lane holds a quad: four inputs, from -127 to 127, or four weights.
 //
-//   QuadSum<kBits>                              a vector of sums, in `total`, for weights of so many bits.
-//   Those
-//                                               of 8 bits are signed and stored plus kQuadOffset, and others
-//                                               are not negative.
+//   QuadSum<kBits>                              a vector of sums, in `total`, for weights of so many bits;
+//                                               those of 8 are signed and stored plus kQuadOffset, and
+//                                               others are not negative
 //   sum.add(weights, inputs, quad, quads)       adds each lane's four products with quad `quad` of `inputs`.
 //                                               `total` is right once all `quads`, an even number, are added.
 //

@@ -4,9 +4,9 @@
 // but that sums pairs of products in 16 bits, with saturation, which silently spoils results. Widening to 16
 // bits first is exact and a third slower. So the weights decide, chunk by chunk:
 //
-//   coupled   Two plain chunks with weights so small that their products can be added before they are
-//   widened. plain     No pair of weights sums past 128 in size, so nothing can saturate. mirrored  In each
-//   pair that does, one weight is negated and its input x becomes 255 - x. The vectors of
+//   coupled   Two plain chunks whose weights are so small that their products are added in 16 bits.
+//   plain     No pair of weights sums past 128 in size, so nothing can saturate.
+//   mirrored  In each pair that does, one weight is negated and its input x becomes 255 - x. The vectors of
 //             a tile share their inputs, so this must leave the same lane of the other vector safe.
 //   guarded   The operands trade roles: the weights' magnitudes, at most 128, are the unsigned bytes, and
 //             the inputs are centred and take the weights' signs.
