@@ -21,9 +21,10 @@ struct Link {
   void run(const RunContext& context, Parts::Part pixels, const uint8_t* input, uint8_t* output,
            int64_t channels, uint8_t* scratch) const {
     for (int64_t done = 0; done < pixels.size; done += block_pixels) {
-      const ByteProduct::Block block{.pixels = {pixels.first + done, std::min(block_pixels, pixels.size - done)},
-                                     .input = input ? input + done * channels : nullptr,
-                                     .output = output ? output + done * channels : nullptr};
+      const ByteProduct::Block block{
+          .pixels = {pixels.first + done, std::min(block_pixels, pixels.size - done)},
+          .input = input ? input + done * channels : nullptr,
+          .output = output ? output + done * channels : nullptr};
       product.prepare(context, block, scratch);
       product.compute(context, block, 0, product.group_panels(), scratch);
     }
@@ -91,7 +92,8 @@ Status ByteChainStep::prepare(Schedule& schedule, int32_t time, std::span<ByteLa
   channels_ = middle.layer.channels();
   const int64_t band_row = expands ? input_width_ * channels_ : 0;
   const int64_t strip_row = projects ? width_ * channels_ : 0;
-  const int64_t cached = (machine.level2_bytes / 2 - window_.reach() * band_row) / (window_.stride * band_row + strip_row);
+  const int64_t cached =
+      (machine.level2_bytes / 2 - window_.reach() * band_row) / (window_.stride * band_row + strip_row);
   // In a lower strip, most of a patch would be rows that it shares with the next.
   const int64_t rows = std::min(std::max(cached, window_.reach()), depthwise_->patch_rows());
   strips_ = Parts(height_, round_up<int64_t>(divide_up(height_, rows), machine.threads));
@@ -132,12 +134,13 @@ void ByteChainStep::run_strip(const RunContext& context, int64_t strip, Parts::P
     held = needed;
   }
   const ByteImage input = expansion_ ? images.input(band, held.size) : images.input(context, image);
-  const ByteSink sink = projection_ ? images.sink(scratch + strip_) : images.sink(context, image, rows.first, 0);
+  const ByteSink sink =
+      projection_ ? images.sink(scratch + strip_) : images.sink(context, image, rows.first, 0);
   for (int64_t across = 0; across < depthwise_->patches_across(); ++across)
     depthwise_->convolve(context, input, held.first, rows, across, {0, depthwise_->panels()}, sink, scratch);
   if (projection_) {
-    projection_->run(context, {(image * height_ + rows.first) * width_, rows.size * width_}, sink.data, nullptr,
-                     channels_, scratch);
+    projection_->run(context, {(image * height_ + rows.first) * width_, rows.size * width_}, sink.data,
+                     nullptr, channels_, scratch);
   }
 }
 

@@ -63,8 +63,8 @@ ByteDepthwise::ByteDepthwise(const Schedule& schedule, const ByteLayer& given, S
       slides_(can_slide(given.layer, given.requantization.kind(), kernels_)) {
   patch_ = scratch.add<uint8_t>(lay_out_patch(schedule.machine()));
   if (slides_) {
-    padding_ =
-        scratch.add<uint8_t>(columns_.reach(patch_columns_) * given.layer.input.stride(kColumnAxis) + kRowSlack);
+    padding_ = scratch.add<uint8_t>(columns_.reach(patch_columns_) * given.layer.input.stride(kColumnAxis) +
+                                    kRowSlack);
   }
 }
 
@@ -131,8 +131,7 @@ Status ByteDepthwise::pack(Schedule& schedule, int32_t time, const ByteLayer& gi
   const int32_t input_zero = kernels_.signed_inputs ? static_cast<int8_t>(zero) : zero;
   const int64_t column_bytes =
       Requantization::kTermBytes + layout_.group_count * kernels_.position_bytes / kernels_.panel_channels;
-  const auto pack_panel = [&](const Filters& filters, int64_t set, Panel panel, uint8_t* spare,
-                              uint8_t* to) {
+  const auto pack_panel = [&](const Filters& filters, int64_t set, Panel panel, uint8_t* spare, uint8_t* to) {
     panel.channels = std::min(panel.width, channels_);
     panel.first_channel = std::min(panel.first_channel, channels_ - panel.channels);
     std::memset(to, 0, column_bytes * panel.width);
@@ -149,13 +148,13 @@ Status ByteDepthwise::pack(Schedule& schedule, int32_t time, const ByteLayer& gi
     }
     if (slides_) kernels_.arrange_for_sliding(to, layout_.group_count, zero);
   };
-  LINNET_ASSIGN(weights_,
-                PackedWeights::create(schedule, time, layer,
-                                      {(slides_ ? "int8 depthwise sliding " : "int8 depthwise ") + requantization.name(),
-                                       {1, channels_, kernels_.panel_channels, 1},
-                                       column_bytes,
-                                       layer.depth(),
-                                       pack_panel}));
+  LINNET_ASSIGN(weights_, PackedWeights::create(schedule, time, layer,
+                                                {(slides_ ? "int8 depthwise sliding " : "int8 depthwise ") +
+                                                     requantization.name(),
+                                                 {1, channels_, kernels_.panel_channels, 1},
+                                                 column_bytes,
+                                                 layer.depth(),
+                                                 pack_panel}));
   return {};
 }
 

@@ -1,4 +1,5 @@
-// A depthwise layer of bytes: the layout of its patches, and its packed weights. Steps decide who takes which.
+// A depthwise layer of bytes: the layout of its patches, and its packed weights. Steps decide who takes
+// which.
 #pragma once
 
 #include "backend/cpu/kernels/integer/depthwise.h"

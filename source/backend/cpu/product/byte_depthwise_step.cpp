@@ -33,9 +33,10 @@ class ByteDepthwiseStep final : public BlockedStep {
     const int64_t y = block / patches_across_ % patches_down_ * depthwise.patch_rows();
     const int64_t image = block / patches_across_ / patches_down_;
     const ByteImages& images = depthwise.images();
-    depthwise.convolve(context, images.input(context, image), 0, {y, std::min(depthwise.patch_rows(), height_ - y)},
-                       block % patches_across_, {first_panel, end_panel - first_panel},
-                       images.sink(context, image, y, 0), reinterpret_cast<uint8_t*>(scratch));
+    depthwise.convolve(context, images.input(context, image), 0,
+                       {y, std::min(depthwise.patch_rows(), height_ - y)}, block % patches_across_,
+                       {first_panel, end_panel - first_panel}, images.sink(context, image, y, 0),
+                       reinterpret_cast<uint8_t*>(scratch));
   }
 
   int64_t height_;

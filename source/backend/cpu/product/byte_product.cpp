@@ -15,8 +15,8 @@ Method method_of(const Schedule& schedule, const ByteLayer& given) {
 }
 
 std::optional<Epilogue> epilogue_of(const Machine& machine, Layer layer) {
-  if (layer.output.type.quantized() ||
-      !(layer.activation || layer.addend.present() || layer.slopes.present() || layer.late_addend.present())) {
+  if (layer.output.type.quantized() || !(layer.activation || layer.addend.present() ||
+                                         layer.slopes.present() || layer.late_addend.present())) {
     return std::nullopt;
   }
   const Shape row{1, 1, layer.pixels(), layer.channels()};
@@ -75,7 +75,8 @@ Status ByteProduct::pack(Schedule& schedule, int32_t time, const ByteLayer& laye
   const auto* panels = reinterpret_cast<const uint8_t*>(weights_.constant().data());
   const int64_t count = group_panels_ - 1;
   int64_t total = 0;
-  for (int64_t i = 0; i < count; ++i) total += method_.kernel->excess_bytes(panels + i * panel_bytes, method_.shape);
+  for (int64_t i = 0; i < count; ++i)
+    total += method_.kernel->excess_bytes(panels + i * panel_bytes, method_.shape);
   unfolding_.excess_bytes = total / count >= kLeastExcessBytes ? total / count : 0;
   if (unfolding_.excess_bytes > 0) in_place_ = false;
   return {};
@@ -85,10 +86,12 @@ Status ByteProduct::pack(Schedule& schedule, int32_t time, const ByteLayer& laye
 // enough for the first; otherwise it is as large as the second allows, to read them seldom.
 int64_t ByteProduct::block_tiles(const Machine& machine) const {
   constexpr int64_t kLeastTiles = 4;
-  const bool panels_stay = panels_.total_width() / groups_ * weights_.column_bytes() <= machine.level2_bytes / 2;
+  const bool panels_stay =
+      panels_.total_width() / groups_ * weights_.column_bytes() <= machine.level2_bytes / 2;
   const int64_t budget =
       panels_stay && !method_.kernel->streams_rows ? machine.level1_bytes / 2 : machine.level2_bytes / 4;
-  const int64_t row_bytes = method_.shape.pitch + std::max<int64_t>(combine_ ? output_stride_ : 0, kAlignment);
+  const int64_t row_bytes =
+      method_.shape.pitch + std::max<int64_t>(combine_ ? output_stride_ : 0, kAlignment);
   return std::max(budget / row_bytes / method_.kernel->tile_rows, kLeastTiles);
 }
 
@@ -135,8 +138,8 @@ void ByteProduct::prepare(const RunContext& context, const Block& block, uint8_t
   method_.kernel->unfold(unfolding, own != nullptr ? 0 : first, rows_of(block, scratch));
 }
 
-void ByteProduct::compute(const RunContext& context, const Block& block, int64_t first_panel, int64_t end_panel,
-                          uint8_t* scratch) const {
+void ByteProduct::compute(const RunContext& context, const Block& block, int64_t first_panel,
+                          int64_t end_panel, uint8_t* scratch) const {
   const auto [first, count] = block.pixels;
   const Panel panel =
       panels_.spanning(block.group * group_panels_ + first_panel, block.group * group_panels_ + end_panel);
@@ -146,9 +149,10 @@ void ByteProduct::compute(const RunContext& context, const Block& block, int64_t
   uint8_t* const held = scratch + held_;
   Product product = rows_of(block, scratch);
   if (in_place_) {
-    product.input = const_cast<uint8_t*>(floats_.present() ? scratch + converted_
-                                         : block.input     ? block.input
-                                                           : images_.input(context, block.set).data + first * group_inputs_);
+    product.input =
+        const_cast<uint8_t*>(floats_.present() ? scratch + converted_
+                             : block.input     ? block.input
+                                           : images_.input(context, block.set).data + first * group_inputs_);
   }
   product.weights = weights_.panel(context, block.set, panel.column);
   product.channels = static_cast<int>(panel.channels);
@@ -161,7 +165,8 @@ void ByteProduct::compute(const RunContext& context, const Block& block, int64_t
                       panel.channels, {reinterpret_cast<std::byte*>(output), 0, output_stride_, /*shift=*/2});
   }
   if (!combine_) return;
-  const uint8_t* other = context.data<const uint8_t>(other_) + block.set * other_.stride(kImageAxis) + element;
+  const uint8_t* other =
+      context.data<const uint8_t>(other_) + block.set * other_.stride(kImageAxis) + element;
   const int64_t all = count * output_stride_;
   const bool whole = panel.channels == output_stride_;
   for (int64_t at = 0; at < all; at += whole ? all : output_stride_)

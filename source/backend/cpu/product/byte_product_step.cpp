@@ -8,8 +8,11 @@ namespace {
 
 class ByteProductStep final : public BlockedStep {
  public:
-  ByteProductStep(const Schedule& schedule, const ByteLayer& layer, std::unique_ptr<DynamicQuantization> dynamic)
-      : product_(schedule, layer, dynamic != nullptr), groups_(layer.layer.groups), dynamic_(std::move(dynamic)) {}
+  ByteProductStep(const Schedule& schedule, const ByteLayer& layer,
+                  std::unique_ptr<DynamicQuantization> dynamic)
+      : product_(schedule, layer, dynamic != nullptr),
+        groups_(layer.layer.groups),
+        dynamic_(std::move(dynamic)) {}
 
   // Threads divide the rows unless there are very few, because each then finds its inputs in its own cache.
   Status divide_work(Schedule& schedule, int32_t time, const ByteLayer& given) {

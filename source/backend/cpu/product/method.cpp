@@ -137,8 +137,8 @@ Result<PackedWeights> Method::pack(Schedule& schedule, int32_t time, const Layer
     if (terms) terms->write_terms(filters, panel, to);
     format.pack({filters, shape, set, panel, input_zero, spare, to});
   };
-  const std::string name = message("{} {} {} {} {}{}", packer->name, layer.groups, shape.pitch, shape.block, shape.has_low_inputs ? "low " : "",
-                                   terms ? terms->name() : "");
+  const std::string name = message("{} {} {} {} {}{}", packer->name, layer.groups, shape.pitch, shape.block,
+                                   shape.has_low_inputs ? "low " : "", terms ? terms->name() : "");
   LINNET_ASSIGN(PackedWeights weights,
                 PackedWeights::create(schedule, time, layer,
                                       {name, panels(layer), format.column_bytes(shape),

@@ -1,7 +1,7 @@
 // Words: one SIMD register of 16-bit numbers. Every instruction set gives the same results.
 //
-//   saturate_to_words(a, b)            the lanes of two IntVecs, in an order that only the next function undoes
-//   narrow_from_lowest(low, high, s)   bytes in order, from 0 to 255 after the shift s of a ByteRange
+//   saturate_to_words(a, b)            the lanes of two IntVecs, in an order that only the next function
+//   undoes narrow_from_lowest(low, high, s)   bytes in order, from 0 to 255 after the shift s of a ByteRange
 //   multiply_fraction(a, b)            a * b / 2^15, rounded half up; they are not both -2^15
 //   magnitude(a)                       |a|, as an unsigned number
 //   WordTable(planes)(indices, found)  looks up two registers of indices below kWordTableSize. The planes are
@@ -78,7 +78,9 @@ LINNET_INLINE Words saturate_to_words(IntVec a, IntVec b) {
 }
 
 LINNET_INLINE Bytes narrow_from_lowest(Words low, Words high, IntVec shift) {
-  const auto half = [](Words w, int first) { return IntVec{w[first], w[first + 1], w[first + 2], w[first + 3]}; };
+  const auto half = [](Words w, int first) {
+    return IntVec{w[first], w[first + 1], w[first + 2], w[first + 3]};
+  };
   return narrow_from_lowest(half(low, 0), half(low, kLanes), half(high, 0), half(high, kLanes), shift);
 }
 #endif
@@ -114,7 +116,9 @@ LINNET_INLINE Words multiply_fraction(Words a, Words b) {
   return __builtin_convertvector((products + (1 << 14)) >> 15, Words);
 }
 
-LINNET_INLINE UnsignedWords magnitude(Words a) { return a < 0 ? -as<UnsignedWords>(a) : as<UnsignedWords>(a); }
+LINNET_INLINE UnsignedWords magnitude(Words a) {
+  return a < 0 ? -as<UnsignedWords>(a) : as<UnsignedWords>(a);
+}
 
 class WordTable {
  public:

@@ -13,7 +13,8 @@ bool is_quantized_byte(ElementType type) {
 
 ElementType with_sign(ElementType type, bool is_signed) {
   const DataType data = is_signed ? DataType::kInt8 : DataType::kUInt8;
-  return {data, type.scale, static_cast<int32_t>(type.zero_point - lowest_value(type.data) + lowest_value(data))};
+  return {data, type.scale,
+          static_cast<int32_t>(type.zero_point - lowest_value(type.data) + lowest_value(data))};
 }
 
 bool is_range(const std::optional<Function>& activation) {

@@ -114,7 +114,8 @@ class SlidingWindow {
 
   // Stores a pixel and moves `output` on. A curve has too many constants for the registers that are left, so
   // then it stores the words that the curve takes.
-  LINNET_INLINE void finish(Sums& sums, const Bytes (&column)[kTileVectors], uint8_t*& output, int64_t stride) {
+  LINNET_INLINE void finish(Sums& sums, const Bytes (&column)[kTileVectors], uint8_t*& output,
+                            int64_t stride) {
     add(sums, kSide - 1, column);
     Vec levels[kTileVectors];
     LINNET_UNROLL
@@ -136,7 +137,8 @@ class SlidingWindow {
     }
     forget(range_);
     const ByteLimits limits(*range_);
-    store_bytes_and_step<kTileColumns>(output, gather(limits(narrow_from_lowest(low, high, limits.shift))), stride);
+    store_bytes_and_step<kTileColumns>(output, gather(limits(narrow_from_lowest(low, high, limits.shift))),
+                                       stride);
   }
 
  private:

@@ -39,13 +39,15 @@ struct Excess {
 constexpr int kGuardedPerExtra = 3;
 
 int64_t excess_bytes(const uint8_t* panel, const PanelShape& shape) {
-  const int64_t guarded = shape.pitch / kChunkDepth - Chunks(panel, shape.pitch).head->plain_end / kChunkBytes;
+  const int64_t guarded =
+      shape.pitch / kChunkDepth - Chunks(panel, shape.pitch).head->plain_end / kChunkBytes;
   if (!shape.has_low_inputs || guarded < kGuardedPerExtra) return 0;
   return static_cast<int64_t>(sizeof(Excess) + guarded / kGuardedPerExtra * sizeof(ExtraChunk)) / kTileRows;
 }
 
 // Notes the chunks that need trimming, and returns how many there are, unless that is more than `most`.
-LINNET_INLINE int32_t find_unsafe_chunks(const uint8_t* tile, int64_t pitch, ExtraChunk* extras, int64_t most) {
+LINNET_INLINE int32_t find_unsafe_chunks(const uint8_t* tile, int64_t pitch, ExtraChunk* extras,
+                                         int64_t most) {
   int32_t count = 0;
   for (int64_t first = 0; first < pitch; first += kByteLanes) {
     Bytes rows[kTileRows];
@@ -80,7 +82,8 @@ void trim(const ByteRows& rows, uint8_t zero, int64_t row_bytes, void* spare) {
       const Quads kept = smaller(as<Quads>(whole), Quads{} + kSignBit);
       write_unaligned(extras[i].inputs, as<Quads>(whole) - kept);
       LINNET_UNROLL
-      for (int row = 0; row < kTileRows; ++row) write_unaligned<uint32_t>(chunk + row * pitch, as<Lanes>(kept)[row]);
+      for (int row = 0; row < kTileRows; ++row)
+        write_unaligned<uint32_t>(chunk + row * pitch, as<Lanes>(kept)[row]);
     }
   }
 }
