@@ -45,7 +45,8 @@ Rotation read_rotation(Settings& settings, const Decoder& decoder) {
         factor, settings.positive("rope.scaling.original_context_length", decoder.context_length),
         settings.positive("rope.scaling.yarn_beta_slow", kYarnFewTurns),
         settings.positive("rope.scaling.yarn_beta_fast", kYarnManyTurns));
-    rotation.gain = settings.positive("rope.scaling.yarn_attn_factor", rotation.gain);
+    // Like llama.cpp, this ignores yarn_attn_factor, which is the gain in some files and a factor of it in
+    // others.
   } else if (method != "none") {
     settings.refuse("rope.scaling.type", message("{}", Quoted{method}));
   }

@@ -83,6 +83,13 @@ def test_weights_that_a_format_cannot_hold_stay_as_they_are(run_linnet: RunLinne
     assert divergence(recorded("llama"), logits(run_linnet, converted)) < MOST_DIVERGENCE
 
 
+def test_gguf_with_the_yarn_factor_of_deepseek_r1(run_linnet: RunLinnet, tmp_path: Path) -> None:
+    """It comes from `attn_factor` in config.json. Neither transformers nor llama.cpp applies it."""
+    writer = gguf_writer(model_of("qwen3-yarn"), tmp_path / "model.gguf")
+    writer.add_rope_scaling_yarn_attn_factor(0.878)
+    assert_matches(run_linnet, finish(writer), "qwen3-yarn")
+
+
 def test_gguf_in_several_files(run_linnet: RunLinnet, tmp_path: Path) -> None:
     first = finish(gguf_writer(model_of("qwen3"), tmp_path / "model.gguf", tensors_per_file=10))
     assert first.name == "model-00001-of-00003.gguf"
