@@ -36,8 +36,8 @@ class Folder {
 
   // linnet::text reads them. They are listed here so that saving the model cannot replace one.
   Status add_tokenizer_files() {
-    for (const char* name : {"tokenizer.json", "tokenizer_config.json", "generation_config.json",
-                             "chat_template.jinja", "chat_template.json"}) {
+    for (const char* name : {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
+                             "generation_config.json", "chat_template.jinja", "chat_template.json"}) {
       if (has(name)) LINNET_TRY(files_.read((path_ / name).string()));
     }
     return {};

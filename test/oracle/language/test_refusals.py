@@ -108,9 +108,10 @@ def test_output_does_not_replace_a_gguf_file(run_linnet: RunLinnet, tmp_path: Pa
     assert other.read_bytes() == source.read_bytes()
 
 
-@pytest.mark.parametrize("name", ["config.json", "model.safetensors", "tokenizer.json"])
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors", "tokenizer.json", "special_tokens_map.json"])
 def test_output_does_not_replace_a_file_of_the_folder(run_linnet: RunLinnet, tmp_path: Path, name: str) -> None:
     folder = write_folder(model_of("llama"), tmp_path)
+    (folder / "special_tokens_map.json").write_text("{}")
     assert "a file that the model was read from" in run_linnet("convert", folder, "-o", folder / name).stderr
 
 
