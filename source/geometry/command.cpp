@@ -96,11 +96,12 @@ bool can_round_inputs(const View& input, const View& weights, const View& output
   constexpr int64_t kGrain = 8;
   constexpr int64_t kLongest = 256;
   const DataType type = weights.type.data;
-  if (is_block_type(type)) block_size = block_type(type).block_length;
   if (input.type != DataType::kFloat32 || output.type != DataType::kFloat32 || input.size(-1) == 0 ||
       !(is_integer(type) || is_block_type(type))) {
     return false;
   }
+  // Kernels unpack a whole block of such a type at a time.
+  if (is_block_type(type)) return input_block == block_type(type).block_length;
   if (input_block == kWholeInput) return bit_width(type) == 8 && block_size == 0;
   return bit_width(type) <= 8 && input_block > 0 && input_block <= kLongest && input_block % kGrain == 0 &&
          block_size % input_block == 0;

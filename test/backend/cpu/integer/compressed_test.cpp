@@ -140,6 +140,16 @@ TEST(BlockTypes, MultiplyFloatsAndRoundedInputs) {
   });
 }
 
+TEST(BlockTypes, RoundInputsOnlyInTheirOwnBlocks) {
+  RandomCase test(0);
+  const View rows = test.dense_input(kFloat32, {1, 256});
+  for (const auto& [type, own] : {std::pair{kQ5_0, 32}, {kQ5_K, 32}, {kQ6_K, 16}}) {
+    const View weights = seeded_weights(test.list, type, {1, 256}).permuted({1, 0});
+    for (const int block : {8, 16, 32, 64})
+      EXPECT_EQ(can_round_inputs(rows, weights, rows, 0, block), block == own);
+  }
+}
+
 // The largest inputs meet the largest weights, so a sum that is kept in 16 bits for too long overflows.
 TEST(BlockTypes, NeverSaturate) {
   for (const DataType type : {kQ4_0, kQ5_0, kQ6_K}) {
