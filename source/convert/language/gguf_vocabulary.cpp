@@ -1,5 +1,7 @@
 #include "convert/language/gguf_vocabulary.h"
 
+#include <algorithm>
+
 #include "text/vocabulary.h"
 
 namespace linnet::language {
@@ -8,6 +10,12 @@ namespace {
 using text::Token;
 using text::TokenKind;
 using text::Vocabulary;
+
+// Many files give these as ordinary tokens. A template could then not spell them, or a message could, and no
+// reply would end.
+constexpr std::string_view kTurnMarks[] = {
+    "<start_of_turn>",   "<end_of_turn>", "<|im_start|>", "<|im_end|>", "<|start_header_id|>",
+    "<|end_header_id|>", "<|eot_id|>",    "<|eom_id|>",   "<|end|>",    "<|endoftext|>"};
 
 Result<text::TokenizerRules> read_rules(Settings& settings) {
   const std::string_view model = settings.text("model");
@@ -37,6 +45,7 @@ Result<std::vector<Vocabulary::Entry>> read_tokens(Settings& settings) {
   for (size_t i = 0; i < tokens.size(); ++i) {
     tokens[i].spelling = spellings[i];
     if (!kinds.empty()) tokens[i].kind = static_cast<TokenKind>(kinds[i]);
+    if (std::ranges::count(kTurnMarks, spellings[i]) != 0) tokens[i].kind = TokenKind::kSpecial;
     if (!scores.empty()) tokens[i].score = static_cast<float>(scores[i]);
   }
   return tokens;
