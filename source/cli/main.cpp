@@ -43,7 +43,7 @@ int run_command_line(int argc, const char* const* argv) {
       return kExitFailure;
     }
   }
-  if (std::fflush(stdout) == 0) return 0;
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return 0;
   print_error("cannot write to standard output");
   return kExitFailure;
 }
