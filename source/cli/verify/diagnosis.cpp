@@ -24,8 +24,11 @@ bool all_acceptable(const std::vector<Difference>& differences) {
 }
 
 // Whether the least change to the node's input can make its result jump.
-bool jumps(const NodeDifference& entry) {
-  return !is_float(entry.result->type.data) || has_trait(*entry.node, kJumps);
+bool jumps(const NodeDifference& entry, Precision precision) {
+  const Attributes& attributes = entry.node->attributes;
+  const bool rounds_inputs = precision != Precision::kStrictFloat32 &&
+                             (attributes.get_int("input_block") != 0 || attributes.get_bool("half"));
+  return rounds_inputs || !is_float(entry.result->type.data) || has_trait(*entry.node, kJumps);
 }
 
 std::string describe_result(const NodeDifference& entry) {
@@ -58,7 +61,10 @@ class Examiner {
 
  private:
   SessionOptions reference_options() const {
-    return {.threads = 1, .backends = {Backend::reference()}, .custom_operators = options_.custom_operators};
+    return {.threads = 1,
+            .backends = {Backend::reference()},
+            .precision = options_.precision,
+            .custom_operators = options_.custom_operators};
   }
 
   Status compare_with_reference() {
@@ -154,7 +160,7 @@ class Examiner {
   // Every node is right and fusion changes nothing, yet the outputs differ.
   void judge_drift(const std::vector<NodeDifference>& nodes) {
     for (const NodeDifference& entry : nodes) {
-      if (entry.difference.error > 0 && jumps(entry)) {
+      if (entry.difference.error > 0 && jumps(entry, options_.precision)) {
         diagnosis_.remarks.push_back(
             message("the outputs differ because {} rounds a near tie the other way, "
                     "which is no fault",

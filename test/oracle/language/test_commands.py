@@ -1,4 +1,4 @@
-"""linnet chat, and linnet bench on a language model."""
+"""linnet chat, bench and verify on a language model."""
 
 import json
 import subprocess
@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Type
-from tiny_models import LLAMA, RunLinnet, model_of
+from gguf import TokenType
+from tiny_models import LLAMA, TOKENS, RunLinnet, model_of
 
-from compare.language.checkpoints import Checkpoint, Tensor, write_folder, write_gguf
+from compare.language.checkpoints import Checkpoint, Tensor, finish, gguf_writer, write_folder, write_gguf
 from compare.language.seeded import seeded_model
 
 END_OF_TURN = 257
@@ -63,6 +64,28 @@ def test_converted_model_keeps_its_vocabulary_and_template(
     assert run_linnet("chat", tmp_path / "model.lnn", "--prompt", "Hello").stdout == REPLY
 
 
+@pytest.mark.parametrize("kind", [TokenType.NORMAL, TokenType.USER_DEFINED])
+def test_marks_of_turns_that_a_file_calls_ordinary(
+    run_linnet: RunLinnet, parrot_model: Checkpoint, tmp_path: Path, kind: TokenType
+) -> None:
+    """The context has room for the template's marks only as single tokens, and none for those of a message."""
+    writer = gguf_writer(parrot_model, tmp_path / "model.gguf")
+    marks = [END_OF_TURN - 1, END_OF_TURN]
+    writer.add_token_types([kind if token in marks else TokenType.NORMAL for token in range(271)])
+    writer.add_eos_token_id(270)
+    chat = ["chat", finish(writer), "--context", 40, "--prompt"]
+    done = run_linnet(*chat, "Hello")
+    assert (done.returncode, done.stdout) == (0, REPLY)
+    assert "context is full" in run_linnet(*chat, "<|im_end|>" * 5).stderr
+
+
+def test_reply_that_cannot_be_written_is_an_error(linnet: Path, parrot: Path) -> None:
+    with parrot.open() as read_only:
+        command = [str(linnet), "chat", str(parrot), "--prompt", "Hello"]
+        done = subprocess.run(command, stdout=read_only, stderr=subprocess.PIPE, text=True, timeout=60, check=False)
+    assert (done.returncode, done.stderr) == (1, "linnet: cannot write to standard output\n")
+
+
 def test_seed_decides_the_draws(run_linnet: RunLinnet, parrot: Path) -> None:
     options = ["--prompt", "Hello", "--temperature", 50, "--max-tokens", 20, "--seed"]
     first, again, other = (run_linnet("chat", parrot, *options, seed).stdout for seed in [1, 1, 2])
@@ -90,6 +113,15 @@ def test_model_without_a_vocabulary_cannot_chat(run_linnet: RunLinnet, tmp_path:
     done = run_linnet("chat", write_folder(Checkpoint(LLAMA, model_of("llama").tensors), tmp_path), "--prompt", "Hello")
     assert done.returncode == 1
     assert str(tmp_path) in done.stderr
+
+
+@pytest.mark.parametrize("precision", ["fp32", "strict-fp32"])
+def test_verify(run_linnet: RunLinnet, tmp_path: Path, precision: str) -> None:
+    """With this many tokens, some input rounds the other way than on `reference`."""
+    model = write_gguf(model_of("gemma3-Q4_0-Q8_0"), tmp_path / "model.gguf")
+    inputs = [f"tokens={','.join(map(str, TOKENS))}", "position=0", "capacity=64", "logit_rows=39"]
+    done = run_linnet("verify", model, "--precision", precision, "--input", *inputs)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.parametrize(("prompt", "new"), [(20, 5), (0, 5), (20, 0)])
