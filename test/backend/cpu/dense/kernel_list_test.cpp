@@ -34,9 +34,10 @@ TEST(KernelList, EachProductKernelServesItsOwnLayers) {
     const int64_t rows = std::clamp<int64_t>(21, kernel->least_rows, kernel->most_rows);
     const ElementType weights = stored_as(kernel->weights);
     const int64_t depth = is_block_type(weights.data) ? 256 : 150;
+    const int64_t block = is_block_type(weights.data) ? block_type(weights.data).block_length : 16;
     CommandList list;
     const ElementType input = kernel->input == Number::kByte ? stored_as(Number::kByte) : DataType::kFloat32;
-    list.add(MatMul{.input_block = kernel->input == Number::kRoundedByte ? 16 : 0},
+    list.add(MatMul{.input_block = kernel->input == Number::kRoundedByte ? block : 0},
              {list.add_buffer(Buffer::Kind::kInput, input, {rows, depth}),
               seeded_weights(list, weights, {kColumns, depth}).permuted({1, 0}),
               {},
