@@ -1,7 +1,7 @@
 // Words: one SIMD register of 16-bit numbers. Every instruction set gives the same results.
 //
-//   saturate_to_words(a, b)            the lanes of two IntVecs, in an order that only the next function
-//   undoes narrow_from_lowest(low, high, s)   bytes in order, from 0 to 255 after the shift s of a ByteRange
+//   saturate_to_words(a, b)            the lanes of two IntVecs, in an order that the next function undoes
+//   narrow_from_lowest(low, high, s)   bytes in order, from 0 to 255 after the shift s of a ByteRange
 //   multiply_fraction(a, b)            a * b / 2^15, rounded half up; they are not both -2^15
 //   magnitude(a)                       |a|, as an unsigned number
 //   WordTable(planes)(indices, found)  looks up two registers of indices below kWordTableSize. The planes are
