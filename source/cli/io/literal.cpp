@@ -21,7 +21,7 @@ std::vector<std::string> words_of(std::string_view text) {
     }
   }
   for (std::string& word : words) {
-    if (word == "true" || word == "false") word = word == "true" ? "1" : "0";
+    if (word == "true" || word == "false") word = word == "true" ? '1' : '0';
   }
   return words;
 }
