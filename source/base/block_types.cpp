@@ -1,5 +1,6 @@
 #include "base/block_types.h"
 
+#include <algorithm>
 #include <bit>
 #include <climits>
 #include <cstring>
@@ -135,10 +136,10 @@ void decode_part(const BlockType& type, const std::byte* record, int first, int 
     const float own_scale = scale * static_cast<float>(terms.scale_steps[block]);
     const float own_offset = offset * static_cast<float>(terms.offset_steps[block]);
     const uint64_t octet = type.octet(record, k / kOctet);
-    do {
+    for (const int octet_end = std::min(end, (k / kOctet + 1) * kOctet); k < octet_end; ++k) {
       const int integer = static_cast<uint8_t>(octet >> k % kOctet * CHAR_BIT);
       *numbers++ = static_cast<float>(integer - middle) * own_scale + own_offset;
-    } while (++k < end && k % kOctet != 0);
+    }
   }
 }
 

@@ -80,8 +80,11 @@ def test_it_is_usable_after_each_way_of_stopping(generator):
     assert generator.chat([QUESTION], callback=lambda _: False).reason == "callback"
     with pytest.raises(ZeroDivisionError):
         generator.chat([QUESTION], callback=lambda _: 1 / 0)
+    # A process that a shell starts in the background ignores Ctrl-C.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         generator.chat([QUESTION], callback=lambda _: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGINT, handler)
     with pytest.raises(linnet.Error, match="callback cannot use the generator"):
         generator.chat([QUESTION], callback=lambda _: generator.rewind(0))
 

@@ -4,6 +4,7 @@
 #include "backend/cpu/kernels/vector/attention.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "backend/cpu/kernels/vector/few_queries.h"
 #include "backend/cpu/step/scratch.h"
