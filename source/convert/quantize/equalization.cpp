@@ -210,6 +210,7 @@ void set_gains_of_gate(GraphStudy& facts, const GatedProduct& product) {
 
 void equalize(Study& study) {
   std::vector<std::vector<bool>> is_moot;
+  is_moot.reserve(study.graphs.size());
   for (size_t graph = 0; graph < study.graphs.size(); ++graph)
     is_moot.push_back(find_moot_ranges(study, graph));
   for (const ChannelGroup& group : find_channel_groups(study)) {

@@ -5,6 +5,7 @@ namespace {
 
 std::vector<EntryPoint::Port> ports_in_order(size_t count) {
   std::vector<EntryPoint::Port> ports;
+  ports.reserve(count);
   for (size_t position = 0; position < count; ++position)
     ports.push_back({message("{}", position), static_cast<int32_t>(position)});
   return ports;

@@ -133,6 +133,7 @@ Status Samples::for_each(Part part, Visitor visit, size_t most) const {
     if (tensors.size() != run->sources.size())
       return about(run->sample, fail(ErrorCode::kOperandCount, "its number of inputs has changed"));
     std::vector<Input> inputs;
+    inputs.reserve(run->sources.size());
     for (const size_t source : run->sources) inputs.push_back({{}, tensors[source]});
     if (const Status status = visit(run->entrance, inputs); !status)
       return about(run->sample, status.error());

@@ -13,6 +13,7 @@ std::vector<Range> share_ranges(const Graph& graph, std::span<const QuantizedRol
   // Whether a value has the type of an earlier one that other nodes read.
   std::vector<bool> is_shared(ranges.size());
   std::vector<double> widest_allowed;
+  widest_allowed.reserve(ranges.size());
   for (const Range& range : ranges) widest_allowed.push_back(kMostWidening * range.width());
 
   for (size_t index = 0; index < roles.size(); ++index) {
@@ -46,6 +47,7 @@ std::vector<Range> share_ranges(const Graph& graph, std::span<const QuantizedRol
     }
   }
   std::vector<Range> shared;
+  shared.reserve(ranges.size());
   for (size_t id = 0; id < ranges.size(); ++id) shared.push_back(ranges[sets.find(id)]);
   return shared;
 }
