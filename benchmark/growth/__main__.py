@@ -22,7 +22,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import linnet
 
-from . import flex_jobs, onnx_control_jobs, onnx_tool_jobs, stablehlo_jobs, tflite_app_jobs  # noqa: F401
+from . import flex_jobs, onnx_control_jobs, onnx_tool_jobs, onnx_transformer_jobs, stablehlo_jobs, tflite_app_jobs  # noqa: F401
 from .jobs import JOBS, Case, Job
 
 Run = Callable[[], object]

@@ -79,10 +79,12 @@ Term triangles(Term edges, Term bin_count, DataType type) {
   const Term places = concat(
       {bins * bands + min(gap, bands - 1), bins * bands + max(gap - 1, 0), peak_bins * bands + iota(bands)},
       0);
-  const Term values = concat(
-      {slope(here - low, gap < bands), slope(high - here, gap > 0), cast(equal(peaks, peak_bins), type)}, 0);
+  // A falling side starts with the peak, unless it is empty.
+  const Term is_lone_peak = binary("And", equal(peaks, peak_bins), slice(edges, 0, 2, kToEnd) <= peaks);
+  const Term values =
+      concat({slope(here - low, gap < bands), slope(high - here, gap > 0), cast(is_lone_peak, type)}, 0);
   return reshape(
-      op("ScatterElements", {filled(values, 0, bin_count * bands), places, values}, {{"combine", "Max"}}),
+      op("ScatterElements", {filled(values, 0, bin_count * bands), places, values}, {{"combine", "Add"}}),
       {bin_count, bands});
 }
 
