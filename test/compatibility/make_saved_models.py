@@ -156,6 +156,18 @@ def classical_and_corner_cases() -> Iterator[Case]:
     nodes = [suite.node("NonMaxSuppression", "boxes scores most overlap"), suite.node("NonZero", "y", "z")]
     model = suite.model(nodes, inputs, "y z", {"most": suite.ints(9), "overlap": np.float32(0.1)})
     yield Case("selection", model.SerializeToString(), list(inputs.values()), run_onnxruntime(model, inputs))
+    # Attention selects away a key that holds NaN.
+    inputs = {"q": suite.normal(1, 2, 4), "k": suite.normal(1, 4, 3), "v": suite.normal(1, 3, 4)}
+    inputs["k"][..., 1] = np.nan
+    inputs["seen"] = np.array([[[True, False, True]]])
+    nodes = [
+        suite.node("MatMul", "q k", "scores"),
+        suite.node("Where", "seen scores lowest", "masked"),
+        suite.node("Softmax", "masked", "weights"),
+        suite.node("MatMul", "weights v"),
+    ]
+    model = suite.model(nodes, inputs, "y", {"lowest": np.float32(-np.inf)})
+    yield Case("attention", model.SerializeToString(), list(inputs.values()), run_onnxruntime(model, inputs))
 
 
 def language_case() -> Case:
