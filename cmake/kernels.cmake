@@ -90,7 +90,6 @@ function(linnet_add_kernels target folder)
     # Link-time optimisation could move code between instruction sets.
     set_target_properties(${objects} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
     target_sources(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)
-    set_property(GLOBAL APPEND PROPERTY LINNET_KERNEL_OBJECTS $<TARGET_OBJECTS:${objects}>)
     set_property(GLOBAL APPEND PROPERTY LINNET_KERNEL_TARGETS ${objects})
   endforeach()
 endfunction()

@@ -47,7 +47,8 @@ linnet_add_test_folder(text)
 linnet_add_test_folder(convert/simplify)
 linnet_add_test_folder(backend/cpu/vector)
 
-get_property(kernel_objects GLOBAL PROPERTY LINNET_KERNEL_OBJECTS)
+get_property(kernel_objects GLOBAL PROPERTY LINNET_KERNEL_TARGETS)
+list(TRANSFORM kernel_objects REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
 add_test(NAME backend/cpu/exports
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=${kernel_objects}"
     -P ${CMAKE_CURRENT_SOURCE_DIR}/backend/cpu/exports.cmake)

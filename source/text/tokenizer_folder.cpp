@@ -13,15 +13,7 @@ namespace {
 
 using Kind = Value::Kind;
 
-constexpr const char* kMainFile = "tokenizer.json";
-constexpr std::pair<const char*, std::string_view TokenizerFiles::*> kFiles[] = {
-    {kMainFile, &TokenizerFiles::tokenizer_json},
-    {"tokenizer_config.json", &TokenizerFiles::tokenizer_config_json},
-    {"special_tokens_map.json", &TokenizerFiles::special_tokens_map_json},
-    {"generation_config.json", &TokenizerFiles::generation_config_json},
-    {"chat_template.json", &TokenizerFiles::chat_template_json},
-    {"chat_template.jinja", &TokenizerFiles::chat_template_jinja},
-};
+constexpr const char* kMainFile = kTokenizerFiles[0].first;
 
 // The entry for a token's number. Numbers that a file leaves out are unused tokens.
 Result<Vocabulary::Entry*> entry_at(const Value& number, Vocabulary& vocabulary) {
@@ -201,10 +193,10 @@ Result<std::vector<MetadataEntry>> read_tokenizer_files(const TokenizerFiles& fi
   Vocabulary vocabulary;
   ModelTap tap(vocabulary, files.tokenizer_json.size());
   LINNET_ASSIGN(const Value main, parse_file(kMainFile, files.tokenizer_json, &tap));
-  LINNET_ASSIGN(const Value config, parse_file(kFiles[1].first, files.tokenizer_config_json));
-  LINNET_ASSIGN(const Value roles, parse_file(kFiles[2].first, files.special_tokens_map_json));
-  LINNET_ASSIGN(const Value generation, parse_file(kFiles[3].first, files.generation_config_json));
-  LINNET_ASSIGN(const Value chat, parse_file(kFiles[4].first, files.chat_template_json));
+  LINNET_ASSIGN(const Value config, parse_file(kTokenizerFiles[1].first, files.tokenizer_config_json));
+  LINNET_ASSIGN(const Value roles, parse_file(kTokenizerFiles[2].first, files.special_tokens_map_json));
+  LINNET_ASSIGN(const Value generation, parse_file(kTokenizerFiles[3].first, files.generation_config_json));
+  LINNET_ASSIGN(const Value chat, parse_file(kTokenizerFiles[4].first, files.chat_template_json));
 
   if (const Status status = read_main_file(main, tap, vocabulary); !status)
     return at(kMainFile, status.error());
@@ -226,7 +218,7 @@ Result<std::vector<MetadataEntry>> read_tokenizer_files(const TokenizerFiles& fi
 Result<std::vector<MetadataEntry>> read_tokenizer_folder(const std::string& folder) {
   TokenizerFiles files;
   std::vector<SharedBytes> mapped;
-  for (const auto& [name, contents] : kFiles) {
+  for (const auto& [name, contents] : kTokenizerFiles) {
     const std::string path = folder + "/" + name;
     if (contents != &TokenizerFiles::tokenizer_json && !open_to_read(path) && errno == ENOENT) continue;
     LINNET_ASSIGN(const SharedBytes& bytes = mapped.emplace_back(), map_file(path));

@@ -1,6 +1,8 @@
 // Reads the tokenizer of a Hugging Face folder.
 #pragma once
 
+#include <utility>
+
 #include "text/vocabulary.h"
 
 namespace linnet::text {
@@ -15,6 +17,15 @@ struct TokenizerFiles {
   std::string_view generation_config_json{};
   std::string_view chat_template_json{};
   std::string_view chat_template_jinja{};
+};
+
+inline constexpr std::pair<const char*, std::string_view TokenizerFiles::*> kTokenizerFiles[] = {
+    {"tokenizer.json", &TokenizerFiles::tokenizer_json},
+    {"tokenizer_config.json", &TokenizerFiles::tokenizer_config_json},
+    {"special_tokens_map.json", &TokenizerFiles::special_tokens_map_json},
+    {"generation_config.json", &TokenizerFiles::generation_config_json},
+    {"chat_template.json", &TokenizerFiles::chat_template_json},
+    {"chat_template.jinja", &TokenizerFiles::chat_template_jinja},
 };
 
 // Errors start with the file's name.

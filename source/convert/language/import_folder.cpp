@@ -7,7 +7,7 @@
 #include "convert/language/folder_config.h"
 #include "convert/language/import_language.h"
 #include "convert/language/safetensors.h"
-#include "text/vocabulary.h"
+#include "text/tokenizer_folder.h"
 
 namespace linnet {
 namespace language {
@@ -34,10 +34,9 @@ class Folder {
     return result;
   }
 
-  // linnet::text reads them. They are listed here so that saving the model cannot replace one.
+  // linnet::text reads them. They are noted here so that saving the model cannot replace one.
   Status add_tokenizer_files() {
-    for (const char* name : {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
-                             "generation_config.json", "chat_template.jinja", "chat_template.json"}) {
+    for (const auto& [name, contents] : text::kTokenizerFiles) {
       if (has(name)) LINNET_TRY(files_.read((path_ / name).string()));
     }
     return {};
