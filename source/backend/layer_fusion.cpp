@@ -74,9 +74,9 @@ std::optional<View> means_of(const Command& command, const View& image) {
       return window.size == image.size(axis) && window.dilation == 1 && window.before == 0 &&
              output.size(axis) == 1;
     };
-    const bool whole = pool->kind != Pool::Kind::kMax && pool->kind != Pool::Kind::kSum &&
-                       covers(pool->rows, kRowAxis) && covers(pool->columns, kColumnAxis) &&
-                       same_elements(command.inputs[0], image) && has_consecutive_channels(output);
+    const bool whole = pool->averages() && covers(pool->rows, kRowAxis) &&
+                       covers(pool->columns, kColumnAxis) && same_elements(command.inputs[0], image) &&
+                       has_consecutive_channels(output);
     return whole ? std::optional(output) : std::nullopt;
   }
   const auto* reduce = command.as<Reduce>();

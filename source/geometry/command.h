@@ -108,6 +108,8 @@ struct Pool {
     return window.taps_before(output, inputs) - window.taps_before(output, 0);
   }
 
+  bool averages() const { return kind == Kind::kAverage || kind == Kind::kAverageWithPadding; }
+
   Kind kind;
   Window rows{};
   Window columns{};

@@ -16,9 +16,10 @@ struct Window {
     return before > 0 || reach(outputs) - before > inputs;
   }
   // How many taps of an output fall before that input.
-  int64_t taps_before(int64_t output, int64_t input) const {
+  [[gnu::always_inline]] int64_t taps_before(int64_t output, int64_t input) const {
     const int64_t distance = input + before - output * stride;
-    return distance <= 0 ? 0 : distance >= reach() ? size : (distance - 1) / dilation + 1;
+    if (distance <= 0) return 0;
+    return distance >= reach() ? size : dilation == 1 ? distance : (distance - 1) / dilation + 1;
   }
 
   bool operator==(const Window&) const = default;

@@ -79,7 +79,7 @@ void write_pool(const Command& command, KernelCall& call) {
   const Pool& pool = *command.as<Pool>();
   const View& x = command.inputs[0];
   call.define("MAXIMUM", pool.kind == Pool::Kind::kMax ? 1 : 0);
-  call.define("AVERAGE", pool.kind == Pool::Kind::kMax || pool.kind == Pool::Kind::kSum ? 0 : 1);
+  call.define("AVERAGE", pool.averages() ? 1 : 0);
   call.sizes("input_size", x.shape);
   add_window(call, "rows", pool.rows);
   add_window(call, "columns", pool.columns);

@@ -71,12 +71,9 @@ class Accumulator {
 // The cells of one output's window that lie in [low, high): `count` of them from `first` on.
 struct Cells {
   Cells(const Window& window, int64_t output, int64_t low, int64_t high) {
-    const int64_t origin = output * window.stride - window.before;
-    const auto taps_before = [&](int64_t cell) {
-      return std::min(divide_up(std::max<int64_t>(cell - origin, 0), window.dilation), window.size);
-    };
-    first = origin + taps_before(low) * window.dilation;
-    count = taps_before(high) - taps_before(low);
+    const int64_t skipped = window.taps_before(output, low);
+    first = output * window.stride - window.before + skipped * window.dilation;
+    count = window.taps_before(output, high) - skipped;
   }
 
   int64_t first;
@@ -142,7 +139,7 @@ Status run(const Pool& pool, const Operands& operands) {
         accumulator.add(input.load({index[0], y, x, index[3]}));
       }
     }
-    if (largest || pool.kind == Pool::Kind::kSum) {
+    if (!pool.averages()) {
       output.store(index, accumulator.result());
       continue;
     }

@@ -12,7 +12,6 @@ namespace linnet::cpu {
 namespace {
 
 constexpr int kOctet = kWidenedRows;
-constexpr int kCacheLineBytes = 64;
 
 LINNET_INLINE int64_t factor_count(const PanelShape& shape) {
   return shape.terms == PanelShape::kSteps ? 2 * (shape.pitch / kStepsPerFactor) : 0;

@@ -199,21 +199,55 @@ Upcoming Convolution::input_of(const RunContext& context, const Region& region, 
                                                                                   parts / input_channels_);
 }
 
+void Convolution::compute_slice(const RunContext& context, const Region& region, const Raster& windows,
+                                const Panel& panel, int64_t slice, const Raster& output, std::byte* scratch,
+                                const auto& multiply) const {
+  const bool last = slice == slices() - 1;
+  const Raster addend = slice == 0 ? epilogue_.addend().at(context, region, panel.first_channel) : output;
+  const Limits limits = last ? epilogue_.limits() : Limits{};
+  const auto multiply_rows = [&](int64_t row, int64_t rows) {
+    Product product =
+        inputs_of(region, rows, windows.at(row, 0, panel.group * group_channels_), slice, slice + 1);
+    product.channels = static_cast<int>(panel.channels);
+    product.output = output.at(row, 0).data;
+    product.output_stride = output.stride;
+    product.addend = addend.at(row, 0).data;
+    product.addend_stride = addend.stride;
+    product.low = limits.low;
+    product.high = limits.high;
+    product.hard_swish = limits.hard_swish;
+    product.spare = scratch + spare_;
+    multiply(product);
+  };
+  for_each_even_run(region, multiply_rows, output, addend);
+  if (last) epilogue_.finish(context, region, panel.first_channel, panel.channels, output);
+}
+
 int64_t Convolution::compute_sparse(const RunContext& context, const Region& region, const Raster& windows,
                                     int64_t first, int64_t end, const Raster& output,
                                     std::byte* scratch) const {
-  const Raster addend = epilogue_.addend().at(context, region);
-  const int64_t at_once = even_rows(region, output, addend) * region.columns;
-  if (at_once < kLeastSparsePixels || !sparse_->suits(inputs_of(region, region.rows, windows, 0, slices())))
-    return first;
   if (const Panel last = panels_[end - 1]; last.channels < last.width) --end;
+  const Raster addend = epilogue_.addend().at(context, region);
+  if (end - first < kLeastSparsePanels ||
+      even_rows(region, output, addend) * region.columns < kLeastSparsePixels ||
+      !sparse_->suits(inputs_of(region, region.rows, windows, 0, slices()))) {
+    return first;
+  }
   while (end - first >= kLeastSparsePanels) {
     // The largest groups, unless the least ones leave fewer panels over.
     const int64_t left = end - first;
     const int64_t count = left % kLeastSparsePanels == 0 && left % kMostSparsePanels != 0 ? kLeastSparsePanels
                                                                                           : kMostSparsePanels;
     const Panel group = panels_.spanning(first, first + count);
-    compute(context, region, windows, group, output.at(0, 0, group.first_channel), {}, scratch);
+    const std::byte* packed = weights_.panel<std::byte>(context, region.image, group.column);
+    for (int64_t slice = 0; slice < slices(); ++slice) {
+      compute_slice(context, region, windows, group, slice, output.at(0, 0, group.first_channel), scratch,
+                    [&](Product& product) {
+                      product.weights = packed;
+                      product.bias = slice == 0 ? packed : nullptr;
+                      sparse_->multiply(product, slices_[slice].first_row);
+                    });
+    }
     first += count;
   }
   return first;
@@ -223,15 +257,12 @@ int64_t Convolution::compute_sparse(const RunContext& context, const Region& reg
                                            const Raster& windows, const Panel& panel, int64_t slice,
                                            const Raster& output, Upcoming upcoming,
                                            std::byte* scratch) const {
-  const bool first = slice == 0;
-  const bool last = slice == slices() - 1;
   const int64_t first_row = slices_[slice].first_row;
   const int64_t depth = slices_[slice + 1].first_row - first_row;
   const int64_t row_bytes = panel.width << shift_;
   const auto* const packed = weights_.panel<std::byte>(context, region.image, panel.column);
   const std::byte* bias = packed;
   const std::byte* weights = packed;
-  const bool sparse = skips_zeros() && panel.width > panels_.widest();
   if (widen_) {
     widen_(reinterpret_cast<const uint8_t*>(packed), shape_, panel.width, first_row, first_row + depth,
            reinterpret_cast<float*>(scratch + widened_));
@@ -239,34 +270,19 @@ int64_t Convolution::compute_sparse(const RunContext& context, const Region& reg
     weights = bias + row_bytes;
     // The first slice fetches all of the next panel, since its slices are scattered over it.
     const int64_t bytes = panel.width * weights_.column_bytes();
-    if (!upcoming.data) upcoming = {packed + bytes, first ? bytes : 0};
-  } else if (!convert_ && !sparse) {
+    if (!upcoming.data) upcoming = {packed + bytes, slice == 0 ? bytes : 0};
+  } else if (!convert_) {
     weights += (1 + first_row) * row_bytes;
     if (!upcoming.data) upcoming = {weights + (1 + shape_.depth) * row_bytes, depth * row_bytes};
   }
-  const Raster addend = first ? epilogue_.addend().at(context, region, panel.first_channel) : output;
-  const Limits limits = last ? epilogue_.limits() : Limits{};
-  const auto multiply_rows = [&](int64_t row, int64_t rows) {
-    Product product =
-        inputs_of(region, rows, windows.at(row, 0, panel.group * group_channels_), slice, slice + 1);
+  compute_slice(context, region, windows, panel, slice, output, scratch, [&](Product& product) {
     product.weights = weights;
-    product.bias = first ? bias : nullptr;
-    product.channels = static_cast<int>(panel.channels);
-    product.output = output.at(row, 0).data;
-    product.output_stride = output.stride;
-    product.addend = addend.at(row, 0).data;
-    product.addend_stride = addend.stride;
-    product.low = limits.low;
-    product.high = limits.high;
-    product.hard_swish = limits.hard_swish;
+    product.bias = slice == 0 ? bias : nullptr;
     product.upcoming = upcoming.data;
     product.upcoming_bytes = upcoming.size();
     product.cold_output = cold_output_ && output.stride >= kForeseenStride;
-    product.spare = scratch + spare_;
-    sparse ? sparse_->multiply(product, first_row) : multiply_(product);
-  };
-  for_each_even_run(region, multiply_rows, output, addend);
-  if (last) epilogue_.finish(context, region, panel.first_channel, panel.channels, output);
+    multiply_(product);
+  });
 }
 
 }  // namespace linnet::cpu

@@ -75,6 +75,10 @@ class Convolution {
   // Takes as many of the panels as the sparse kernel suits, and returns the first of the others.
   int64_t compute_sparse(const RunContext& context, const Region& region, const Raster& windows,
                          int64_t first, int64_t end, const Raster& output, std::byte* scratch) const;
+  // Calls `multiply` with each Product of a slice, which lacks only its weights.
+  void compute_slice(const RunContext& context, const Region& region, const Raster& windows,
+                     const Panel& panel, int64_t slice, const Raster& output, std::byte* scratch,
+                     const auto& multiply) const;
   void list_segments(int64_t slice_depth);
   Product inputs_of(const Region& region, int64_t rows, const Raster& windows, int64_t first,
                     int64_t end) const;

@@ -181,6 +181,7 @@ LINNET_INLINE void write_unaligned(void* destination, T value) {
 namespace linnet::cpu {
 namespace {
 
+constexpr int kCacheLineBytes = 64;
 constexpr float kInfinity = __builtin_inff();
 constexpr float kNan = __builtin_nanf("");
 

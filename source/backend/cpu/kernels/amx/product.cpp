@@ -20,7 +20,6 @@ namespace {
 
 constexpr int kRows = 16;
 constexpr int kDepth = 64;
-constexpr int kCacheLine = 64;
 static_assert(kTileVectors == 2 && kRows % kTileRows == 0);
 
 // The registers: 0 to 3 hold the sums of an upper and a lower tile of rows with the two halves of a panel, 4
@@ -103,7 +102,8 @@ class Pending {
 // Fetches the next panel evenly over the chunks of this one.
 struct Lookahead {
   LINNET_INLINE void operator()() {
-    for (int64_t line = 0; line < lines_per_chunk; ++line, next += kCacheLine) __builtin_prefetch(next, 0, 2);
+    for (int64_t line = 0; line < lines_per_chunk; ++line, next += kCacheLineBytes)
+      __builtin_prefetch(next, 0, 2);
   }
 
   const uint8_t* next;
@@ -144,7 +144,7 @@ void multiply(const Product& product) {
   const int64_t pitch = rows.pitch;
   const int64_t panel_bytes = kTermsBytes + pitch * kTileColumns;
   const int64_t chunks = (rows.count + 2 * kRows - 1) / (2 * kRows) * ((pitch + kDepth - 1) / kDepth);
-  const int64_t lines_per_chunk = (panel_bytes / kCacheLine + chunks - 1) / chunks;
+  const int64_t lines_per_chunk = (panel_bytes / kCacheLineBytes + chunks - 1) / chunks;
   configure(smaller<int64_t>(pitch, kDepth));
   Pending pending(rows, sink);
   for (int64_t column = 0; column < sink.channels; column += kTileColumns, panel += panel_bytes) {

@@ -15,13 +15,9 @@ struct Taps {
 };
 
 LINNET_INLINE Taps taps_inside(const Window& axis, int64_t inputs, int64_t output) {
-  const int64_t origin = output * axis.stride - axis.before;
-  const auto taps_before = [&](int64_t input) {
-    const int64_t distance = larger<int64_t>(input - origin, 0);
-    return smaller(axis.size, axis.dilation == 1 ? distance : (distance + axis.dilation - 1) / axis.dilation);
-  };
-  const int64_t first = taps_before(0);
-  return {first, taps_before(inputs), origin + first * axis.dilation};
+  const int64_t first = axis.taps_before(output, 0);
+  return {first, axis.taps_before(output, inputs),
+          output * axis.stride - axis.before + first * axis.dilation};
 }
 
 LINNET_INLINE int64_t weights_per_vector(const Depthwise& job) {

@@ -12,10 +12,10 @@ constexpr int kMostRows = 8;
 // Inputs per round of the inner loop.
 constexpr int kRound = 4;
 // AVX-512 loads and stores part of a vector as fast as a whole one.
-constexpr bool kHasFreeMasks = sizeof(Vec) == kCacheLine;
+constexpr bool kHasFreeMasks = sizeof(Vec) == kCacheLineBytes;
 constexpr bool kHasHardSwish = false;
 // At this rate, three tiles prefetch a whole panel.
-constexpr int kRowsPerPrefetch = kCacheLine / sizeof(Vec);
+constexpr int kRowsPerPrefetch = kCacheLineBytes / sizeof(Vec);
 
 // The most pixels in a tile. Its sums share the registers with a row of weights, with one input, and without
 // FMA with one product. Where a load gives several factors, each pixel has a register of them.
@@ -118,7 +118,7 @@ LINNET_INLINE void prefetch_pixels(const Real* first, int64_t stride) {
   for (int row = 0; row < kRows; ++row, pixel += stride * sizeof(Real)) {
     keep_in_register(pixel);
     LINNET_UNROLL
-    for (int byte = kVectors * sizeof(Vec) - 1; byte >= 0; byte -= kCacheLine)
+    for (int byte = kVectors * sizeof(Vec) - 1; byte >= 0; byte -= kCacheLineBytes)
       prefetch_to_level2(pixel + byte);
   }
 }
@@ -213,7 +213,8 @@ LINNET_INLINE uintptr_t upcoming_step(const Product& product, uint32_t tiles) {
   const uint64_t prefetches = uint64_t{depth} * tiles / kRowsPerPrefetch + 1;
   return prefetches > product.upcoming_bytes
              ? 1
-             : smaller(kCacheLine, product.upcoming_bytes / static_cast<uint32_t>(prefetches) + 1);
+             : smaller<uint32_t>(kCacheLineBytes,
+                                 product.upcoming_bytes / static_cast<uint32_t>(prefetches) + 1);
 }
 
 template <int kVectors>

@@ -16,11 +16,11 @@ constexpr int kWidth = kMostPanelVectors * kLanes;
 constexpr int kMostVectors = kMostSparsePanels * kMostPanelVectors;
 // Its weights take three quarters of the smallest first-level cache.
 constexpr int kChunk = (24 << 10) / (kMostVectors * sizeof(Vec));
-constexpr int kChunkLines = kChunk * kWidth * sizeof(float) / kCacheLine;
+constexpr int kChunkLines = kChunk * kWidth * sizeof(float) / kCacheLineBytes;
 constexpr int kPassPixels = 128;
 // With more inputs than this share that are not zero, the ordinary kernel is faster. Wide vectors have
 // shorter chunks.
-constexpr float kMostDensity = sizeof(Vec) < kCacheLine ? 0.6F : 0.4F;
+constexpr float kMostDensity = sizeof(Vec) < kCacheLineBytes ? 0.6F : 0.4F;
 
 LINNET_INLINE const float* pixel_inputs(const Product& product, uint32_t pixel) {
   const auto line = static_cast<uint32_t>(product.line_pixels);
@@ -200,7 +200,7 @@ class Group {
     for (; line < end; ++line) {
       LINNET_UNROLL
       for (int panel = 0; panel < kPanels; ++panel) {
-        const int64_t bytes = chunk.to_next * width(panel) * int64_t{sizeof(float)} + line * kCacheLine;
+        const int64_t bytes = chunk.to_next * width(panel) * int64_t{sizeof(float)} + line * kCacheLineBytes;
         prefetch_to_level2(reinterpret_cast<uintptr_t>(chunk.rows[panel]) + bytes);
       }
     }

@@ -9,8 +9,6 @@ namespace {
 
 constexpr Number kRealNumber = kHalves ? Number::kFloat16 : Number::kFloat32;
 
-constexpr uint32_t kCacheLine = 64;
-
 LINNET_INLINE void prefetch_to_level2(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
 }

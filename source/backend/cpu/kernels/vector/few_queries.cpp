@@ -8,7 +8,6 @@ namespace linnet::cpu {
 namespace {
 
 constexpr int64_t kKeyBlock = FewQueryKernels::kKeyBlock;
-constexpr int64_t kCacheLine = 64;
 // A tile is some heads by four keys, or by four vectors of a value. Its sums stay in registers.
 constexpr int kTileHeads = 3;
 constexpr int kTileWidth = 4;
@@ -38,7 +37,7 @@ struct Lookahead {
     const uint8_t* key = job.key.data + row * job.key.row_stride;
     const uint8_t* value = job.value.data + row++ * job.value.row_stride;
 #pragma GCC unroll 1
-    for (int64_t at = 0; at < row_bytes; at += kCacheLine) {
+    for (int64_t at = 0; at < row_bytes; at += kCacheLineBytes) {
       __builtin_prefetch(key + at);
       __builtin_prefetch(value + at);
     }
