@@ -131,14 +131,14 @@ Result<Module> import_onnx(const SharedBytes& file, const std::string& path, con
 
   module.graphs.front() = std::move(draft.builder().graph());
   for (Graph& graph : module.graphs) widen_half_precision(graph);
-  for (const auto& [key, value] : model.metadata)
-    module.metadata.push_back({std::string(key), std::string(value)});
   if (import.returns_strings)
     import.metadata.push_back({"strings", as_lines(import.tensors.strings().all())});
-  for (MetadataEntry& entry : import.metadata) {
-    if (std::ranges::count(model.metadata, entry.key, &StringPair::key) == 0)
-      module.metadata.push_back(std::move(entry));
+  // The outputs cannot be read without the importer's entries, so it is the file's that give way.
+  for (const auto& [key, value] : model.metadata) {
+    const bool taken = std::ranges::count(import.metadata, key, &MetadataEntry::key) > 0;
+    module.metadata.push_back({message("{}{}", taken ? "onnx." : "", key), std::string(value)});
   }
+  std::ranges::move(import.metadata, std::back_inserter(module.metadata));
   module.files = import.tensors.files();
   return module;
 }

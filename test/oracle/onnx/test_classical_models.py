@@ -152,12 +152,14 @@ def test_unknown_category_fails_the_run_if_it_must(refusal: Callable) -> None:
 def test_string_labels_and_maps(check: Callable, saved: Callable, run_linnet: Callable, source: str) -> None:
     names = ["pear", "apple", "fig"]
     classifier = named_classifier(source, names)
+    classifier.metadata_props.add(key="strings", value="of a violin")
     labels, maps = run_onnxruntime(classifier, {"x": X})
     rows = np.array([[chances[name] for name in names] for chances in maps], np.float32)
     check(classifier, {"x": X}, [np.vectorize(names.index)(labels), rows])
     entries = json.loads(run_linnet("inspect", saved(classifier), "--json").stdout)["metadata"]
     metadata = {entry["key"]: entry["value"] for entry in entries}
     assert metadata["labels"].splitlines() == metadata["strings"].splitlines()[:3] == names
+    assert metadata["onnx.strings"] == "of a violin"
 
 
 def test_strings_are_not_read_as_their_numbers(refusal: Callable) -> None:

@@ -86,7 +86,7 @@ def _conversions(model: linnet.Model, description: Description) -> list[tuple[in
     for index, output in enumerate(description.outputs):
         if output.name in description.map_keys:
             conversions.append((index, _maps_with(description.map_keys[output.name])))
-        elif output.type == "tensor(string)" and "strings" not in description.metadata.custom_metadata_map:
+        elif output.type == "tensor(string)":
             conversions.append((index, _strings_of(model)))
         elif "string" in output.type or "seq(" in output.type or "map(" in output.type:
             raise _errors.NotImplemented(f"Linnet cannot give output {output.name!r} as {output.type}", "unsupported")
