@@ -14,6 +14,7 @@
 #define LINNET_PRODUCT_KERNEL_LIST(ROW)                                      \
   ROW(kSmeFloatGemm, SME, 0)                                                 \
   ROW(kSmeHalfGemm, SME, trim::kHalfPrecision)                               \
+  ROW(kFewRowGemm, AVX, 0)                                                   \
   ROW(kRealGemv, REAL, 0)                                                    \
   ROW(kRealGemm, REAL, 0)                                                    \
   ROW(kFloatByFewFilters, FLOAT, trim::kFewFilters)                          \
@@ -62,8 +63,8 @@
 #define LINNET_SME_BUILDS(X, ...)
 #endif
 #if defined(__x86_64__)
-#define LINNET_FLOAT_BUILDS(X, ...) \
-  X(avx512, kAvx512, __VA_ARGS__) X(avx2, kAvx2, __VA_ARGS__) X(baseline, 0, __VA_ARGS__)
+#define LINNET_AVX_BUILDS(X, ...) X(avx512, kAvx512, __VA_ARGS__) X(avx2, kAvx2, __VA_ARGS__)
+#define LINNET_FLOAT_BUILDS(X, ...) LINNET_AVX_BUILDS(X, __VA_ARGS__) X(baseline, 0, __VA_ARGS__)
 #define LINNET_INTEGER_BUILDS(X, ...)                                                     \
   X(avx512vnni, kAvx512 | kAvx512Vnni, __VA_ARGS__) X(avx512, kAvx512, __VA_ARGS__)       \
   X(avxvnni, kAvx2 | kAvxVnni, __VA_ARGS__) X(avx2, kAvx2, __VA_ARGS__) X(baseline, 0, __VA_ARGS__)
@@ -75,6 +76,7 @@
 #define LINNET_FLOAT_BUILDS(X, ...) X(baseline, 0, __VA_ARGS__)
 #define LINNET_INTEGER_BUILDS(X, ...) X(dotprod, kDotProduct, __VA_ARGS__) X(baseline, 0, __VA_ARGS__)
 #define LINNET_I8MM_BUILDS(X, ...) X(i8mm, kDotProduct | kI8mm, __VA_ARGS__)
+#define LINNET_AVX_BUILDS(X, ...)
 #define LINNET_AMX_BUILDS(X, ...)
 #define LINNET_HALF_BUILDS(X, ...) X(fp16, kHalfArithmetic, __VA_ARGS__)
 #else
@@ -85,6 +87,7 @@
 #define LINNET_INTEGER_BUILDS(X, ...) X(baseline, 0, __VA_ARGS__)
 #endif
 #define LINNET_I8MM_BUILDS(X, ...)
+#define LINNET_AVX_BUILDS(X, ...)
 #define LINNET_AMX_BUILDS(X, ...)
 #define LINNET_HALF_BUILDS(X, ...)
 #endif

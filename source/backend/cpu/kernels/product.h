@@ -210,13 +210,12 @@ struct ProductKernel {
   int tile_rows = 1;
   // A rough speed, for deciding whether threads pay.
   int multiply_adds_per_cycle;
-  // Whether one call takes any number of panels.
+  // Whether one call takes any number of panels. It is then given whole sums, and the panels as they were
+  // packed, so the biases of floats are the start of the first panel.
   bool spans_panels;
   // Whether rows gain nothing from staying in the first-level cache.
   bool streams_rows;
-  // Whether it runs on a matrix unit outside the core, which only long calls repay. It is then given whole
-  // sums of many rows and panels, as they were packed, so the biases of floats are the start of the first
-  // panel.
+  // Whether it runs on a matrix unit outside the core, which only long calls repay.
   bool off_core;
   // Whether it multiplies 8-bit inputs as signed ones.
   bool signed_inputs;

@@ -34,7 +34,7 @@ bool reads_planes(const View& input) {
 
 int64_t Convolution::slice_depth(const Machine& machine, const Layer& layer, const Method& method) {
   const int64_t depth = layer.depth();
-  if (method.kernel->off_core || method.has_few_filters()) return depth;
+  if (method.kernel->spans_panels || method.has_few_filters()) return depth;
   int64_t longest = kSliceDepth;
   if (method.kernel->input == Number::kFloat16) {
     longest = kHalfSliceDepth;
@@ -42,7 +42,7 @@ int64_t Convolution::slice_depth(const Machine& machine, const Layer& layer, con
   } else if (method.widens) {
     // The widened slice is what stays in cache.
     longest = std::max(machine.level2_floats() / 2 / method.panels(layer).widest(), kCacheLineFloats);
-  } else if (method.kernel->convert || depth <= 2 * kSliceDepth || layer.pixels() == 1 ||
+  } else if (depth <= 2 * kSliceDepth || layer.pixels() == 1 ||
              layer.input.element_count() <= machine.level2_floats() / 2) {
     return depth;
   }

@@ -99,7 +99,7 @@ Status add_alone(const Site& site) {
 bool can_chain(const Schedule& schedule, const Layer& layer) {
   if (layer.transposed || layer.depthwise()) return !layer.transposed;
   // Alone, a layer may take all its images as one. It must round the same way in a chain.
-  return !Method(schedule, layer, layer.height() * layer.width()).kernel->convert &&
+  return !Method(schedule, layer, layer.height() * layer.width()).kernel->spans_panels &&
          !Method(schedule, layer, layer.pixels()).kernel->off_core;
 }
 

@@ -81,9 +81,10 @@ Method::Method(const Machine& machine, Number input, Number weights, const Layer
     : packer(find_format(machine, input, weights)), shape{.depth = layer.depth(), .pitch = layer.depth()} {
   const auto suits = [&](const Listed<ProductKernel>& build) {
     const ProductKernel& each = *build.table;
-    // Rows are converted once for all the panels, so those must all read the same inputs.
+    // The panels of one call must all read the same inputs. Only bytes are staged for one group at a time.
+    const bool takes_groups = !each.spans_panels || input == Number::kByte;
     return rows >= each.least_rows && rows <= each.most_rows && shape.depth >= each.least_depth &&
-           layer.channels() >= each.least_channels && (!each.convert || layer.groups == 1) &&
+           layer.channels() >= each.least_channels && (takes_groups || layer.groups == 1) &&
            (!each.off_core || may_leave_core) && Machine::request(build.needs);
   };
   kernel = find_kernel(machine, input, weights, suits);

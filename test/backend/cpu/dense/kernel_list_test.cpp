@@ -33,7 +33,7 @@ TEST(KernelList, EachProductKernelServesItsOwnLayers) {
     const int64_t rows = std::clamp<int64_t>(21, kernel->least_rows, kernel->most_rows);
     const ElementType weights = stored_as(kernel->weights);
     const int64_t depth = is_block_type(weights.data) ? 256 : 150;
-    const int64_t columns = kernel->weights == Number::kFewFilters ? 2 : 131;
+    const int64_t columns = kernel->weights == Number::kFewFilters ? 2 : 131 + kernel->least_channels;
     const int64_t block = is_block_type(weights.data) ? block_type(weights.data).block_length : 16;
     CommandList list;
     const ElementType input = kernel->input == Number::kByte ? stored_as(Number::kByte) : DataType::kFloat32;

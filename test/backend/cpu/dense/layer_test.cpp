@@ -60,6 +60,35 @@ TEST(DenseMatMul, MatchesReference) {
   }
 }
 
+// Streams of every length, with narrow and ragged panels at their ends, and turns that are cut short.
+TEST(DenseMatMul, FewRowsOfManyFilters) {
+  for (uint32_t seed = 0; seed < seed_count(40); ++seed) {
+    Network net(seed);
+    const int64_t m = net.between(1, 8);
+    const int64_t k = net.between(128, 200);
+    const int64_t n = net.between(192, 700);
+    const View product = net.temporary({m, n});
+    net.list.add(MatMul{}, {net.scattered_input({m, k}), net.weights({k, n}, k), any_bias(net, n), {}, {}},
+                 {product});
+    View result = net.one_in(2) ? product : net.apply(Opcode::kAdd, {product, net.input({m, n})});
+    if (const std::optional<Function> activation = net.any_activation())
+      result = net.apply(*activation, {result});
+    net.expose(result);
+    ASSERT_TRUE(net.matches_reference()) << "seed " << seed;
+  }
+}
+
+TEST(DenseConv, FewPixelsOfManyFilters) {
+  for (uint32_t seed = 0; seed < seed_count(12); ++seed) {
+    Network net(seed);
+    const Conv conv{same(3, 2), same(3, 2), net.one_of({1, 1, 2})};
+    const View x = net.input(
+        {net.between(1, 2), net.between(1, 4), net.between(1, 8), conv.groups * net.between(15, 23)});
+    net.expose(net.conv(x, conv.groups * net.between(384, 440), conv));
+    ASSERT_TRUE(net.matches_reference()) << "seed " << seed;
+  }
+}
+
 TEST(DenseMatMul, SlicesLongSums) {
   Network net(0);
   const View product = net.temporary({530, 19});

@@ -59,6 +59,19 @@ TEST(IntegerProduct, MatMul) {
   });
 }
 
+// Streams of every length, whose panels have each kind of chunk.
+TEST(IntegerProduct, OneRowOfManyFilters) {
+  check_random_cases(40, [](RandomCase& test) {
+    const int64_t depth = test.pick({1, 4, 37, 130});
+    const int64_t columns = test.pick({33, 64, 65, 97, 129, 160, 290, 401});
+    const View input = either_input(test, byte_type(test, kInputScale), {1, depth});
+    test.list.add(MatMul{0, random_activation(test)},
+                  weighted_inputs(test, input, {depth, columns}, {1, columns}),
+                  {test.output(result_type(test, depth), {1, columns})});
+    expect_kernel(test, "int8 gemm");
+  });
+}
+
 // Several of AMX's tiles each way, with every kind of remainder.
 TEST(IntegerProduct, LargeMatMul) {
   check_random_cases(40, [](RandomCase& test) {

@@ -3,6 +3,7 @@
 // there, and the sums wait in memory between chunks.
 #include "backend/cpu/kernels/dense/sparse.h"
 
+#include "backend/cpu/kernels/dense/panel_span.h"
 #include "backend/cpu/kernels/dense/tile.h"
 
 namespace linnet::cpu {
@@ -12,7 +13,7 @@ LINNET_DECLARE_TABLE(LINNET_ISA, ProductKernel, kRealGemm)
 
 namespace {
 
-constexpr int kWidth = kMostPanelVectors * kLanes;
+constexpr int kWidth = PanelSpan::kWidest;
 constexpr int kMostVectors = kMostSparsePanels * kMostPanelVectors;
 // Its weights take three quarters of the smallest first-level cache.
 constexpr int kChunk = (24 << 10) / (kMostVectors * sizeof(Vec));
@@ -21,11 +22,6 @@ constexpr int kPassPixels = 128;
 // With more inputs than this share that are not zero, the ordinary kernel is faster. Wide vectors have
 // shorter chunks.
 constexpr float kMostDensity = sizeof(Vec) < kCacheLineBytes ? 0.6F : 0.4F;
-
-LINNET_INLINE const float* pixel_inputs(const Product& product, uint32_t pixel) {
-  const auto line = static_cast<uint32_t>(product.line_pixels);
-  return product.floats() + pixel / line * product.line_stride + pixel % line * product.input_stride;
-}
 
 // A bit for each of up to kChunk inputs that is not zero.
 LINNET_INLINE uint64_t find_nonzero(const float* inputs, int64_t count) {
@@ -64,12 +60,12 @@ struct Pass {
   const float* inputs[kPassPixels];
 };
 
-// Neighbouring panels. As PanelLayout has them, the first are the widest, and the others a vector narrower.
+// Neighbouring panels, of kVectors vectors in all.
 template <int kVectors>
 class Group {
  public:
-  static constexpr int kPanels = (kVectors + kMostPanelVectors - 1) / kMostPanelVectors;
-  static constexpr int kWidePanels = kVectors - kPanels * (kMostPanelVectors - 1);
+  static constexpr PanelSpan kSpan{kVectors};
+  static constexpr int kPanels = kSpan.panels;
   using Sums = Vec[kVectors];
 
   LINNET_INLINE Group(const Product& product, int64_t first_row) : product_(product), first_row_(first_row) {}
@@ -98,25 +94,21 @@ class Group {
     bool is_last;
   };
 
-  LINNET_INLINE static int width(int panel) { return panel < kWidePanels ? kWidth : kWidth - kLanes; }
-  LINNET_INLINE static int column(int panel) {
-    return panel * kWidth - larger(panel - kWidePanels, 0) * kLanes;
-  }
-
   // Row -1 has the biases.
   LINNET_INLINE const float* row(int panel, int64_t index) const {
-    return reals(product_.weights) + column(panel) * (1 + product_.shape->depth) + (1 + index) * width(panel);
+    return reals(product_.weights) + kSpan.column(panel) * (1 + product_.shape->depth) +
+           (1 + index) * kSpan.width(panel);
   }
 
   LINNET_INLINE static void add_row(Sums& sums, const Chunk& chunk, int64_t k, Vec input) {
     LINNET_UNROLL
     for (int panel = 0; panel < kPanels; ++panel) {
-      const float* weights = chunk.rows[panel] + k * width(panel);
+      const float* weights = chunk.rows[panel] + k * kSpan.width(panel);
       keep_in_register(weights);
       LINNET_UNROLL
       for (int lane = 0; lane < kWidth; lane += kLanes) {
-        if (lane < width(panel))
-          accumulate_from(sums[(column(panel) + lane) / kLanes], input, weights + lane);
+        if (lane < kSpan.width(panel))
+          accumulate_from(sums[(kSpan.column(panel) + lane) / kLanes], input, weights + lane);
       }
     }
   }
@@ -125,7 +117,7 @@ class Group {
   LINNET_INLINE bool has_negative_zero_bias() const {
     IntVec found{};
     for (int panel = 0; panel < kPanels; ++panel) {
-      for (int lane = 0; lane < width(panel); lane += kLanes)
+      for (int lane = 0; lane < kSpan.width(panel); lane += kLanes)
         found |= bits_of(load(row(panel, -1) + lane)) == ~kMagnitudeBits;
     }
     return any(found);
@@ -168,7 +160,8 @@ class Group {
     const Chunk chunk = shared;
     Sums biases{};
     for (int panel = 0; panel < kPanels && chunk.is_first && product_.bias; ++panel)
-      __builtin_memcpy(biases + column(panel) / kLanes, row(panel, -1), width(panel) * sizeof(float));
+      __builtin_memcpy(biases + kSpan.column(panel) / kLanes, row(panel, -1),
+                       kSpan.width(panel) * sizeof(float));
     Sums* const waiting = static_cast<Sums*>(product_.spare);
     const int64_t pixels = pass.pixels;
     const int64_t lines = (kChunkLines + pixels - 1) / pixels;
@@ -200,7 +193,8 @@ class Group {
     for (; line < end; ++line) {
       LINNET_UNROLL
       for (int panel = 0; panel < kPanels; ++panel) {
-        const int64_t bytes = chunk.to_next * width(panel) * int64_t{sizeof(float)} + line * kCacheLineBytes;
+        const int64_t bytes =
+            chunk.to_next * kSpan.width(panel) * int64_t{sizeof(float)} + line * kCacheLineBytes;
         prefetch_to_level2(reinterpret_cast<uintptr_t>(chunk.rows[panel]) + bytes);
       }
     }
@@ -223,9 +217,9 @@ class Group {
       Product each = product_;
       each.weights = row(panel, first_row_);
       each.bias = product_.bias ? row(panel, -1) : nullptr;
-      each.channels = width(panel);
-      each.output = reals(each.output) + column(panel);
-      if (each.addend) each.addend = reals(each.addend) + column(panel);
+      each.channels = kSpan.width(panel);
+      each.output = reals(each.output) + kSpan.column(panel);
+      if (each.addend) each.addend = reals(each.addend) + kSpan.column(panel);
       LINNET_ISA::kRealGemm.multiply(each);
     }
   }

@@ -75,6 +75,19 @@ LINNET_INLINE void store_and_step(Real*& destination, Vec v, int64_t step, int c
   destination += step;
 }
 
+// Tiles differ in height by at most one, since a short last tile would wait on the latency of its few sums.
+struct Heights {
+  LINNET_INLINE Heights(uint32_t pixels, uint32_t most_rows)
+      : tiles((pixels + most_rows - 1) / most_rows),
+        rows((pixels + tiles - 1) / tiles),
+        tall(pixels - (rows - 1) * tiles) {}
+
+  uint32_t tiles;
+  // The first `tall` tiles have this many.
+  uint32_t rows;
+  uint32_t tall;
+};
+
 // Clamps tiles. It skips a limit that is infinite, since the comparisons would compete with the
 // multiplications for their ports.
 struct Limiter {

@@ -25,29 +25,16 @@ class Lookahead {
     next_ = chunks.end + static_cast<uint32_t>(first_row) * kChunkBytes / count * (rows.pitch / kChunkDepth);
   }
 
-  // A single row waits for memory, which delivers four streams faster than one. So panels go in fours, and
-  // each fetches a quarter of every one of the next four. `columns` counts from this panel to the end.
-  LINNET_INLINE void split(const Chunks& chunks, int64_t pitch, int64_t columns) {
-    const int64_t place = -((columns + kTileColumns - 1) / kTileColumns) & (kStreams - 1);
-    stream_stride_ = panel_bytes(pitch);
-    next_ = chunks.end + (kStreams - 1 - place) * stream_stride_ + place * stream_stride_ / kStreams;
-    per_chunk_ = stream_stride_ * kChunkDepth / kStreams / pitch + 1;
-  }
-
   LINNET_INLINE void operator()() {
     if constexpr (kLooksAhead) {
-      __builtin_prefetch(next_ + turn_++ % kStreams * stream_stride_, 0, 2);
+      __builtin_prefetch(next_, 0, 2);
       next_ += per_chunk_;
     }
   }
 
  private:
-  static constexpr int kStreams = 4;
-
   const int8_t* next_;
   int64_t per_chunk_;
-  int64_t stream_stride_ = 0;
-  uint32_t turn_ = 0;
 };
 
 template <int kVectors, int kRows>
@@ -108,7 +95,6 @@ template <int kRows, int kVectors = kTileVectors>
   const int64_t pitch = rows.pitch;
   const Chunks chunks(panel, pitch);
   Lookahead look_ahead(chunks, rows, first, kRows);
-  if (kLooksAhead && kRows == 1 && rows.count == 1) look_ahead.split(chunks, pitch, columns);
   const uint8_t* inputs = rows.data + first * pitch;
   output += first * sink.pixel_stride;
   for (int64_t row = first; row < last; row += kRows) {
@@ -218,31 +204,61 @@ void unfold_and_trim(const Unfolding& unfolding, int64_t first, const Product& p
 }
 #endif
 
-#if defined(LINNET_HAS_VNNI)
-// One row has so few sums that each chunk would wait for the last, so the chunks take turns among several.
-[[gnu::noinline]] void multiply_row(const ByteRows& given, const uint8_t* panel, const ByteSink& sink) {
-  constexpr int kTurns = 4;
+#if defined(__x86_64__)
+// Chunks are sorted by kind, so each of its branches changes its way once in a panel.
+LINNET_INLINE void multiply_nth_chunk(IntVec (&sums)[1][kTileVectors], const uint8_t* const (&row)[1],
+                                      const Chunks& chunks, int64_t chunk) {
+  const int64_t at = chunk * kChunkBytes;
+  const int8_t* weights = chunks.weights + at;
+#if defined(LINNET_GUARDS_CHUNKS)
+  const IndexEntry* entry = reinterpret_cast<const IndexEntry*>(chunks.head + 1) + chunk;
+  if (at < chunks.head->plain_end) return multiply_chunk<kTileVectors>(sums, row, entry->offset, weights);
+  if (at < chunks.head->mirrored_end)
+    return multiply_mirrored_chunk<kTileVectors>(sums, row, entry->offset, weights, entry);
+  multiply_guarded_chunk<kTileVectors>(sums, row, entry->offset, weights);
+#else
+  multiply_chunk<kTileVectors>(sums, row, chunk * kChunkDepth, weights);
+#endif
+}
+
+constexpr int kStreams = 4;
+constexpr int kPrefetchBytes = 512;
+
+// A single row waits for its weights, and memory delivers several distant streams faster than one. So it
+// takes a panel of each stream at a time. Past the last panel, that is read again.
+[[gnu::noinline]] void multiply_row(const ByteRows& given, const uint8_t* panels, const ByteSink& sink) {
   const uint8_t* const row[] = {given.data};
   const int64_t pitch = given.pitch;
-  for (int64_t column = 0; column < sink.channels; column += kTileColumns, panel += panel_bytes(pitch)) {
-    IntVec sums[kTurns][1][kTileVectors]{};
-    start_tile(sums[0], panel);
-    if (given.sums != nullptr) subtract_weight_zero_points<1>(sums[0], panel, given.sums);
-    const int8_t* weights = Chunks(panel, pitch).weights;
-    int64_t offset = 0;
-    for (; offset + kTurns * kChunkDepth <= pitch;
-         offset += kTurns * kChunkDepth, weights += kTurns * kChunkBytes) {
-      LINNET_UNROLL
-      for (int turn = 0; turn < kTurns; ++turn)
-        multiply_chunk<kTileVectors>(sums[turn], row, offset + turn * kChunkDepth,
-                                     weights + turn * kChunkBytes);
-    }
-    for (; offset < pitch; offset += kChunkDepth, weights += kChunkBytes)
-      multiply_chunk<kTileVectors>(sums[0], row, offset, weights);
+  const int64_t last = (sink.channels - 1) / kTileColumns;
+  const int64_t apart = last / kStreams + 1;
+  const int64_t chunks = pitch / kChunkDepth;
+  // Prefetching runs a little faster than the weights are read, so that it covers the next panel's terms too.
+  const int64_t first_ahead = kTermsBytes + index_bytes(pitch) + kPrefetchBytes;
+  const int64_t step = panel_bytes(pitch) / chunks;
+  for (int64_t first = 0; first < apart; ++first) {
+    const uint8_t* starts[kStreams];
+    IntVec sums[kStreams][1][kTileVectors];
     LINNET_UNROLL
-    for (int i = kTileVectors; i < kTurns * kTileVectors; ++i)
-      accumulate(sums[0][0][i % kTileVectors], raw(sums[i / kTileVectors][0][i % kTileVectors]));
-    finish_tile<1>(sums[0], sink.channels - column, panel, sink, sink.data + column * sink.element_bytes);
+    for (int s = 0; s < kStreams; ++s) {
+      starts[s] = kept_apart(panels + smaller(first + s * apart, last) * panel_bytes(pitch));
+      start_tile(sums[s], starts[s]);
+      if (given.sums != nullptr) subtract_weight_zero_points<1>(sums[s], starts[s], given.sums);
+    }
+    for (int64_t chunk = 0, ahead = first_ahead; chunk < chunks; ++chunk, ahead += step) {
+      LINNET_UNROLL
+      for (int s = 0; s < kStreams; ++s) {
+        for (int line = 0; line < kChunkBytes; line += kCacheLineBytes)
+          __builtin_prefetch(starts[s] + ahead + line);
+        multiply_nth_chunk(sums[s], row, Chunks(starts[s], pitch), chunk);
+      }
+    }
+    LINNET_UNROLL
+    for (int s = 0; s < kStreams; ++s) {
+      const int64_t column = (first + s * apart) * kTileColumns;
+      if (column < sink.channels)
+        finish_tile<1>(sums[s], sink.channels - column, starts[s], sink,
+                       sink.data + column * sink.element_bytes);
+    }
   }
 }
 #endif
@@ -252,8 +268,8 @@ void multiply(const Product& product) {
   const ByteRows rows(product);
   const ByteSink sink = sink_of(product);
   const auto* panels = static_cast<const uint8_t*>(product.weights);
-#if defined(LINNET_HAS_VNNI)
-  if (rows.count == 1) return multiply_row(rows, panels, sink);
+#if defined(__x86_64__)
+  if (rows.count == 1 && sink.channels > 2 * kTileColumns) return multiply_row(rows, panels, sink);
 #endif
   const int64_t stride = panel_bytes(rows.pitch);
   for (int64_t column = 0; column < sink.channels; column += kTileColumns, panels += stride) {
