@@ -5,26 +5,6 @@
 #include "base/block_types.h"
 
 namespace linnet {
-namespace {
-
-// Makes a pointwise layer `images` images of one row each, if the strides of all its operands allow it.
-bool merge_into(Layer& layer, int64_t images) {
-  const int64_t width = layer.pixels() / images;
-  const auto merged = [&](const View& view) {
-    return view.reshaped({images, 1, width, view.size(kChannelAxis)});
-  };
-  for (View Layer::* operand : kImageOperands) {
-    if ((layer.*operand).present() && !merged(layer.*operand)) return false;
-  }
-  if (!has_consecutive_channels(layer.input) && merged(layer.input)->stride(kColumnAxis) != 1) return false;
-  for (View Layer::* operand : kImageOperands) {
-    if ((layer.*operand).present()) layer.*operand = *merged(layer.*operand);
-  }
-  return true;
-}
-
-}  // namespace
-
 bool Layer::padded() const {
   return rows.leaves(input.size(kRowAxis), height()) || columns.leaves(input.size(kColumnAxis), width());
 }
@@ -113,11 +93,27 @@ void turn_column_into_row(Layer& layer) {
   std::swap(layer.rows, layer.columns);
 }
 
-void merge_pixels(Layer& layer) {
-  if (!layer.pointwise() || layer.means.present()) return;
-  if (layer.width() > 1 && layer.width() == layer.pixels()) return;
+bool reshape_pixels(Layer& layer, int64_t images, int64_t height, int64_t width) {
   const bool images_differ = layer.gate.present() || layer.weights.size(kSetAxis) > 1;
-  if (images_differ || !merge_into(layer, 1)) merge_into(layer, layer.images());
+  if (!layer.pointwise() || layer.means.present() || (images_differ && images != layer.images()))
+    return false;
+  const auto reshaped = [&](const View& view) {
+    return view.reshaped({images, height, width, view.size(kChannelAxis)});
+  };
+  for (View Layer::* operand : kImageOperands) {
+    if ((layer.*operand).present() && !reshaped(layer.*operand)) return false;
+  }
+  if (!has_consecutive_channels(layer.input) && reshaped(layer.input)->stride(kColumnAxis) != 1) return false;
+  for (View Layer::* operand : kImageOperands) {
+    if ((layer.*operand).present()) layer.*operand = *reshaped(layer.*operand);
+  }
+  return true;
+}
+
+void merge_pixels(Layer& layer) {
+  if (layer.width() > 1 && layer.width() == layer.pixels()) return;
+  if (!reshape_pixels(layer, 1, 1, layer.pixels()))
+    reshape_pixels(layer, layer.images(), 1, layer.height() * layer.width());
 }
 
 }  // namespace linnet

@@ -93,6 +93,9 @@ Layer make_layer(const Command& command, int32_t position);
 
 // Makes a layer whose output is one column into one whose output is one row.
 void turn_column_into_row(Layer& layer);
+// Gives a layer that many images, rows and columns, if it is pointwise and the strides of its operands allow
+// it.
+bool reshape_pixels(Layer& layer, int64_t images, int64_t height, int64_t width);
 // Gives a pointwise layer the longest rows that the strides of its operands allow.
 void merge_pixels(Layer& layer);
 

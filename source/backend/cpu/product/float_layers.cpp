@@ -123,6 +123,13 @@ std::optional<Layer> pooling_layer(const Schedule& schedule, int32_t position) {
   return pooling;
 }
 
+// Transformers put a depthwise layer between two matrix products, whose rows are then the pixels of its
+// image.
+void take_pixels_of(const View& image, Layer& layer) {
+  if (layer.height() == 1 && image.size(kRowAxis) > 1)
+    reshape_pixels(layer, image.size(kImageAxis), image.size(kRowAxis), image.size(kColumnAxis));
+}
+
 // The layer, with its epilogue, that alone reads all of `layer`'s output as its input.
 std::optional<Layer> next_layer(const Schedule& schedule, const Layer& layer) {
   const std::optional<int32_t> position = next_command(schedule, layer);
@@ -134,6 +141,7 @@ std::optional<Layer> next_layer(const Schedule& schedule, const Layer& layer) {
   }
   if (!is_float_layer(command, schedule.list()) || !is_direct(command)) return std::nullopt;
   Layer next = read_layer(schedule, command, *position);
+  take_pixels_of(layer.output, next);
   if (!can_chain(schedule, next) || next.half() != layer.half() || next.addend.present() ||
       !has_constant_weights(next, schedule.list()) || !same_elements(next.input, layer.output)) {
     return std::nullopt;
@@ -144,6 +152,10 @@ std::optional<Layer> next_layer(const Schedule& schedule, const Layer& layer) {
 
 // Extends `layers`, which holds one, to the longest chain that pays.
 void extend_chain(const Schedule& schedule, std::vector<Layer>& layers) {
+  if (const std::optional<int32_t> next = next_command(schedule, layers[0]);
+      next && schedule.command(*next).as<DepthwiseConv>()) {
+    take_pixels_of(schedule.command(*next).inputs[kInput], layers[0]);
+  }
   // Rows are what a chain streams, so an image that is one row or one column gains nothing.
   if (layers[0].height() == 1 || layers[0].width() == 1 || !can_chain(schedule, layers[0])) return;
   const bool expands = !layers[0].depthwise();

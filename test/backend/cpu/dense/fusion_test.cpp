@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "backend/cpu/dense/network.h"
+#include "geometry/shapes.h"
 #include "support/random_case.h"
 
 namespace linnet::test {
@@ -27,6 +28,28 @@ TEST(DenseFusion, InvertedResidualIsOneStep) {
   net.expose(net.apply(Opcode::kAdd, {x, net.conv(wide, 12)}));
   EXPECT_THAT(net.kernels(), ElementsAre("conv + depthwise + conv"));
   EXPECT_TRUE(net.matches_reference());
+}
+
+TEST(DenseFusion, ProductsOfTokensChainWithADepthwiseLayerOfTheirImage) {
+  for (const Shape& tokens : {Shape{2, 29 * 21, 12}, Shape{2 * 29 * 21, 12}, Shape{2, 29, 21, 12}}) {
+    Network net(0);
+    const auto product = [&](const View& rows, int64_t channels) {
+      const int last = tokens.rank() - 1;
+      const View result = net.temporary(with_size(tokens, last, channels));
+      const View weights = net.weights({rows.size(-1), channels}, rows.size(-1));
+      net.list.add(
+          MatMul{},
+          {rows, weights.broadcast_to(joined(subshape(tokens, 0, last - 1), weights.shape)), {}, {}, {}},
+          {result});
+      return result;
+    };
+    const View x = net.input(tokens);
+    const View wide = product(x, 50);
+    const View filtered = net.depthwise(*wide.reshaped({2, 29, 21, 50}), {same(3), same(3), Opcode::kGelu});
+    net.expose(net.apply(Opcode::kAdd, {x, product(*filtered.reshaped(wide.shape), 12)}));
+    EXPECT_THAT(net.kernels(), ElementsAre("conv + depthwise + conv")) << tokens.rank();
+    EXPECT_TRUE(net.matches_reference()) << tokens.rank();
+  }
 }
 
 TEST(DenseFusion, StemPoolsWithoutStoringItsConvolution) {
