@@ -86,10 +86,14 @@ class Layer {
     return unusual_activation(x, kRole == kE ? kInfinity : job_.gate_clip, job_.activations[kRole]);
   }
 
-  // Fills the sums of `gates` gates, from `first_gate` on.
-  [[gnu::noinline]] void multiply(const float* state, const float* weights, int first_gate, int gates) const {
+  // Fills the sums of `gates` gates, from `first_gate` on. Every other turn takes the panels backwards, so
+  // that it starts with those that are still in cache.
+  [[gnu::noinline]] void multiply(int64_t turn, const float* state, const float* weights, int first_gate,
+                                  int gates) const {
     const int64_t columns = gates * padded_;
-    for (int64_t first = 0; first < columns; first += kPanelWidth) {
+    const int64_t last = rounded_up<kPanelWidth>(columns) - kPanelWidth;
+    for (int64_t done = 0; done < columns; done += kPanelWidth) {
+      const int64_t first = turn % 2 == 0 ? done : last - done;
       const int64_t used = smaller<int64_t>(kPanelWidth, columns - first);
       const int64_t width = (used + kStripWidth - 1) / kStripWidth * kStripWidth;
       SmallProduct product{state,
@@ -147,7 +151,7 @@ class Layer {
   }
 
   LINNET_INLINE void advance(int64_t turn) const {
-    multiply(hidden_, job_.weights, 0, job_.cell);
+    multiply(turn, hidden_, job_.weights, 0, job_.cell);
     if (job_.cell == RecurrentJob::kSimple) {
       return update_each(turn, [&](int64_t b, int64_t time, int64_t j) {
         return unusual_activation(argument(b, time, 0, j), job_.gate_clip, job_.activations[kF]);
@@ -161,7 +165,7 @@ class Layer {
         const int64_t time = time_of(b, turn);
         if (time >= 0) store(cell(b, j), apply<kF>(argument(b, time, kReset, j)) * load(hidden(b, j)));
       });
-      multiply(cell_, job_.second_weights, kNew, 1);
+      multiply(turn, cell_, job_.second_weights, kNew, 1);
     }
     update_each(turn, [&](int64_t b, int64_t time, int64_t j) { return next_gru(b, time, j); });
   }

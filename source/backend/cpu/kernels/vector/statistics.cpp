@@ -1,6 +1,7 @@
 #include "backend/cpu/kernels/vector/statistics.h"
 
 #include "backend/cpu/kernels/vector/reducers.h"
+#include "backend/cpu/simd/lane_sums.h"
 #include "backend/cpu/simd/math.h"
 #include "trim/kept.h"
 
@@ -181,43 +182,76 @@ void softmax_across(const Lines& shared_lines, float scale, bool logarithm) {
   });
 }
 
+// For kLinesAtOnce lines from `first` on, the mean of each one's deviations from its centre, or of their
+// squares. Each of the chains is a line, and the last line stands in for those after it.
+template <bool kSquares>
+[[gnu::noinline]] void average_lines(const Lines& lines, int64_t first, const float* centres, float* means) {
+  const int64_t length = lines.length;
+  for (int64_t line = 0; line < smaller<int64_t>(lines.count - first, kLinesAtOnce); line += kChains) {
+    const float* inputs[kChains];
+    Vec offsets[kChains];
+    Vec totals[kChains]{};
+    LINNET_UNROLL
+    for (int i = 0; i < kChains; ++i) {
+      inputs[i] = lines.input + smaller(first + line + i, lines.count - 1) * lines.input_stride;
+      if (kSquares) offsets[i] = splat(centres[line + i]);
+    }
+    for (int64_t start = 0; start < length; start += kTermsPerChain * kLanes) {
+      Vec chains[kChains]{};
+      const auto add = [&](int64_t at, auto width) {
+        LINNET_UNROLL
+        for (int i = 0; i < kChains; ++i) {
+          const Vec x = width.read(inputs[i] + at, 0);
+          const Vec deviation = kSquares ? first_lanes(x - offsets[i], width.lanes, Vec{}) : x;
+          chains[i] = kSquares ? mul_add(deviation, deviation, chains[i]) : chains[i] + x;
+        }
+      };
+      for_each_group<1>(smaller(length, start + kTermsPerChain * kLanes), add, start);
+      LINNET_UNROLL
+      for (int i = 0; i < kChains; ++i) totals[i] += chains[i];
+    }
+    store_lane_sums(means + line, totals);
+  }
+  for (int line = 0; line < kLinesAtOnce; line += kLanes)
+    store(means + line, load(means + line) / static_cast<float>(length));
+}
+
 // The variance is taken about the mean in a second pass, since the one-pass formula cancels.
 void normalize_along(const Lines& shared_lines, const Normalization& shared_normalization) {
   const Lines lines = shared_lines;
   const Normalization norm = shared_normalization;
-  const int64_t length = lines.length;
   for (int64_t first = 0; first < lines.count; first += kLinesAtOnce) {
-    const int64_t count = smaller<int64_t>(lines.count - first, kLinesAtOnce);
-    const auto deviations = [&](int64_t line, float mean) {
-      return [mean, input = lines.input + (first + line) * lines.input_stride](int64_t at, auto width) {
-        return width.read(input + at, 0) - mean;
+    float means[kLinesAtOnce]{};
+    float inverses[kLinesAtOnce]{};
+    if (norm.centered) average_lines<false>(shared_lines, first, nullptr, means);
+    average_lines<true>(shared_lines, first, means, inverses);
+    for (int line = 0; line < kLinesAtOnce; line += kLanes)
+      store(inverses + line, 1.0F / sqrt(load(inverses + line) + norm.epsilon));
+    for (int64_t line = first; line < smaller(lines.count, first + kLinesAtOnce); ++line) {
+      const float* input = lines.input + line * lines.input_stride;
+      const float* scale = norm.scale + line * norm.scale_stride;
+      const float* shift = norm.shift + line * norm.shift_stride;
+      const auto write = [&, mean = splat(means[line - first]), inverse = splat(inverses[line - first])](
+                             const auto& scale_at, const auto& shift_at) {
+        write_line(lines.output + line * lines.output_stride, lines.length, [=](int64_t at, auto width) {
+          return mul_add((width.read(input + at, 0) - mean) * inverse, scale_at(at, width),
+                         shift_at(at, width));
+        });
       };
-    };
-    float means[kLinesAtOnce];
-    float inverses[kLinesAtOnce];
-    for (int64_t line = 0; line < count; ++line)
-      means[line] =
-          norm.centered ? fold_line<Sum>(length, deviations(line, 0)) / static_cast<float>(length) : 0;
-    for (int64_t line = 0; line < count; ++line) {
-      inverses[line] =
-          fold_line<Sum>(length, [deviation = deviations(line, means[line])](int64_t at, auto width) {
-            return deviation(at, width) * deviation(at, width);
-          });
-    }
-    for (int64_t line = 0; line < count; ++line)
-      inverses[line] = 1 / __builtin_sqrtf(inverses[line] / static_cast<float>(length) + norm.epsilon);
-    for (int64_t line = 0; line < count; ++line) {
-      const float* scale = norm.scale + (first + line) * norm.scale_stride;
-      const float* shift = norm.shift + (first + line) * norm.shift_stride;
-      const Vec one_scale = splat(scale && norm.one_for_a_line ? *scale : 1);
-      const Vec one_shift = splat(shift && norm.one_for_a_line ? *shift : 0);
-      if (norm.one_for_a_line) scale = shift = nullptr;
-      write_line(
-          lines.output + (first + line) * lines.output_stride, length,
-          [=, deviation = deviations(line, means[line]), inverse = inverses[line]](int64_t at, auto width) {
-            return mul_add(deviation(at, width) * inverse, scale ? width.read(scale + at, 0) : one_scale,
-                           shift ? width.read(shift + at, 0) : one_shift);
-          });
+      const auto each = [](const float* terms) {
+        return [=](int64_t at, auto width) { return width.read(terms + at, 0); };
+      };
+      const auto each_or_one = [&](const float* terms, float absent) {
+        const Vec one = splat(terms && norm.one_for_a_line ? *terms : absent);
+        return [one, terms = norm.one_for_a_line ? nullptr : terms](int64_t at, auto width) {
+          return terms ? width.read(terms + at, 0) : one;
+        };
+      };
+      if (scale && shift && !norm.one_for_a_line) {
+        write(each(scale), each(shift));
+      } else {
+        write(each_or_one(scale, 1), each_or_one(shift, 0));
+      }
     }
   }
 }
