@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/process.h"
+#include "base/system.h"
 #include "geometry/shapes.h"
 #include "session/models.h"
 
@@ -218,8 +219,9 @@ TEST_F(Cache, CountsWholeAgainstTheLimitButTouchesOnlyWhatItFills) {
   Session session = session_of(cached_attention_module(true));
   const auto before = page_faults();
   EXPECT_TRUE(arrays_match(feed(session, 0, 2, kCapacity), {expected(0, 2)}));
-  // Touching it all would take 16,384 even with pages of 16 KiB.
-  EXPECT_LT(page_faults() - before, 12'000);
+  // AddressSanitizer touches a page of its own for every eight, when memory is mapped and when it is given
+  // back.
+  EXPECT_LT(static_cast<size_t>(page_faults() - before), kBytes / os::page_size() / 2);
 }
 
 TEST_F(Cache, BelongsToOneNodeOfAGraph) {
