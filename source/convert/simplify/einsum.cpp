@@ -1,7 +1,8 @@
-// Attention is often written as two Einsums. As MatMuls, they can be recognised.
+// Rewrites the Einsums that attention is often written with.
 
 #include <algorithm>
 
+#include "convert/simplify/pointwise.h"
 #include "convert/simplify/rules.h"
 #include "convert/symbolic/shapes.h"
 
@@ -27,6 +28,27 @@ std::string letters_of(std::string_view all, std::string_view first, bool in_fir
   return found;
 }
 
+// The letters of an Einsum of two operands, a and b, if it names its result y and repeats no letter in any.
+struct Equation {
+  std::string a;
+  std::string b;
+  std::string y;
+};
+
+std::optional<Equation> equation_of(const Node& node) {
+  if (node.op != "Einsum" || node.inputs.size() != 2) return std::nullopt;
+  std::string text(node.attributes.get_string("equation"));
+  std::erase(text, ' ');
+  const size_t comma = text.find(',');
+  const size_t arrow = text.find("->");
+  if (arrow == std::string::npos || comma > arrow) return std::nullopt;
+  Equation equation{text.substr(0, comma), text.substr(comma + 1, arrow - comma - 1), text.substr(arrow + 2)};
+  if (!are_distinct_letters(equation.a) || !are_distinct_letters(equation.b) ||
+      !are_distinct_letters(equation.y))
+    return std::nullopt;
+  return equation;
+}
+
 ValueId order_for(Rewriter& rewriter, std::string_view from, std::string_view to) {
   std::vector<int64_t> order;
   for (const char letter : to) order.push_back(static_cast<int64_t>(from.find(letter)));
@@ -44,18 +66,9 @@ bool recognise_matrix_product(Rewriter& rewriter, Node& node) {
   const auto is_computed_float = [&](ValueId id) {
     return id != kNoValue && rewriter.is_float(id) && !rewriter.is_constant(id);
   };
-  if (node.op != "Einsum" || shapes == nullptr || node.inputs.size() != 2 ||
-      !std::ranges::all_of(node.inputs, is_computed_float))
-    return false;
-  std::string equation(node.attributes.get_string("equation"));
-  std::erase(equation, ' ');
-  const size_t comma = equation.find(',');
-  const size_t arrow = equation.find("->");
-  if (arrow == std::string::npos || comma > arrow) return false;
-  const std::string a = equation.substr(0, comma);
-  const std::string b = equation.substr(comma + 1, arrow - comma - 1);
-  const std::string y = equation.substr(arrow + 2);
-  if (!are_distinct_letters(a) || !are_distinct_letters(b) || !are_distinct_letters(y)) return false;
+  const std::optional<Equation> equation = equation_of(node);
+  if (!equation || shapes == nullptr || !std::ranges::all_of(node.inputs, is_computed_float)) return false;
+  const auto& [a, b, y] = *equation;
 
   const std::string batch = letters_of(y, a, true, b, true);
   const std::string row = letters_of(y, a, true, b, false);
@@ -78,6 +91,50 @@ bool recognise_matrix_product(Rewriter& rewriter, Node& node) {
   if (y == batch + row + column) return become(node, "MatMul", operands);
   const ValueId product = rewriter.add_node("MatMul", operands, {}, rewriter.type(node.outputs[0]));
   return become(node, "Transpose", {product, order_for(rewriter, batch + row + column, y)});
+}
+
+bool multiply_before_gathering(Rewriter& rewriter, Node& node) {
+  // A longer table would cost a short sequence more than its own rows do.
+  constexpr int64_t kMostRows = 256;
+  const std::optional<Equation> equation = equation_of(node);
+  const Node* gather = equation ? rewriter.producer(node.inputs[1], "Gather") : nullptr;
+  if (gather == nullptr || gather->attributes.get_int("axis", 0) != 0 ||
+      gather->attributes.get_int("batch_axes", 0) != 0 || equation->b.size() != 3) {
+    return false;
+  }
+  const ValueId table = gather->inputs[0];
+  const auto is_plain = [&](ValueId id) { return is_plain_float32(rewriter, id); };
+  if (!rewriter.is_constant(table) || rewriter.rank(table) != 2 ||
+      (*rewriter.value(table).shape)[0] > kMostRows || !is_plain(table) || !is_plain(node.outputs[0]) ||
+      !std::ranges::all_of(node.inputs, is_plain)) {
+    return false;
+  }
+  const auto& [a, b, y] = *equation;
+  const std::string places = b.substr(0, 2);
+  const std::string depth = b.substr(2);
+  const std::string row = letters_of(places, a, true, y, true);
+  const std::string column = letters_of(places, a, false, y, true);
+  const std::string letters = row + letters_of(a, b, false, y, true) + column;
+  if (row.size() != 1 || column.size() != 1 || letters_of(a, b, true, y, false) != depth ||
+      letters.size() != a.size() || letters.size() != y.size()) {
+    return false;
+  }
+
+  const ValueId indices = arranged(rewriter, gather->inputs[1], places, row + column);
+  const ValueId products = rewriter.add_node("Einsum", {node.inputs[0], table},
+                                             {{"equation", a + "," + column + depth + "->" + letters}});
+  // Either may have one row for all of the other's.
+  const auto with_rows_of = [&](ValueId other, std::string_view axes, ValueId id, size_t rank) {
+    const auto axis = static_cast<int64_t>(axes.find(row));
+    const ValueId rows = rewriter.add_node("Shape", {other}, {{"start", axis}, {"end", axis + 1}});
+    const ValueId ones = rewriter.add_integers(std::vector<int64_t>(rank - 1, 1));
+    return rewriter.add_node("Broadcast", {id, rewriter.add_node("Concat", {rows, ones}, {{"axis", 0}})});
+  };
+  const ValueId picked = rewriter.add_node("Gather",
+                                           {with_rows_of(gather->inputs[1], places, products, letters.size()),
+                                            with_rows_of(node.inputs[0], a, indices, 2)},
+                                           {{"axis", -1}, {"batch_axes", 1}});
+  return become(node, "Transpose", {picked, order_for(rewriter, letters, y)});
 }
 
 }  // namespace linnet::rules

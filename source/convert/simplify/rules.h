@@ -47,6 +47,15 @@ bool fold_affine(Rewriter& rewriter, Node& node);
 // activation(Conv(x)) => Conv(x) with that activation.
 bool fold_activation(Rewriter& rewriter, Node& node);
 
+// concatenations.cpp
+
+// Concat(a, b, c) => Concat(Concat(a, b), c), where c was made from that Concat, as in densely connected
+// blocks.
+bool extend_concatenation(Rewriter& rewriter, Node& node);
+// A batch norm or activation of Concat(Conv(a), Conv(b)) => the Concat of each one's, which can then be
+// folded.
+bool apply_before_concatenating(Rewriter& rewriter, Node& node);
+
 // enlarging.cpp
 
 // Conv 1x1(Concat(Resize(a), b)) => Resize(Conv(a)) + Conv(b), where the Resize enlarges. b may be missing.
@@ -97,5 +106,8 @@ bool recognise_embedding(Rewriter& rewriter, Node& node);
 
 // An Einsum that multiplies two computed stacks of matrices => MatMul
 bool recognise_matrix_product(Rewriter& rewriter, Node& node);
+// Einsum(queries, Gather(table, distances)) => Gather(Einsum(queries, table), distances), for a short table
+// of relative positions. The original makes a row of that table for each pair of positions.
+bool multiply_before_gathering(Rewriter& rewriter, Node& node);
 
 }  // namespace linnet::rules

@@ -30,6 +30,9 @@ struct Writer {
     return b.op("ReduceMean", {a, b.integers({axis})}, {{"keep_axes", 1}});
   }
   ValueId conv(ValueId a) const { return b.op("Conv", {a, weights({4, 4, 1, 1})}, {{"channels_first", 1}}); }
+  ValueId joined(Ids parts, int64_t axis = 1) const {
+    return b.op("Concat", std::move(parts), {{"axis", axis}});
+  }
   ValueId count() const { return b.op("MatMul", {x, add(b, floats({4, 1}, {1, 1, 0, 1}).fixed())}); }
   ValueId pad(const std::vector<int64_t>& cells, double fill = 0) const {
     return b.op("Pad", {x, b.integers(cells), number(fill)});
@@ -115,6 +118,19 @@ constexpr Case kCases[] = {
        return w("Clamp", {w("ChannelAffine", {w.conv(w.x), w.weights({4}), w.weights({4})}, {{"axis", 1}})},
                 {{"alpha", 0.0}});
      }},
+    {"BatchNormAndSwishOfJoinedLayers", "Conv Conv Concat",
+     [](const Writer& w) {
+       const ValueId both = w.joined({w.conv(w.x), w.mixed(w.x, 4, 3)});
+       const ValueId normed = w("ChannelAffine", {both, w.weights({7}), w.weights({7})}, {{"axis", 1}});
+       return w("Mul", {w("Sigmoid", {normed}), normed});
+     }},
+    {"BatchNormOfLayersJoinedByRows", "Conv Conv Concat ChannelAffine",
+     [](const Writer& w) {
+       const ValueId both = w.joined({w.conv(w.x), w.conv(w.x)}, 2);
+       return w("ChannelAffine", {both, w.weights({8}), w.weights({8})}, {{"axis", 2}});
+     }},
+    {"ActivationOfALayerJoinedToItsInput", "Conv Concat Tanh",
+     [](const Writer& w) { return w("Tanh", {w.joined({w.conv(w.x), w.x})}); }},
     {"GainAndOffsetPerChannel", "Conv",
      [](const Writer& w) {
        return w("Sub", {w("Mul", {w.weights({4, 1, 1}), w.conv(w.x)}), w.weights({1, 4, 1, 1})});
@@ -340,6 +356,25 @@ TEST(Simplify, LeavesTheExpectedOperatorsAndTheSameResults) {
     ASSERT_TRUE(expected) << expected.error().message();
     EXPECT_TRUE(
         arrays_match(run_model(LoadedModel::create(std::move(module), ""), {x}, reference), *expected));
+  }
+}
+
+TEST(Simplify, ExtendsTheConcatenationsOfADenselyConnectedBlock) {
+  const Array x = noise({1, 4, 4, 4}, 1);
+  for (const bool prepends : {false, true}) {
+    const Result<Model> original = build_model([&](GraphBuilder& b) {
+      const Writer w{b, add(b, x)};
+      Ids parts{w.x};
+      for (int64_t channels = 4; channels < 20; channels += 4)
+        parts.insert(prepends ? parts.begin() : parts.end(),
+                     w("Tanh", {w.mixed(w.joined(parts), channels, 4)}));
+      b.output(w.joined(parts));
+    });
+    Module module = LoadedModel::of(*original).module;
+    simplify(module);
+    EXPECT_EQ(module.graphs[0].nodes.back().inputs.size(), prepends ? 5 : 2);
+    EXPECT_TRUE(
+        arrays_match(run_model(LoadedModel::create(std::move(module), ""), {x}), *run_model(original, {x})));
   }
 }
 

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from onnx_models import normal
+from onnx_models import model, node, normal
 
 # There are four heads of width 8. Of the keys and values, `past` and `latest` have two heads and `k` and `v` four.
 PREAMBLE = """
@@ -131,3 +131,15 @@ def test_it_becomes_one_node(saved: Callable, run_linnet: Callable, name: str) -
     assert not {"MatMul", "Einsum", "Softmax", "Sqrt"} & set(operators)
     if "repeated" in FUSED[name]:
         assert not {"Unsqueeze", "Tile"} & set(operators)
+
+
+@pytest.mark.parametrize("equation", ["bhld,lrd->bhlr", "bhrd,lrd->bhlr", "bhld,lrd->rbhl", "bhld,lrd->bhlrd"])
+@pytest.mark.parametrize(("queries", "places"), [(5, 5), (1, 5), (5, 1)])
+def test_relative_positions_are_picked_from_products_with_their_table(
+    check: Callable, kernels: Callable, equation: str, queries: int, places: int
+) -> None:
+    nodes = [node("Gather", "table distances", "rows"), node("Einsum", "q rows", equation=equation)]
+    inputs = {"q": normal(2, 3, queries, 8), "distances": np.random.default_rng(0).integers(-7, 7, (places, places))}
+    scores = model(nodes, inputs, "y", {"table": normal(7, 8)})
+    check(scores, inputs, [np.einsum(equation, inputs["q"], normal(7, 8)[inputs["distances"]])])
+    assert (kernels(scores, inputs)[0] == "gather") == equation.endswith("d")
