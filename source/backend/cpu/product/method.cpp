@@ -77,21 +77,21 @@ int64_t dot_product_steps(const Layer& layer, int64_t lanes) {
 }
 
 Method::Method(const Machine& machine, Number input, Number weights, const Layer& layer, int64_t rows,
-               bool may_leave_core)
+               bool may_span_panels)
     : packer(find_format(machine, input, weights)), shape{.depth = layer.depth(), .pitch = layer.depth()} {
   const auto suits = [&](const Listed<ProductKernel>& build) {
     const ProductKernel& each = *build.table;
-    // The panels of one call must all read the same inputs. Only bytes are staged for one group at a time.
-    const bool takes_groups = !each.spans_panels || input == Number::kByte;
+    // The kernels of bytes are given one group at a time, which is too little for a matrix unit.
+    const bool takes_any = !each.spans_panels || (input == Number::kByte && !each.off_core);
     return rows >= each.least_rows && rows <= each.most_rows && shape.depth >= each.least_depth &&
-           layer.channels() >= each.least_channels && (takes_groups || layer.groups == 1) &&
-           (!each.off_core || may_leave_core) && Machine::request(build.needs);
+           layer.channels() >= each.least_channels && (may_span_panels || takes_any) &&
+           Machine::request(build.needs);
   };
   kernel = find_kernel(machine, input, weights, suits);
   widens = kernel == nullptr;
   if (widens) {
     // Panels are widened one at a time.
-    may_leave_core = false;
+    may_span_panels = false;
     kernel = find_kernel(machine, Number::kFloat32, Number::kFloat32, suits);
   }
 

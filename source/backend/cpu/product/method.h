@@ -39,7 +39,7 @@ struct Method {
 
  private:
   Method(const Machine& machine, Number input, Number weights, const Layer& layer, int64_t rows,
-         bool may_leave_core);
+         bool may_span_panels);
 };
 
 }  // namespace linnet::cpu

@@ -59,7 +59,7 @@ TEST(CompressedProduct, ReadsEveryKindOfWeight) {
     const DataType type = test.pick({kFloat16, kBFloat16, kInt8, kUInt8, kInt4, kUInt4});
     const int64_t rows = test.pick({1, 2, 3, 13});
     const int64_t depth = test.one_in(2) ? test.between(250, 900) : test.between(20, 130);
-    const int64_t columns = kManyWeights / depth + test.between(1, 20);
+    const int64_t columns = kManyWeights / depth + test.between(1, 20) + test.pick({0, 0, 0, 384});
     const int64_t block = is_float(type) ? 0 : test.pick({0, 0, 16, 24, 32, 512});
     add_product(test, {block}, operands(test, test.input(kFloat32, {rows, depth}), type, columns, block));
     test.special_values = test.one_in(4);
