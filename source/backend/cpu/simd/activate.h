@@ -35,7 +35,10 @@ LINNET_INLINE void with_activation(const Activation& activation, const Loop& loo
     case Opcode::kSigmoid: return loop([](Vec x) { return sigmoid(x); });
     case Opcode::kTanh: return loop([=](Vec x) { return alpha * tanh(beta * x); });
     case Opcode::kSoftplus: return loop([](Vec x) { return softplus(x); });
-    case Opcode::kSwish: return loop([=](Vec x) { return swish(x, alpha); });
+    case Opcode::kSwish:
+      // On a phone, the usual alpha would not be worth a loop of its own.
+      if (!kNeon && activation.alpha == 1) return loop([](Vec x) { return x / one_plus_exp(-x); });
+      return loop([=](Vec x) { return swish(x, alpha); });
     case Opcode::kHardSigmoid: return loop([=](Vec x) { return hard_sigmoid(x, alpha, beta); });
     case Opcode::kHardSwish: return loop([](Vec x) { return hard_swish(x); });
     case Opcode::kGelu: return loop([](Vec x) { return gelu(x); });

@@ -72,9 +72,8 @@ LINNET_INLINE Vec exp_minus_one(Vec x) {
   return mul_add(mul_add(curve, r * r, r), scale, scale - splat(1));
 }
 
-// 2 to the power x, for x <= 0.
+// 2 to the power x, for x from -kExponentBias to 0. Within a half of the former, the result is 0.
 LINNET_INLINE Vec exp2_of_negative(Vec x) {
-  x = at_least(x, splat(-kExponentBias));
   const Vec rounded = x + splat(kExponentRounder);
   const Vec rest = x - (rounded - splat(kExponentRounder));
   const Vec power = kHalves ? polynomial(rest, {0.0546f, 0.2419f, 0.6933f, 1.0f})
@@ -118,8 +117,8 @@ LINNET_INLINE Vec softplus(Vec x) {
 
 // x P(x), as max(x, 0) - |x| P(-|x|), where P is the normal distribution and log P is nearly a polynomial.
 LINNET_INLINE Vec gelu(Vec x) {
-  // The tail underflows to 0 before this limit.
-  const Vec size = at_most(abs(x), splat(12));
+  // At this limit the logarithm is nearly -kExponentBias, so the tail is 0.
+  const Vec size = at_most(abs(x), splat(kHalves ? 4 : 11.78125f));
   const Vec log_tail =
       kHalves ? polynomial(size, {-0.02312f, -0.5005f, -1.1338f, -1.0f})
               : polynomial(size, {-5.57774513e-07f, 1.00501402e-05f, -3.79645171e-05f, -0.000511171238f,
