@@ -92,14 +92,10 @@ Term bias_hiding(const Attending& attending, Term visible) {
 Term sees_nothing(Term bias) { return equal(reduce("ReduceMax", bias, list(bias, {-1})), -kInfinity); }
 
 Term with_rows_at(Term cache, Term rows, Term first) {
-  const Term steps = size_of(cache, 2);
-  const Term heads = sizes_of(cache, 0, 2);
   const Term wanted = unsqueeze(first, {-1}) + iota(size_of(rows, 2));
-  // The Gather fails the run if a step is out of range. It would count a negative one from the end.
-  const Term checked = gather(iota(steps), where(wanted < 0, steps, wanted));
-  const Term places = reshape(iota(product(heads)) * steps, {heads, 1}) + checked;
-  const Term matrix = reshape(cache, {product(heads) * steps, size_of(cache, 3)});
-  return reshape(op("ScatterNd", {matrix, unsqueeze(places, {-1}), rows}), {shape_of(cache)});
+  // The scatter fails the run if a step is out of range. It would count a negative one from the end.
+  const Term steps = unsqueeze(where(wanted < 0, INT32_MAX, wanted), {-1});
+  return op("ScatterElements", {cache, broadcast(steps, {shape_of(rows)}), rows}, {{"axis", 2}});
 }
 
 }  // namespace linnet::onnx

@@ -2,6 +2,8 @@
 //
 // Each sequence of a batch has a length of its own, which is data. Its new keys and values follow its own
 // past, and the rest of the cache is zeros.
+#include <array>
+
 #include "base/data_types.h"
 #include "convert/onnx/attention.h"
 #include "convert/onnx/node_context.h"
@@ -64,12 +66,21 @@ Term rotary_positions(NodeContext& node, Term steps, Term past_lengths) {
   return where(is_prompt, slice(flattened(given), 0, 0, 1) + iota(steps), given);
 }
 
-Term extended_cache(NodeContext& node, Term past, Term latest, Term past_lengths) {
-  const Term rows = swap_steps_and_heads(cast(latest, node.input(kQuery).data_type()));
-  if (!past) past = slice(rows, 2, 0, 0);
-  const Term is_kept = unsqueeze(iota(size_of(past, 2)), {1}) < unsqueeze(past_lengths, {2, 3});
-  const Term capacity = max(size_of(past, 2), as_list(node.input(kTotalLength)));
-  return with_rows_at(fit(where(is_kept, past, 0), 2, capacity), rows, past_lengths);
+// The present keys and values.
+std::array<Term, 2> extended_caches(NodeContext& node, std::array<Term, 2> latest, Term past_lengths) {
+  std::array past{node.optional_input(kPastKey), node.optional_input(kPastValue)};
+  for (size_t i = 0; i < past.size(); ++i) {
+    latest[i] = swap_steps_and_heads(cast(latest[i], node.input(kQuery).data_type()));
+    if (!past[i]) past[i] = slice(latest[i], 2, 0, 0);
+  }
+  const Term held = size_of(past[0], 2);
+  const Term is_kept = unsqueeze(iota(held), {1}) < unsqueeze(past_lengths, {2, 3});
+  const Term added = max(as_list(node.input(kTotalLength)) - held, node.integers({0}));
+  const auto extended = [&, pads = list(held, {0, added})](size_t i) {
+    return with_rows_at(op("Pad", {where(is_kept, past[i], 0), pads, {}, node.integers({2})}), latest[i],
+                        past_lengths);
+  };
+  return {extended(0), extended(1)};
 }
 
 Term group_query_attention(NodeContext& node) {
@@ -103,17 +114,15 @@ Term group_query_attention(NodeContext& node) {
 
   // A layer that shares another's cache brings no keys, and finds its own in the past.
   const Term past_lengths = where(equal(size_of(key, 1), 0), lengths, first);
-  Attending attending{
-      .query = swap_steps_and_heads(query),
-      .key = node.set_output(kPresentKey,
-                             extended_cache(node, node.optional_input(kPastKey), key, past_lengths)),
-      .value = node.set_output(kPresentValue, extended_cache(node, node.optional_input(kPastValue),
-                                                             operands[kValue], past_lengths)),
-      .softcap = node.get_float("softcap", 0),
-      .length = lengths,
-      .position = first,
-      .causal = node.get_flag("causal", true),
-      .window = node.get_int("local_window_size", -1)};
+  const auto [keys, values] = extended_caches(node, {key, operands[kValue]}, past_lengths);
+  Attending attending{.query = swap_steps_and_heads(query),
+                      .key = node.set_output(kPresentKey, keys),
+                      .value = node.set_output(kPresentValue, values),
+                      .softcap = node.get_float("softcap", 0),
+                      .length = lengths,
+                      .position = first,
+                      .causal = node.get_flag("causal", true),
+                      .window = node.get_int("local_window_size", -1)};
   if (const double scale = node.get_float("scale", 0); scale != 0) attending.scale = scale;
   if (node.has_input(kScoreBias))
     attending.bias = fit(widened(node.input(kScoreBias)), -1, size_of(attending.key, 2));
@@ -121,12 +130,17 @@ Term group_query_attention(NodeContext& node) {
   if (!attending.sink && node.get_int("smooth_softmax", 0) == 1) attending.sink = number_like(query, 0);
 
   const DataType type = node.input(kQuery).data_type();
-  if (!node.wants_output(kScores)) return cast(join_heads(swap_steps_and_heads(attend(attending))), type);
+  // With the query's own sizes, later layers are known to have them too.
+  const auto joined = [&](Term heads) {
+    const Term width = size_of(operands[kQuery], 2) * size_of(operands[kValue], 3);
+    return cast(reshape(swap_steps_and_heads(heads), {size_of(query, 0), steps, width}), type);
+  };
+  if (!node.wants_output(kScores)) return joined(attend(attending));
   const AttentionStages stages = stages_of(attending);
   const Term scores =
       node.get_int("qk_output", 0) == 2 ? stages.weights : where(visible_keys(attending), stages.biased, 0);
   node.set_output(kScores, cast(slice(scores, -1, 0, as_list(node.input(kTotalLength))), type));
-  return cast(join_heads(swap_steps_and_heads(stages.result)), type);
+  return joined(stages.result);
 }
 
 constexpr Operator kOperators[] = {

@@ -19,6 +19,10 @@ bool drop_needless_broadcast(Rewriter& rewriter, Node& node);
 // Reshape(x, Concat(size 0 of x, size 1 of x, constants)) => Reshape(x, [0, 0, constants]), which leaves
 // a plan no shape arithmetic to fold.
 bool keep_sizes_in_reshape(Rewriter& rewriter, Node& node);
+// A Slice that keeps everything in its order => nothing.
+bool drop_whole_slice(Rewriter& rewriter, Node& node);
+// Concat(x, what is always empty) => x
+bool drop_empty_parts(Rewriter& rewriter, Node& node);
 
 // conversions.cpp
 

@@ -69,4 +69,29 @@ bool keep_sizes_in_reshape(Rewriter& rewriter, Node& node) {
   return become(node, "Reshape", {node.inputs[0], rewriter.add_integers(sizes)}, {{"copy_zeros", true}});
 }
 
+bool drop_whole_slice(Rewriter& rewriter, Node& node) {
+  constexpr size_t kSteps = 4;
+  const symbolic::Shapes* shapes = rewriter.open_sizes();
+  if (node.op != "Slice" || shapes == nullptr) return false;
+  const ValueId steps = input_of(node, kSteps);
+  const std::optional<symbolic::Sizes> sizes = shapes->sizes(node.inputs[0]);
+  return sizes && sizes == shapes->sizes(node.outputs[0]) &&
+         (steps == kNoValue || rewriter.scalar(steps) == 1) &&
+         rewriter.type(node.inputs[0]) == rewriter.type(node.outputs[0]) &&
+         become(node, "Identity", {node.inputs[0]});
+}
+
+bool drop_empty_parts(Rewriter& rewriter, Node& node) {
+  const symbolic::Shapes* shapes = rewriter.open_sizes();
+  if (node.op != "Concat" || shapes == nullptr || node.inputs.size() != 2) return false;
+  const ValueId kept = node.inputs[0];
+  const std::optional<symbolic::Sizes> sizes = shapes->sizes(node.inputs[1]);
+  if (!sizes || rewriter.rank(kept) != std::ssize(*sizes) ||
+      rewriter.type(kept) != rewriter.type(node.outputs[0]))
+    return false;
+  const int64_t axis = node.attributes.get_int("axis");
+  const int64_t place = axis < 0 ? axis + std::ssize(*sizes) : axis;
+  return place >= 0 && place < std::ssize(*sizes) && (*sizes)[place] == 0 && become(node, "Identity", {kept});
+}
+
 }  // namespace linnet::rules

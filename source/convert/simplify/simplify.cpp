@@ -6,6 +6,7 @@
 #include "base/data_types.h"
 #include "convert/simplify/branches.h"
 #include "convert/simplify/rules.h"
+#include "convert/simplify/sharing.h"
 #include "graph/resizable.h"
 #include "ops/op.h"
 #include "ops/validate.h"
@@ -20,6 +21,8 @@ constexpr Rule kRules[] = {
     rules::fold_fixed_sizes,
     rules::drop_needless_broadcast,
     rules::keep_sizes_in_reshape,
+    rules::drop_whole_slice,
+    rules::drop_empty_parts,
     rules::read_weights_as_stored,
     rules::move_before_widening,
     rules::recognise_gated_activation,
@@ -158,6 +161,8 @@ void simplify_from(Module& module, int64_t position, const std::vector<int>& cal
     for (int pass = 0; pass < 2 && Rewriter::run(graph, kLateRules, effect_test, sizes); ++pass)
       drop_unused_values(graph);
   }
+  share_bookkeeping(graph, sizes);
+  Rewriter::run(graph, {}, effect_test, sizes);
   if (sizes == InputSizes::kFixed) set_resizable(module, false);
   specialise_callees(module, graph, callers);
   drop_unused_values(graph);

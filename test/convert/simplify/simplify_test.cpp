@@ -167,6 +167,35 @@ constexpr Case kCases[] = {
      [](const Writer& w) { return w.reshape_starting_with_size(w.open(), 0); }},
     {"ReshapeThatMovesASize", "ReduceMax Equal Cast Tile Shape Gather Unsqueeze Concat Reshape",
      [](const Writer& w) { return w.reshape_starting_with_size(w.open(), 1); }},
+    {"SizesThatAreTheSameAreReadOnce", "ReduceMax Equal Cast Tile Shape Cast Abs Mul Neg Add",
+     [](const Writer& w) {
+       const auto rows_of = [&](ValueId a) {
+         return w.b.cast(w("Shape", {a}, {{"start", 2}, {"end", 3}}), {});
+       };
+       const ValueId x = w.open();
+       const ValueId rows = rows_of(x);
+       const ValueId scaled = w("Mul", {w("Abs", {x}), rows});
+       const ValueId negated = w("Neg", {scaled});
+       return w("Add", {negated, rows_of(negated)});
+     }},
+    {"SizesOfOtherAxesStayApart", "ReduceMax Equal Cast Tile Shape Shape Concat Cast",
+     [](const Writer& w) {
+       const ValueId x = w.open();
+       const ValueId first = w("Shape", {x}, {{"end", 1}});
+       return w.b.cast(w.joined({first, w("Shape", {x}, {{"start", 3}})}, 0), {});
+     }},
+    {"WholeSliceBesideAnEmptyOne", "Abs Neg",
+     [](const Writer& w) {
+       const ValueId x = w("Abs", {w.x});
+       const auto rows = [&](int64_t first, int64_t end) {
+         return w("Slice", {x, w.b.integers({first}), w.b.integers({end}), w.b.integers({2})});
+       };
+       return w("Neg", {w.joined({rows(0, 4), rows(4, 9)}, 2)});
+     }},
+    {"ReversingSlice", "Slice",
+     [](const Writer& w) {
+       return w("Slice", {w.x, w.b.integers({3}), w.b.integers({-9}), w.b.integers({2}), w.b.integers({-1})});
+     }},
     {"Swish", "Swish",
      [](const Writer& w) { return w("Mul", {w("Sigmoid", {w.with("Mul", w.x, 1.702)}), w.x}); }},
     {"GateOfAnotherValue", "Abs Sigmoid Mul",
