@@ -1,17 +1,46 @@
 #include "plan/stages.h"
 
+#include <ranges>
+
+#include "base/data_types.h"
 #include "ops/signature.h"
+#include "trim/kept.h"
 
 namespace linnet {
 namespace {
 
 constexpr int kNoStage = -1;
 
+bool is_attention(const Node& node) { return trim::keeps_operator("Attention") && node.op == "Attention"; }
+
+// For each value, whether it is an input of open size that is joined with others into the keys or the values
+// of an Attention.
+std::vector<bool> find_caches(const Graph& graph) {
+  enum Use : uint8_t { kOther, kAttended, kJoined };
+  std::vector<Use> uses(graph.values.size());
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (is_attention(node)) uses[node.inputs[1]] = uses[node.inputs[2]] = kAttended;
+    const Use use = node.outputs.empty() || node.outputs[0] == kNoValue ? kOther : uses[node.outputs[0]];
+    if (use == kOther || !(has_trait(node, kMovesElements | kMergesInputs) || node.op == "Cast")) continue;
+    for (const ValueId input : node.inputs) {
+      if (input != kNoValue) uses[input] = has_trait(node, kMergesInputs) ? kJoined : use;
+    }
+  }
+  std::vector<bool> caches(graph.values.size());
+  for (const ValueId input : graph.inputs) {
+    const Value& value = graph.values[input];
+    caches[input] =
+        uses[input] == kJoined && is_float(value.type.data) && !(value.shape && value.shape->valid());
+  }
+  return caches;
+}
+
 class StageCutter {
  public:
   StageCutter(const Graph& graph, std::span<const Change> changes)
       : graph_(graph),
         changes_(changes),
+        is_cache_(find_caches(graph)),
         made_in_(graph.values.size(), kNoStage),
         known_(graph.values.size()),
         listed_in_(graph.values.size(), kNoStage),
@@ -24,6 +53,7 @@ class StageCutter {
     for (int32_t node = 0; node < std::ssize(graph_.nodes); ++node) add(node);
     for (const ValueId output : outputs) leaves_[output] = true;
     for (int stage = last_stage(); stage >= 0; --stage) {
+      stages_[stage].of_decoder = is_decoder_;
       mark_needed(stage);
       list_operands(stage);
     }
@@ -49,6 +79,7 @@ class StageCutter {
                              : is_direct(node, changes_) ? kDirect
                                                          : kPlanned;
     bool cut = kind != kPlanned || stages_.empty() || stages_.back().kind != kPlanned;
+    bool reads_cache = false;
     bool results_known = kind == kPlanned && !member.op->has(kImpure);
     for_each_input(member, [&](ValueId input, InputUse use) {
       if (use == InputUse::kElements && kind == kPlanned) {
@@ -56,7 +87,16 @@ class StageCutter {
         known_[input] = true;
       }
       results_known &= use == InputUse::kShape || known_[input];
+      reads_cache |= is_cache_[input];
     });
+    // The result of attention is rearranged before the cut, which then copies nothing.
+    const bool leaves_cache = place_ == kAttended && !member.op->has(kMovesElements);
+    if (reads_cache ? place_ != kExtending : leaves_cache) {
+      cut = true;
+      place_ = reads_cache ? kExtending : kElsewhere;
+    }
+    if (place_ == kExtending && is_attention(node)) place_ = kAttended;
+    is_decoder_ |= reads_cache || node.op == "CachedAttention";
     if (cut) stages_.emplace_back().kind = kind;
     stages_.back().members.push_back(member);
     for (const ValueId output : node.outputs) {
@@ -103,6 +143,11 @@ class StageCutter {
 
   const Graph& graph_;
   std::span<const Change> changes_;
+  std::vector<bool> is_cache_;
+  // Where the latest node is: from the first that reads a cache up to its Attention, just after that, or
+  // neither.
+  enum { kElsewhere, kExtending, kAttended } place_ = kElsewhere;
+  bool is_decoder_ = false;
   std::vector<Stage> stages_;
   // For each value: the stage that makes it, whether planning can know its elements, the latest stage
   // seen to read it or to need its elements, and whether anything outside its stage reads it.

@@ -4,6 +4,9 @@
 // node computes from data (what follows NonZero, say), and around control flow and state, which the
 // session carries out itself. What follows from shapes and constants alone needs no cut: planning folds it.
 // Inside a loop, a cut is also made around each node that plan/changes.h finds too changeable for plans.
+//
+// A decoder that is given its cache as inputs meets a new length at every token. So cuts are made around the
+// nodes that extend a cache and attend to it, and the plans of all other nodes last from token to token.
 #pragma once
 
 #include <vector>
@@ -35,6 +38,8 @@ struct Stage {
   enum class Kind : uint8_t { kPlanned, kControl, kDirect };
 
   Kind kind = Kind::kPlanned;
+  // Whether its graph attends to a cache, of either kind.
+  bool of_decoder = false;
   std::vector<Member> members;
   // What the members read but do not make, and what they make for later stages or the caller.
   std::vector<Input> inputs;

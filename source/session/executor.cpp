@@ -32,7 +32,9 @@ GraphRunner::GraphRunner(Execution& execution, const Graph& graph, std::span<con
       views_(graph.values.size()),
       slots_(graph.values.size()) {
   std::vector<bool> needs_home(graph.values.size());
-  for (Stage& stage : cut_into_stages(graph, outputs, changes_)) {
+  std::vector<Stage> stages = cut_into_stages(graph, outputs, changes_);
+  share_homes(stages, outputs);
+  for (Stage& stage : stages) {
     const Node& first = graph.nodes[stage.members.front().node];
     first_nodes_.push_back(&first);
     for (const ValueId input : stage.spent) slot(input)->last_reader = &first;
@@ -51,6 +53,29 @@ GraphRunner::GraphRunner(Execution& execution, const Graph& graph, std::span<con
   for (const ValueId output : outputs) {
     outputs_.push_back({slot(output), needs_home[output] && !is_returned[output], is_returned[output]});
     is_returned[output] = true;
+  }
+}
+
+// Other stages may show or keep what they read, so only values between planned ones take turns with a home.
+void GraphRunner::share_homes(std::span<const Stage> stages, std::span<const ValueId> outputs) {
+  std::vector<bool> is_kept(graph_.values.size());
+  for (const ValueId output : outputs) is_kept[output] = true;
+  for (const Stage& stage : stages) {
+    if (stage.kind == Stage::Kind::kPlanned) continue;
+    for (const Stage::Input& input : stage.inputs) is_kept[input.value] = true;
+    for (const ValueId output : stage.outputs) is_kept[output] = true;
+  }
+  std::vector<Storage*> vacant;
+  for (const Stage& stage : stages) {
+    for (const ValueId output : stage.outputs) {
+      if (is_kept[output]) continue;
+      if (vacant.empty()) vacant.push_back(&shared_homes_.emplace_front(execution_.memory));
+      slot(output)->home = vacant.back();
+      vacant.pop_back();
+    }
+    for (const ValueId input : stage.spent) {
+      if (const Slot* spent = slot(input); !spent->has_own_home()) vacant.push_back(spent->home);
+    }
   }
 }
 

@@ -2,7 +2,8 @@
 //
 // A graph is a list of stages with slots between them. A slot shows one tensor that crosses from stage to
 // stage; the stage that makes it writes to the slot's home, which is the caller's storage if the tensor is
-// a result of the graph. So a branch of an If writes straight into the model's output.
+// a result of the graph. So a branch of an If writes straight into the model's output. Tensors that are not
+// needed at the same time may share a home.
 //
 // A loop lends its body the storage of each carried value. The last stage to read such a tensor may change it
 // where it lies, and the loan then passes to the result. So an iteration pays only for what it changes.
@@ -46,6 +47,7 @@ struct Slot {
 
   // While preparing, shows the tensor's shape with these elements, or with none.
   void show_only(std::span<const std::byte> elements) { tensor = {tensor.type(), elements, tensor.shape()}; }
+  bool has_own_home() const { return home == &own; }
   bool has_elements() const { return !tensor.bytes().empty() || tensor.shape().element_count() == 0; }
 
   TensorView tensor;
@@ -116,6 +118,7 @@ class GraphRunner {
     bool is_repeat;
   };
 
+  void share_homes(std::span<const Stage> stages, std::span<const ValueId> outputs);
   void connect(std::span<const TensorView> inputs, std::span<Storage* const> outputs);
 
   Execution& execution_;
@@ -124,6 +127,7 @@ class GraphRunner {
   std::vector<ReadMethod> reads_;
   std::vector<View> views_;
   std::vector<std::unique_ptr<Slot>> slots_;
+  std::forward_list<Storage> shared_homes_;
   std::vector<Slot*> inputs_;
   std::vector<Output> outputs_;
   std::vector<std::unique_ptr<StageRunner>> stages_;

@@ -77,7 +77,7 @@ class PlannedStage final : public StageRunner {
   Status place_update(Plan& plan, const Plan::Update& update) {
     const Slot& input = *inputs_[update.input];
     Slot& output = *outputs_[update.output];
-    if (update.is_plain_copy && input.lent == nullptr && output.home == &output.own) {
+    if (update.is_plain_copy && input.lent == nullptr && input.has_own_home() && output.has_own_home()) {
       const View& view = plan.output(update.output);
       output.tensor = {view.type.data, input.tensor.bytes(), view.shape};
       output.lent = nullptr;

@@ -28,8 +28,10 @@ size_t SessionMemory::Block::live_bytes() const {
 }
 
 Status SessionMemory::Block::replace(size_t bytes, size_t kept) {
-  // What a review has left is what recent runs need.
-  const size_t roomy = std::max(bytes, capacity_);
+  // What a review has left is what recent runs need. A block that grows, as a decoder's cache does with each
+  // token, gets room to grow further.
+  constexpr size_t kBytesPerSpareByte = 4;
+  const size_t roomy = std::max(bytes, capacity_ + (bytes > capacity_ ? capacity_ / kBytesPerSpareByte : 0));
   if (kept == 0) release();
   const auto allocate = [&](size_t size) -> Status {
     LINNET_TRY(owner_.budget_.take(size));

@@ -213,7 +213,7 @@ LINNET_INLINE void multiply_tiles_of(int64_t rows, auto&... arguments) {
 
 // The bytes that each tile prefetches. The processor foresees the rest of a longer stream by itself.
 LINNET_INLINE uintptr_t upcoming_step(const Product& product, uint32_t tiles) {
-  return smaller(product.upcoming_bytes / tiles, 16 * kCacheLineBytes);
+  return smaller<uint32_t>(product.upcoming_bytes / tiles, 16 * kCacheLineBytes);
 }
 
 template <int kVectors>
