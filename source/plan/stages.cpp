@@ -11,26 +11,35 @@ namespace {
 
 constexpr int kNoStage = -1;
 
-bool is_attention(const Node& node) { return trim::keeps_operator("Attention") && node.op == "Attention"; }
-
-// For each value, whether it is an input of open size that is joined with others into the keys or the values
-// of an Attention.
+// For each value, whether it is a cache or is made by rearranging and joining one. A cache is an input of
+// open size, which is joined with others into the keys or the values of attention, or the right side of a
+// product.
 std::vector<bool> find_caches(const Graph& graph) {
+  std::vector<bool> caches(graph.values.size());
+  if (!trim::keeps_operator("Attention")) return caches;
+  const auto rearranges = [](const Node& node) {
+    return !node.outputs.empty() && node.outputs[0] != kNoValue &&
+           (has_trait(node, kMovesElements | kMergesInputs) || node.op == "Cast");
+  };
   enum Use : uint8_t { kOther, kAttended, kJoined };
   std::vector<Use> uses(graph.values.size());
   for (const Node& node : std::views::reverse(graph.nodes)) {
-    if (is_attention(node)) uses[node.inputs[1]] = uses[node.inputs[2]] = kAttended;
-    const Use use = node.outputs.empty() || node.outputs[0] == kNoValue ? kOther : uses[node.outputs[0]];
-    if (use == kOther || !(has_trait(node, kMovesElements | kMergesInputs) || node.op == "Cast")) continue;
+    if (node.op == "Attention") uses[node.inputs[2]] = kAttended;
+    if (node.op == "Attention" || node.op == "MatMul") uses[node.inputs[1]] = kAttended;
+    if (!rearranges(node) || uses[node.outputs[0]] == kOther) continue;
     for (const ValueId input : node.inputs) {
-      if (input != kNoValue) uses[input] = has_trait(node, kMergesInputs) ? kJoined : use;
+      if (input != kNoValue) uses[input] = has_trait(node, kMergesInputs) ? kJoined : uses[node.outputs[0]];
     }
   }
-  std::vector<bool> caches(graph.values.size());
   for (const ValueId input : graph.inputs) {
     const Value& value = graph.values[input];
     caches[input] =
         uses[input] == kJoined && is_float(value.type.data) && !(value.shape && value.shape->valid());
+  }
+  for (const Node& node : graph.nodes) {
+    for (const ValueId input : node.inputs) {
+      if (input != kNoValue && caches[input] && rearranges(node)) caches[node.outputs[0]] = true;
+    }
   }
   return caches;
 }
@@ -89,13 +98,9 @@ class StageCutter {
       results_known &= use == InputUse::kShape || known_[input];
       reads_cache |= is_cache_[input];
     });
-    // The result of attention is rearranged before the cut, which then copies nothing.
-    const bool leaves_cache = place_ == kAttended && !member.op->has(kMovesElements);
-    if (reads_cache ? place_ != kExtending : leaves_cache) {
-      cut = true;
-      place_ = reads_cache ? kExtending : kElsewhere;
-    }
-    if (place_ == kExtending && is_attention(node)) place_ = kAttended;
+    const bool has_fixed_weights = member.op->has(kHasWeights) && known_[node.inputs[1]];
+    const bool follows_cache = reads_cache || (follows_cache_ && !has_fixed_weights);
+    cut |= std::exchange(follows_cache_, follows_cache) != follows_cache;
     is_decoder_ |= reads_cache || node.op == "CachedAttention";
     if (cut) stages_.emplace_back().kind = kind;
     stages_.back().members.push_back(member);
@@ -144,9 +149,8 @@ class StageCutter {
   const Graph& graph_;
   std::span<const Change> changes_;
   std::vector<bool> is_cache_;
-  // Where the latest node is: from the first that reads a cache up to its Attention, just after that, or
-  // neither.
-  enum { kElsewhere, kExtending, kAttended } place_ = kElsewhere;
+  // Whether a cache has been read since the last layer with weights.
+  bool follows_cache_ = false;
   bool is_decoder_ = false;
   std::vector<Stage> stages_;
   // For each value: the stage that makes it, whether planning can know its elements, the latest stage
