@@ -90,7 +90,7 @@ struct Row {
   int64_t last_safe_offset;
 };
 
-LINNET_INLINE void find_row(const Depthwise& job, int64_t y, Row& row) {
+[[gnu::noinline]] void find_row(const Depthwise& job, int64_t y, Row& row) {
   const Taps taps = taps_inside(job.rows, job.input_rows, y);
   row.count = taps.end - taps.first;
   row.weights_offset = (1 + taps.first * job.columns.size) * kLanes;
