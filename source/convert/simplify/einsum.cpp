@@ -97,15 +97,26 @@ bool multiply_before_gathering(Rewriter& rewriter, Node& node) {
   // A longer table would cost a short sequence more than its own rows do.
   constexpr int64_t kMostRows = 256;
   const std::optional<Equation> equation = equation_of(node);
-  const Node* gather = equation ? rewriter.producer(node.inputs[1], "Gather") : nullptr;
+  if (!equation) return false;
+  // The rows may be given a scale and then widened. That is done to the table instead.
+  std::vector<const Node*> conversions;
+  ValueId rows = node.inputs[1];
+  for (const char* op : {"Cast", "Bitcast"}) {
+    const Node* conversion = rewriter.producer(rows, op);
+    if (conversion == nullptr) continue;
+    conversions.insert(conversions.begin(), conversion);
+    rows = conversion->inputs[0];
+  }
+  const Node* gather = rewriter.producer(rows, "Gather");
   if (gather == nullptr || gather->attributes.get_int("axis", 0) != 0 ||
       gather->attributes.get_int("batch_axes", 0) != 0 || equation->b.size() != 3) {
     return false;
   }
-  const ValueId table = gather->inputs[0];
+  ValueId table = gather->inputs[0];
   const auto is_plain = [&](ValueId id) { return is_plain_float32(rewriter, id); };
-  if (!rewriter.is_constant(table) || rewriter.rank(table) != 2 ||
-      (*rewriter.value(table).shape)[0] > kMostRows || !is_plain(table) || !is_plain(node.outputs[0]) ||
+  if (!rewriter.is_constant(table) || rewriter.rank(table) != 2 || rewriter.rank(rows) != 3 ||
+      rewriter.rank(node.inputs[1]) != 3 || (*rewriter.value(table).shape)[0] > kMostRows ||
+      rewriter.type(table) != rewriter.type(gather->outputs[0]) || !is_plain(node.outputs[0]) ||
       !std::ranges::all_of(node.inputs, is_plain)) {
     return false;
   }
@@ -120,15 +131,18 @@ bool multiply_before_gathering(Rewriter& rewriter, Node& node) {
     return false;
   }
 
+  for (const Node* conversion : conversions)
+    table = rewriter.add_node(conversion->op, {table}, conversion->attributes,
+                              rewriter.type(conversion->outputs[0]));
   const ValueId indices = arranged(rewriter, gather->inputs[1], places, row + column);
   const ValueId products = rewriter.add_node("Einsum", {node.inputs[0], table},
                                              {{"equation", a + "," + column + depth + "->" + letters}});
   // Either may have one row for all of the other's.
   const auto with_rows_of = [&](ValueId other, std::string_view axes, ValueId id, size_t rank) {
     const auto axis = static_cast<int64_t>(axes.find(row));
-    const ValueId rows = rewriter.add_node("Shape", {other}, {{"start", axis}, {"end", axis + 1}});
+    const ValueId count = rewriter.add_node("Shape", {other}, {{"start", axis}, {"end", axis + 1}});
     const ValueId ones = rewriter.add_integers(std::vector<int64_t>(rank - 1, 1));
-    return rewriter.add_node("Broadcast", {id, rewriter.add_node("Concat", {rows, ones}, {{"axis", 0}})});
+    return rewriter.add_node("Broadcast", {id, rewriter.add_node("Concat", {count, ones}, {{"axis", 0}})});
   };
   const ValueId picked = rewriter.add_node("Gather",
                                            {with_rows_of(gather->inputs[1], places, products, letters.size()),

@@ -143,3 +143,16 @@ def test_relative_positions_are_picked_from_products_with_their_table(
     scores = model(nodes, inputs, "y", {"table": normal(7, 8)})
     check(scores, inputs, [np.einsum(equation, inputs["q"], normal(7, 8)[inputs["distances"]])])
     assert (kernels(scores, inputs)[0] == "gather") == equation.endswith("d")
+
+
+def test_a_table_of_relative_positions_may_be_quantized(check: Callable, kernels: Callable) -> None:
+    nodes = [
+        node("Gather", "table distances", "levels"),
+        node("DequantizeLinear", "levels scale zero", "rows"),
+        node("Einsum", "q rows", equation="bhld,lrd->bhlr"),
+    ]
+    inputs = {"q": normal(2, 3, 5, 8), "distances": np.random.default_rng(0).integers(0, 7, (5, 5))}
+    table = {"table": np.arange(56, dtype=np.uint8).reshape(7, 8), "scale": np.float32(0.1), "zero": np.uint8(30)}
+    scores = model(nodes, inputs, "y", table)
+    check(scores, inputs)
+    assert "pack weights" not in kernels(scores, inputs)

@@ -214,6 +214,15 @@ const View* varying_input(const Command& command, const CommandList& list) {
   return found == command.inputs.end() ? nullptr : &*found;
 }
 
+void add_table_step(const Site& site, const View& input, const Tabulated& result,
+                    std::vector<int32_t> positions) {
+  Schedule& schedule = site.schedule;
+  auto step = std::make_unique<TableStep>(schedule, rows_of(schedule, site.position(), {result.view, input}),
+                                          result.table);
+  step->commands = std::move(positions);
+  schedule.add(site.position(), std::move(step));
+}
+
 }  // namespace
 
 bool is_byte_function(const Command& command, const CommandList& list) {
@@ -242,10 +251,14 @@ Status add_byte_table(const Site& site) {
     schedule.take(*next, position);
     positions.push_back(*next);
   }
-  auto step = std::make_unique<TableStep>(schedule, rows_of(schedule, position, {result.view, input.view}),
-                                          result.table);
-  step->commands = std::move(positions);
-  schedule.add(position, std::move(step));
+  add_table_step(site, input.view, result, std::move(positions));
+  return {};
+}
+
+Status add_fused_byte_table(const Site& site, const Command& fused, std::vector<int32_t> positions) {
+  const Tabulated input = identity_of(*varying_input(fused, site.list()));
+  LINNET_ASSIGN(const Tabulated result, tabulate(fused, site.list(), input, input));
+  add_table_step(site, input.view, result, std::move(positions));
   return {};
 }
 

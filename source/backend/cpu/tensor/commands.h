@@ -27,6 +27,8 @@ Status add_group_norm(const Site& site);
 // Any elementwise program from one 8-bit tensor to another, as a table.
 bool is_byte_function(const Command& command, const CommandList& list);
 Status add_byte_table(const Site& site);
+// For commands that have been fused into such a function, with floats between them.
+Status add_fused_byte_table(const Site& site, const Command& fused, std::vector<int32_t> positions);
 
 // The sum, difference or product of two 8-bit tensors.
 bool is_byte_arithmetic(const Command& command, const CommandList& list);

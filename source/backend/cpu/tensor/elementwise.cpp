@@ -314,6 +314,8 @@ Status add_elementwise(const Site& site) {
   };
   FusedElementwise fused = fuse_elementwise(site.schedule, site.position(), kFusionLimits, fusable);
   Command& command = fused.command;
+  if (keeps(trim::kBytes) && is_byte_function(command, site.list()))
+    return add_fused_byte_table(site, command, std::move(fused.positions));
   const auto* elementwise = command.as<Elementwise>();
   std::unique_ptr<Step> step;
   if (elementwise == nullptr ||

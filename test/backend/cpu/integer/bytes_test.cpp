@@ -52,6 +52,19 @@ TEST(IntegerElementwise, FunctionsOfOneInputBecomeOneTable) {
   EXPECT_TRUE(test.matches_reference());
 }
 
+TEST(IntegerElementwise, FloatsBetweenBytesMakeATable) {
+  check_random_cases(12, [](RandomCase& test) {
+    const View x =
+        test.input(byte_type(test, kScale), test.shape(static_cast<int>(test.between(1, 4)), 10000));
+    const View root = test.list.scalar(kFloat32, 1.41).broadcast_to(x.shape);
+    const View scaled = test.list.apply(Opcode::kDiv, {test.list.cast(x, kFloat32), root});
+    test.list.add(Elementwise{{{Opcode::kErf, kFloat32, {0}}}}, {scaled},
+                  {test.output(byte_type(test, 0.01), x.shape)});
+    test.tolerance.steps = 0;
+    expect_kernel(test, "int8 table");
+  });
+}
+
 TEST(IntegerElementwise, SumsAndProducts) {
   check_random_cases(80, [](RandomCase& test) {
     const Shape shape = test.shape(static_cast<int>(test.between(0, 4)), 10000);
