@@ -77,26 +77,34 @@ LINNET_INLINE void blend_group(const Blend& job, int64_t taps, int64_t line, int
     width.write(reals(job.output) + line * job.output_stride + at, i, sums[i]);
 }
 
+LINNET_INLINE void blend_elements(const Blend& job, int64_t taps, int64_t input_stride) {
+  const int32_t* indices = job.indices;
+  const float* weights = job.weights;
+  for (int64_t line = 0; line < job.count; ++line, indices += taps, weights += taps) {
+    float sum = 0;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      sum += reals(job.input)[indices[tap] * input_stride] * weights[tap];
+      // Otherwise the compiler makes many versions of the loop, and all are slower.
+      keep_in_register(indices);
+    }
+    reals(job.output)[line * job.output_stride] = sum;
+  }
+}
+
 void blend(const Blend& shared_job) {
   // A few lines at a time, so that wide ones are still written nearly in order.
   constexpr int64_t kPieceElements = 1024;
   const Blend job = shared_job;
   // Lines of one element, as in a channels-first image, would leave all other lanes idle.
   if (job.length == 1 && !kHalves) {
-    for (int64_t line = 0, tap = 0; line < job.count; ++line) {
-      float sum = 0;
-#pragma GCC unroll 1
-      for (const int64_t end = tap + job.taps; tap < end; ++tap)
-        sum += reals(job.input)[job.indices[tap] * job.input_stride] * job.weights[tap];
-      reals(job.output)[line * job.output_stride] = sum;
-    }
-    return;
+    // Linear interpolation is common enough to have its loops unrolled.
+    return job.taps == 2 && job.input_stride == 1 ? blend_elements(job, 2, 1)
+                                                  : blend_elements(job, job.taps, job.input_stride);
   }
   const int64_t piece = kPieceElements / job.length + 1;
   for (int64_t first = 0; first < job.count; first += piece) {
     const int64_t end = smaller(first + piece, job.count);
     for_each_group<kWidestGroup>(job.length, [&](int64_t at, auto width) {
-      // Linear interpolation is common enough to have its loop unrolled.
       if (job.taps == 2) {
         for (int64_t line = first; line < end; ++line) blend_group(job, 2, line, at, width);
       } else {
