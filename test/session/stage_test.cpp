@@ -43,6 +43,32 @@ TEST(Stages, ADecoderPlansOnlyItsAttentionAgainForALongerCache) {
   EXPECT_EQ(product_calls, std::vector<uint64_t>(kLayers, kTokens));
 }
 
+TEST(Stages, ADecoderRepeatsWorkOnConstantsAndBroadcastsWhereItReadsThem) {
+  constexpr int64_t kHeads = 64;
+  constexpr int64_t kTokens = 128;
+  const auto model_with = [](int64_t cache_length) {
+    return build_model([&](GraphBuilder& b) {
+      ValueId x = b.input("x", {}, Shape{kHeads, kTokens, 2});
+      const ValueId mask =
+          b.op("Broadcast", {b.input("mask", {}, Shape{kTokens, kTokens}), b.integers({kHeads, 1, 1})});
+      const ValueId weights = b.op("Neg", {b.op("Abs", {add(b, noise({2, 2}, 1).fixed())})});
+      for (const char* name : {"first", "second"}) {
+        const ValueId present =
+            b.op("Concat", {b.input(name, {}, Shape{kHeads, cache_length, 2}), x}, {{"axis", 1}});
+        x = b.op("MatMul", {b.op("Attention", {x, present, present, mask}), weights});
+      }
+      b.output(x);
+    });
+  };
+  const Array empty = noise({kHeads, 0, 2}, 0);
+  const std::vector inputs{noise({kHeads, kTokens, 2}, 2), noise({kTokens, kTokens}, 3), empty, empty};
+  Session session = *Session::create(*model_with(kAnySize),
+                                     {.memory_limit = kHeads * kTokens * kTokens * sizeof(float) / 2});
+  EXPECT_TRUE(arrays_match(run_session(session, inputs),
+                           *run_model(model_with(0), inputs, {.backends = {Backend::reference()}})));
+  for (const StepInfo& step : session.steps()) EXPECT_NE(step.kernel, "pack weights");
+}
+
 // The size of each Tile depends on data, so each begins a stage. An Identity crosses a stage unchanged.
 TEST(Stages, TensorsThatCrossCutsTakeTurnsWithTheirMemory) {
   constexpr int64_t kFloats = 50'000;

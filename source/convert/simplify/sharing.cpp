@@ -18,7 +18,11 @@ constexpr size_t kMostVariants = 16;
 class Sharer {
  public:
   Sharer(Graph& graph, InputSizes sizes)
-      : graph_(graph), shapes_(graph), is_bookkeeping_(graph.values.size()), firsts_(graph.values.size()) {
+      : graph_(graph),
+        shapes_(graph, /*allows_for_zeros=*/true),
+        is_bookkeeping_(graph.values.size()),
+        is_fixed_(graph.values.size()),
+        firsts_(graph.values.size()) {
     std::iota(firsts_.begin(), firsts_.end(), 0);
     for (const ValueId input : graph.inputs) {
       const Value& value = graph.values[input];
@@ -46,6 +50,7 @@ class Sharer {
  private:
   void add_constant(ValueId id) {
     is_bookkeeping_[id] = true;
+    is_fixed_[id] = true;
     const Value& value = graph_.values[id];
     if (value.type.quantized() || value.constant->size() > kSmallConstant) return;
     const std::span<const std::byte> bytes = value.constant->span();
@@ -71,6 +76,10 @@ class Sharer {
   void add_node(const Node& node) {
     const ValueId output = node.outputs[0];
     is_bookkeeping_[output] = true;
+    // Weights that are prepared twice stay so, since they would be no constants after crossing a cut.
+    is_fixed_[output] =
+        std::ranges::all_of(node.inputs, [&](ValueId id) { return id == kNoValue || is_fixed_[id]; });
+    if (is_fixed_[output]) return;
     const ValueType& type = graph_.values[output].type;
     const std::optional<symbolic::Elements> elements = shapes_.elements(output);
     if (type == ValueType{DataType::kInt64} && elements &&
@@ -92,9 +101,10 @@ class Sharer {
 
   Graph& graph_;
   symbolic::Shapes shapes_;
-  // For each value: whether it follows from sizes, constants and inputs that are not real numbers, and the
-  // first value that is sure to equal it.
+  // For each value: whether it follows from sizes, constants and inputs that are not real numbers, whether
+  // from constants alone, and the first value that is sure to equal it.
   std::vector<bool> is_bookkeeping_;
+  std::vector<bool> is_fixed_;
   std::vector<ValueId> firsts_;
   std::map<std::tuple<DataType, std::vector<int64_t>, std::vector<std::byte>>, ValueId> constants_;
   // Sizes and lists of them, by their rank and their elements.

@@ -4,7 +4,8 @@
 // only for them, as Squeeze does for a size of 1. So each open size is a symbol, and a size that no rule
 // explains is a new one. The short lists of integers that become shapes are followed in the same way.
 //
-// A rank is right in every run that succeeds. So is a size, unless a tensor was reshaped while it was empty.
+// A rank is right in every run that succeeds. So is a size, unless a Reshape is given a size that turns out
+// to be 0, which may mean its input's size. Allowing for that loses many facts, so it is a choice.
 #pragma once
 
 #include <map>
@@ -20,7 +21,10 @@ using Elements = std::vector<std::optional<Size>>;
 class Shapes {
  public:
   // The graph need not be valid yet.
-  explicit Shapes(const Graph& graph) : graph_(graph) {}
+  explicit Shapes(const Graph& graph, bool allows_for_zeros = false)
+      : graph_(graph), allows_for_zeros_(allows_for_zeros) {}
+
+  bool allows_for_zeros() const { return allows_for_zeros_; }
 
   // Absent if even the rank is unknown.
   std::optional<Sizes> sizes(ValueId id) const;
@@ -46,6 +50,7 @@ class Shapes {
   };
 
   const Graph& graph_;
+  bool allows_for_zeros_;
   std::vector<Facts> facts_;
   std::map<std::pair<Size, Size>, Size> sums_;
   int32_t last_symbol_ = 0;

@@ -234,16 +234,24 @@ Inferred reshape(const Site& site) {
   if (!list) return std::nullopt;
   const Inferred x = site.input(0);
   Sizes sizes;
+  const auto may_be_zero = [&](const std::optional<Size>& size) {
+    return site.shapes.allows_for_zeros() && size && !size->number();
+  };
   for (std::optional<Size> size : *list) {
-    if (size == 0 && site.node.attributes.get_bool("copy_zeros"))
-      size = x && sizes.size() < x->size() ? std::optional((*x)[sizes.size()]) : std::nullopt;
+    if (site.node.attributes.get_bool("copy_zeros")) {
+      const std::optional<Size> own =
+          x && sizes.size() < x->size() ? std::optional((*x)[sizes.size()]) : std::nullopt;
+      if (size == 0) size = own;
+      if (size != own && may_be_zero(size)) size.reset();
+    }
     sizes.push_back(size == -1 ? 1 : site.or_unknown(size));
   }
   const auto rest = std::ranges::find(*list, std::optional<Size>(-1));
   if (rest == list->end()) return sizes;
   const std::optional<Size> count = x ? product_of(*x) : std::nullopt;
   const std::optional<Size> others = product_of(sizes);
-  sizes[rest - list->begin()] = site.or_unknown(count && others ? count->over(*others) : std::nullopt);
+  sizes[rest - list->begin()] =
+      site.or_unknown(count && others && !may_be_zero(others) ? count->over(*others) : std::nullopt);
   return sizes;
 }
 

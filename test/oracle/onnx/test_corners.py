@@ -211,3 +211,17 @@ def test_recurrent_activations_that_are_formulas(check, op, gates, activations, 
     states, outputs = ("h h p", "y last cell") if op == "LSTM" else ("h", "y last")
     options = options | {"hidden_size": 5, "direction": "bidirectional", "activations": activations * 2}
     check(model([node(op, f"x w r b lengths {states}", outputs, **options)], inputs, outputs, constants), inputs)
+
+
+@pytest.mark.parametrize("length", [0, 3])
+def test_a_size_that_reshape_is_given_may_turn_out_to_mean_the_inputs(check, length):
+    nodes = [
+        node("Shape", "x", "steps", start=2, end=3),
+        node("Concat", "rest steps width", "sizes", axis=0),
+        node("Reshape", "x sizes", "rows"),
+        node("Shape", "rows", "found", start=1, end=2),
+        node("Cast", "found", to=TensorProto.FLOAT),
+    ]
+    reshaping = model(nodes, {"x": normal(1, 2, 1, 4)}, "y", {"rest": ints(-1), "width": ints(4)})
+    reshaping.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "steps"
+    check(reshaping, {"x": normal(1, 2, length, 4)})

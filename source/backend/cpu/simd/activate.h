@@ -37,7 +37,7 @@ LINNET_INLINE void with_activation(const Activation& activation, const Loop& loo
     case Opcode::kSoftplus: return loop([](Vec x) { return softplus(x); });
     case Opcode::kSwish:
       // On a phone, the usual alpha would not be worth a loop of its own.
-      if (!kNeon && activation.alpha == 1) return loop([](Vec x) { return x / one_plus_exp(-x); });
+      if (!kNeon && activation.alpha == 1) return loop([](Vec x) { return swish(x, splat(1)); });
       return loop([=](Vec x) { return swish(x, alpha); });
     case Opcode::kHardSigmoid: return loop([=](Vec x) { return hard_sigmoid(x, alpha, beta); });
     case Opcode::kHardSwish: return loop([](Vec x) { return hard_swish(x); });

@@ -22,6 +22,7 @@ LINNET_INLINE Vec log(Vec x) {
 }
 
 LINNET_INLINE Vec erf(Vec x) {
+  // From this limit on the result is 1, and up to it the logarithm is one that exp2_of_negative takes.
   const Vec size = at_most(abs(x), splat(4.2f));
   const Vec near = size * polynomial(size * size, {-0.000563142181f, 0.0049175513f, -0.0267113112f,
                                                    0.112801798f, -0.37612325f, 1.12837911f});

@@ -94,7 +94,7 @@ class Streams {
   static constexpr int kRowBytes = kMostPanelVectors * sizeof(Vec);
 
   // The registers hold all its sums, so it needs no turns, and the processor's own prefetching does best.
-  // Streams that are missing read the first again.
+  // Streams that are missing read the first again, and their sums are never used.
   [[gnu::noinline]] void multiply_one_row() {
     const float* weights[kStreams];
     int64_t widths[kStreams];
