@@ -62,10 +62,11 @@ class Sharer {
             .first->second;
   }
 
-  // Arithmetic on activations is left alone, since a backend fuses it only where it has one reader.
+  // Arithmetic on activations is left alone, since a backend fuses it only where it has one reader. So is a
+  // broadcast, which costs nothing until it crosses a cut.
   bool is_bookkeeping(const Node& node) const {
     if (node.outputs.size() != 1 || node.outputs[0] == kNoValue || find_op(node.op)->lower == nullptr ||
-        has_trait(node, kHasWeights | kImpure | kHasEffect)) {
+        has_trait(node, kHasWeights | kRepeatsElements | kImpure | kHasEffect)) {
       return false;
     }
     return node.op == "Shape" || std::ranges::all_of(node.inputs, [&](ValueId id) {
