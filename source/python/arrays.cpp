@@ -123,21 +123,40 @@ nb::object to_numpy(Tensor tensor) {
   return array_in(std::make_unique<Tensor>(std::move(tensor)), elements);
 }
 
-nb::list to_numpy(const Outputs& outputs, std::span<const WritableArray> bound) {
+nb::list OutputArrays::make(const Outputs& outputs, std::span<const Input> inputs,
+                            std::span<const WritableArray> bound) {
   constexpr size_t kLargeBytes = size_t{64} << 10;
+  // Making an array may let another thread in.
+  std::vector<const std::byte*> addresses = std::move(addresses_);
+  addresses.resize(outputs.size());
+  const auto is_state = [&](size_t index) {
+    return addresses[index] != nullptr && std::ranges::any_of(inputs, [&](const Input& input) {
+             return input.tensor.bytes().data() == addresses[index];
+           });
+  };
   size_t total = 0;
-  for (const TensorView& output : outputs) total += output.bytes().size();
+  size_t state = 0;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    total += outputs[index].bytes().size();
+    state += is_state(index) ? outputs[index].bytes().size() : 0;
+  }
   nb::list arrays;
-  for (const TensorView& output : outputs) {
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const TensorView& output = outputs[index];
+    const size_t bytes = is_state(index) ? state : output.bytes().size();
+    addresses[index] = output.bytes().data();
     const auto holds_it = [&](const WritableArray& array) { return array.data() == output.bytes().data(); };
     if (const auto holder = std::ranges::find_if(bound, holds_it); holder != bound.end()) {
       arrays.append(array_in(std::make_unique<WritableArray>(*holder), output));
-    } else if (output.bytes().size() >= std::max(kLargeBytes, total / 2)) {
+    } else if (bytes >= std::max(kLargeBytes, total / 2)) {
       arrays.append(array_in(std::make_unique<Outputs>(outputs), output));
     } else {
-      arrays.append(to_numpy(checked(Tensor::copy_of(output))));
+      Tensor copy = checked(Tensor::copy_of(output));
+      addresses[index] = copy.bytes().data();
+      arrays.append(to_numpy(std::move(copy)));
     }
   }
+  addresses_ = std::move(addresses);
   return arrays;
 }
 

@@ -34,9 +34,20 @@ TensorView view_of(const HeldArray& array, std::string_view name);
 // The array takes over the elements.
 nanobind::object to_numpy(Tensor tensor);
 
+// Makes arrays of the outputs of one session's runs.
+//
 // An output that lies in one of the `bound` arrays is a view of that. A large one that is most of them all
-// stays where it lies, and its array keeps the Outputs alive. The others are copied, so that an array never
-// holds on to much more than its own elements.
-nanobind::list to_numpy(const Outputs& outputs, std::span<const WritableArray> bound);
+// stays where it lies, and its array keeps the Outputs alive. So does a state of which the same is true, such
+// as a decoder's cache: the outputs that the caller gave back as inputs last time. The others are copied, so
+// that an array never holds on to much more than its own elements, or than the state that it is part of.
+class OutputArrays {
+ public:
+  nanobind::list make(const Outputs& outputs, std::span<const Input> inputs,
+                      std::span<const WritableArray> bound);
+
+ private:
+  // Where the elements of the latest arrays lay.
+  std::vector<const std::byte*> addresses_;
+};
 
 }  // namespace linnet::python

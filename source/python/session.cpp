@@ -66,6 +66,7 @@ struct SharedSession {
   Turns turns;
   // By signature and name. Only a thread whose turn it is may use them.
   std::map<std::pair<std::string, std::string>, WritableArray> bound_outputs;
+  OutputArrays output_arrays;
   Session session;
 };
 
@@ -89,7 +90,7 @@ nb::list run(SharedSession& shared, nb::handle given, std::string_view signature
     for (const auto& [key, array] : shared.bound_outputs) bound.push_back(array);
     return shared.session.run(inputs, signature);
   }));
-  return to_numpy(outputs, bound);
+  return shared.output_arrays.make(outputs, inputs, bound);
 }
 
 void prepare(SharedSession& shared, nb::handle given, std::string_view signature) {

@@ -238,6 +238,25 @@ def test_constants_for_each_length_do_not_pile_up(model_file: Callable[[str], Pa
     assert resident_mib() - before < 60
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_results_beside_a_state_do_not_hold_on_to_it(model_file: Callable[[str], Path]) -> None:
+    graph = """(float[N] a, float[N] b, float[N] c) => (float top, float[N] p, float[N] q, float[N] r) {
+      top = ReduceMax<keepdims = 0>(a) p = Add(b, c) q = Neg(a) r = Abs(c)
+    }"""
+    session = linnet.Session(model_file(graph))
+    state, expected = [np.ones(250_000, np.float32) for _ in range(3)], [1, 1, 1]
+    tops, kept = [], []
+    before = resident_mib()
+    for step in range(50):
+        top, *state = session.run(state)
+        tops.append((top, expected[0]))
+        expected = [expected[1] + expected[2], -expected[0], abs(expected[2])]
+        if step in (5, 6):
+            kept += zip(state, expected, strict=True)
+    assert resident_mib() - before < 40
+    assert all((array == number).all() for array, number in tops + kept)
+
+
 def exit_code_of_child(body):
     child = multiprocessing.get_context("fork").Process(target=body)
     child.start()
