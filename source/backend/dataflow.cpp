@@ -29,13 +29,12 @@ OperandSet reads_exactly(const Elementwise::Instruction& instruction) {
 std::vector<bool> buffers_that_reach(const CommandRun& run,
                                      OperandSet (*picks)(const Elementwise::Instruction&)) {
   std::vector<bool> reached(run.list.buffers().size());
-  std::vector<bool> registers;
   for (int32_t position = run.last - 1; position >= run.first; --position) {
     const Command& command = run.list.commands()[position];
     const auto* elementwise = command.as<Elementwise>();
     if (!elementwise && !command.as<Copy>()) continue;
     const size_t inputs = command.inputs.size();
-    registers.assign(inputs + (elementwise ? elementwise->program.size() : 0), false);
+    std::vector<bool> registers(inputs + (elementwise ? elementwise->program.size() : 0));
     registers.back() = reached[command.output().buffer];
     for (size_t result = registers.size(); result-- > inputs;) {
       const Elementwise::Instruction& instruction = elementwise->program[result - inputs];

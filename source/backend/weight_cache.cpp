@@ -249,9 +249,11 @@ std::vector<std::span<const std::byte>> WeightCache::held_for_plan() const {
 void WeightCache::mark_varying(BufferId buffer) {
   if (!keeps(trim::kCacheDir)) return;
   varying_.resize(std::max(varying_.size(), static_cast<size_t>(buffer) + 1));
-  varying_[buffer] = true;
+  varying_[buffer] = 1;
 }
 
-bool WeightCache::varies(BufferId buffer) const { return buffer < std::ssize(varying_) && varying_[buffer]; }
+bool WeightCache::varies(BufferId buffer) const {
+  return buffer < std::ssize(varying_) && varying_[buffer] != 0;
+}
 
 }  // namespace linnet

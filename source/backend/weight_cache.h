@@ -49,7 +49,7 @@ class WeightCache {
   std::shared_ptr<Entries> entries_;
   std::string folder_;
   const SourceFiles* files_ = nullptr;
-  std::vector<bool> varying_;
+  std::vector<uint8_t> varying_;
   std::vector<std::weak_ptr<const Packed>> handed_out_;
 };
 

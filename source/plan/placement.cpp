@@ -88,8 +88,9 @@ class Placer {
 
   std::vector<bool> escaping_buffers() const {
     constexpr int32_t kUnused = -1;
-    std::vector<bool> escaping;
-    for (const Buffer& buffer : list_.buffers()) escaping.push_back(buffer.kind != Buffer::Kind::kTemporary);
+    std::vector<bool> escaping(list_.buffers().size());
+    for (size_t id = 0; id < escaping.size(); ++id)
+      escaping[id] = list_.buffers()[id].kind != Buffer::Kind::kTemporary;
     std::vector<int32_t> used_in_run(escaping.size(), kUnused);
     for (int32_t position = 0, run = 0; position < count(); ++position) {
       if (choices_[position].backend != choices_[run].backend) run = position;
