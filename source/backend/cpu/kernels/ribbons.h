@@ -82,9 +82,11 @@ struct Ribbons : Ribbon<Format> {
   // To be called for each cache line of weights, which lies `at` bytes into a ribbon. A processor's own
   // prefetching may stop at the end of each page.
   LINNET_INLINE void fetch_ahead(int v, int64_t at) const {
-    // Wide vectors use up their lines sooner, so they fetch further ahead, into the second-level cache.
+    // Wide vectors use up their lines sooner, so they fetch further ahead, into the second-level cache. With
+    // AVX2, a longer reach is slower on short ribbons.
     constexpr bool kWide = sizeof(Vec) == kCacheLineBytes;
-    __builtin_prefetch(starts[v] + at + (kWide ? 2048 : 512), 0, kWide ? 2 : 3);
+    constexpr int kAhead = kWide ? 2048 : sizeof(Vec) == kCacheLineBytes / 2 ? 256 : 512;
+    __builtin_prefetch(starts[v] + at + kAhead, 0, kWide ? 2 : 3);
   }
 
   const uint8_t* starts[kCount];

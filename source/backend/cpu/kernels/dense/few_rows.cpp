@@ -152,10 +152,7 @@ class Streams {
       for (int i = 0; i < kRows * kMostPanelVectors; ++i) sums[i] = load(waiting + i * kLanes);
       const int64_t width = stream->width;
       const float* weights = stream->weights + row * width;
-      // It counts up to 0, so that stepping it also tests it.
-      int64_t at = -count;
-      const auto add_input = [&]() {
-        keep_in_register(at);
+      const auto add_input = [&](int64_t at) {
         Vec factors[kMostPanelVectors];
         load_row(weights, width, factors);
         LINNET_UNROLL
@@ -165,16 +162,17 @@ class Streams {
           for (int v = 0; v < kMostPanelVectors; ++v)
             accumulate(sums[i * kMostPanelVectors + v], factors[v], input);
         }
-        ++at;
       };
       static_assert(kRound <= 2);
-      if (count % kRound != 0) add_input();
-      for (; at != 0; fetched += fetch_step) {
+      if (count % kRound != 0) add_input(-count);
+      // It counts up to 0, so that stepping it also tests it.
+      for (int64_t at = count % kRound - count; at != 0; at += kRound, fetched += fetch_step) {
+        keep_in_register(at);
         keep_in_register(fetched);
         LINNET_UNROLL
         for (int i = 0; i < kStreams; ++i) {
           prefetch_to_level2(to_fetch[i] + fetched);
-          if ((i + 1) % (kStreams / kRound) == 0) add_input();
+          if ((i + 1) % (kStreams / kRound) == 0) add_input(at + i * kRound / kStreams);
         }
       }
       LINNET_UNROLL
