@@ -198,7 +198,8 @@ struct ProductKernel {
   // Of all the kernels for those two numbers, one has the format, and the others read its panels too.
   const PanelFormat* format;
 
-  // The layers that it suits.
+  // The layers that it suits. They are the same in each of its builds, or a layer that one refused would go
+  // to the next, which reads other panels.
   int64_t least_rows = 1;
   int64_t most_rows = INT64_MAX;
   int64_t least_depth = 0;

@@ -1,6 +1,8 @@
 // Every product kernel in the list is reached, and plans follow the machine that they are given.
 #include <gmock/gmock.h>
 
+#include <map>
+
 #include "backend/cpu/compiler.h"
 #include "backend/cpu/dense/network.h"
 #include "backend/cpu/kernels/list.h"
@@ -52,6 +54,14 @@ TEST(KernelList, EachProductKernelServesItsOwnLayers) {
     ++reached;
   }
   EXPECT_GT(reached, 0);
+}
+
+TEST(KernelList, AllBuildsOfAKernelSuitTheSameLayers) {
+  std::map<std::string_view, std::array<int64_t, 4>> limits;
+  for (const auto& [kernel, needs] : cpu::listed<cpu::ProductKernel>()) {
+    const std::array own{kernel->least_rows, kernel->most_rows, kernel->least_depth, kernel->least_channels};
+    EXPECT_EQ(limits.try_emplace(kernel->name, own).first->second, own) << kernel->name << " with " << needs;
+  }
 }
 
 TEST(Machine, SlowMemoryChoosesSmallerWinogradTiles) {
