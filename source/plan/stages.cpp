@@ -1,48 +1,15 @@
 #include "plan/stages.h"
 
-#include <ranges>
+#include <algorithm>
 
-#include "base/data_types.h"
 #include "ops/signature.h"
+#include "plan/caches.h"
 #include "trim/kept.h"
 
 namespace linnet {
 namespace {
 
 constexpr int kNoStage = -1;
-
-// For each value, whether it is a cache or is made by rearranging and joining one. A cache is an input of
-// open size, which is joined with others into the keys or the values of attention, or the right side of a
-// product.
-std::vector<bool> find_caches(const Graph& graph) {
-  std::vector<bool> caches(graph.values.size());
-  if (!trim::keeps_operator("Attention")) return caches;
-  const auto rearranges = [](const Node& node) {
-    return !node.outputs.empty() && node.outputs[0] != kNoValue &&
-           (has_trait(node, kMovesElements | kMergesInputs) || node.op == "Cast");
-  };
-  enum Use : uint8_t { kOther, kAttended, kJoined };
-  std::vector<Use> uses(graph.values.size());
-  for (const Node& node : std::views::reverse(graph.nodes)) {
-    if (node.op == "Attention") uses[node.inputs[2]] = kAttended;
-    if (node.op == "Attention" || node.op == "MatMul") uses[node.inputs[1]] = kAttended;
-    if (!rearranges(node) || uses[node.outputs[0]] == kOther) continue;
-    for (const ValueId input : node.inputs) {
-      if (input != kNoValue) uses[input] = has_trait(node, kMergesInputs) ? kJoined : uses[node.outputs[0]];
-    }
-  }
-  for (const ValueId input : graph.inputs) {
-    const Value& value = graph.values[input];
-    caches[input] =
-        uses[input] == kJoined && is_float(value.type.data) && !(value.shape && value.shape->valid());
-  }
-  for (const Node& node : graph.nodes) {
-    for (const ValueId input : node.inputs) {
-      if (input != kNoValue && caches[input] && rearranges(node)) caches[node.outputs[0]] = true;
-    }
-  }
-  return caches;
-}
 
 class StageCutter {
  public:
@@ -60,11 +27,12 @@ class StageCutter {
   }
 
   std::vector<Stage> cut(std::span<const ValueId> outputs) && {
-    if (trim::keeps_operator("Attention") && std::ranges::count(is_cache_, true) > 0) find_repeated(outputs);
+    const bool is_decoder = trim::keeps_operator("Attention") && std::ranges::count(is_cache_, true) > 0;
+    if (is_decoder) find_repeated(outputs);
     for (int32_t node = 0; node < std::ssize(graph_.nodes); ++node) add(node);
     for (const ValueId output : outputs) leaves_[output] = true;
     for (int stage = last_stage(); stage >= 0; --stage) {
-      stages_[stage].of_decoder = is_decoder_;
+      stages_[stage].of_decoder = is_decoder;
       mark_needed(stage);
       list_operands(stage);
     }
@@ -166,7 +134,6 @@ class StageCutter {
     must_cut_ |= std::exchange(follows_cache_, follows_cache) != follows_cache || kind != kPlanned;
     if (must_cut_) stages_.emplace_back().kind = kind;
     must_cut_ = kind != kPlanned;
-    is_decoder_ |= reads_cache || node.op == "CachedAttention";
     place(member);
   }
 
@@ -213,7 +180,6 @@ class StageCutter {
   bool must_cut_ = true;
   // Whether a cache has been read since the last layer with weights.
   bool follows_cache_ = false;
-  bool is_decoder_ = false;
   std::vector<Stage> stages_;
   // For each value: the stage that makes it, whether planning can know its elements, the latest stage
   // seen to read it or to need its elements, and whether anything outside its stage reads it.

@@ -38,7 +38,7 @@ struct Stage {
   enum class Kind : uint8_t { kPlanned, kControl, kDirect };
 
   Kind kind = Kind::kPlanned;
-  // Whether its graph attends to a cache, of either kind.
+  // Whether its graph is cut around caches.
   bool of_decoder = false;
   std::vector<Member> members;
   // What the members read but do not make, and what they make for later stages or the caller.

@@ -17,8 +17,11 @@ constexpr size_t kAlwaysKept = 2;
 constexpr size_t kSmallConstants = size_t{16} << 10;
 
 size_t first_capacity(const Stage& stage) {
-  // A decoder's plans take megabytes, and most lengths of a prompt or of a cache never come again.
-  if (stage.of_decoder) return 1;
+  const auto has_cache = [](const Stage::Member& member) { return member.op->name == "CachedAttention"; };
+  // A decoder's plans take megabytes, and most lengths of a prompt never come again.
+  if (std::ranges::any_of(stage.members, has_cache)) return 1;
+  // Its stages are small only because they are many.
+  if (stage.of_decoder) return kFewestPlans;
   return std::clamp(kCachedNodes / stage.members.size(), kFewestPlans, kMostPlans);
 }
 
