@@ -143,7 +143,8 @@ test_with_sanitizer() {
   ctest --preset "$1" --parallel "$(nproc)"
   # The status tells a sanitizer's report from the command's own refusal of bad input.
   local options=allocator_may_return_null=1:exitcode=99
-  ASAN_OPTIONS=$options UBSAN_OPTIONS=$options TSAN_OPTIONS=$options LINNET=build/$1/bin/linnet \
+  # ThreadSanitizer would otherwise sleep for a second at the end of each command.
+  ASAN_OPTIONS=$options UBSAN_OPTIONS=$options TSAN_OPTIONS=$options:atexit_sleep_ms=0 LINNET=build/$1/bin/linnet \
     build/venv-test/bin/pytest test/cli test/compatibility test/oracle --ignore-glob '*delegate*'
 }
 
