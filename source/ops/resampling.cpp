@@ -88,6 +88,17 @@ void fill_taps(const Resampling& resampling, const ResizedAxis& axis, double sou
   for (float& weight : weights) weight = static_cast<float>(weight / total);
 }
 
+// A cell that has no weight must not be read, since zero times an infinity is NaN. Such a tap takes half of
+// the heaviest one instead, or with more than two taps just its cell, so that no sum rounds differently.
+void skip_weightless_cells(std::span<int32_t> indices, std::span<float> weights) {
+  const auto heaviest = std::ranges::max_element(weights) - weights.begin();
+  for (size_t tap = 0; tap < indices.size(); ++tap) {
+    if (weights[tap] != 0) continue;
+    indices[tap] = indices[heaviest];
+    if (indices.size() == 2) weights[tap] = weights[heaviest] /= 2;
+  }
+}
+
 }  // namespace
 
 Result<ResizeTables> resize_tables(CommandList& commands, const Resampling& resampling,
@@ -109,6 +120,7 @@ Result<ResizeTables> resize_tables(CommandList& commands, const Resampling& resa
   for (int64_t cell = 0; cell < axis.to; ++cell, indices += taps, weights += taps) {
     fill_taps(resampling, axis, source_of(resampling, axis, cell), narrowing, {indices, indices + taps},
               {weights, weights + taps});
+    skip_weightless_cells({indices, indices + taps}, {weights, weights + taps});
   }
   return ResizeTables{index_table.view, weight_table.view};
 }

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto
-from onnx_models import model, node, normal, run_onnxruntime
+from onnx_models import ints, model, node, normal, run_onnxruntime
 
 EXACT = {"rtol": 0, "atol": 0}
 WHOLE = np.arange(1, 401, dtype=np.float32).reshape(-1, 2)
@@ -159,3 +159,20 @@ def test_tables_that_follow_the_length_are_folded_at_any_size(check, length):
     nodes += [node("Gather", "table places", "rows"), node("DequantizeLinear", "rows step", "angles")]
     nodes += [node("Sin", "angles", "sines"), node("ReduceMax", "sines", "largest"), node("Div", "sines largest", "a")]
     check(model([*nodes, node("Add", "x a")], inputs, "y", constants), inputs)
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+@pytest.mark.parametrize("mark", [np.finfo(np.float32).min, np.inf, np.nan])
+def test_a_mark_reaches_no_cell_that_gives_it_no_weight(check, mode, mark):
+    """Every second row and column of the enlarged image is one of the input's. The layer moves ahead of it."""
+    x, weights = normal(1, 64, 4, 4), np.abs(normal(8, 64, 1, 1)) + 1
+    expected = np.einsum("fc,nchw->nfhw", weights[:, :, 0, 0].astype(np.float64), x).astype(np.float32)
+    x[:, :, 2, 2] = mark
+    nodes = [
+        node("Resize", "x - - sizes", "large", mode=mode, coordinate_transformation_mode="align_corners"),
+        node("Conv", "large w", "mixed"),
+        node("Slice", "mixed starts ends axes steps"),
+    ]
+    constants = {"sizes": ints(1, 64, 7, 7), "w": weights, "axes": ints(2, 3)}
+    constants |= {"starts": ints(0, 0), "ends": ints(3, 7), "steps": ints(2, 2)}
+    check(model(nodes, {"x": x}, "y", constants), {"x": x}, [expected[:, :, :2]], atol=1e-4)
