@@ -55,6 +55,8 @@ class ChainStep final : public Step {
   void run_task(const RunContext& context, int64_t task, bool follows_on, std::byte* scratch) const;
   void expand_and_filter(const RunContext& context, const Strip& strip, int64_t first_panel,
                          int64_t end_panel) const;
+  void filter_input(const RunContext& context, const Strip& strip, int64_t first_panel,
+                    int64_t end_panel) const;
   void filter(const RunContext& context, const Strip& strip, int64_t row, const Raster& input,
               const void* input_end, int64_t first_channel, int64_t channels) const;
   void project(const RunContext& context, const Strip& strip) const;
@@ -148,6 +150,8 @@ Status ChainStep::prepare(Schedule& schedule, int32_t time, const Chain& chain) 
       ring_bytes_ = pixels << shift_;
     rings_ = scratch.add_bytes(
         pixels * (ring_bytes_ > 0 ? tiling_.panels.total_width() : tiling_.panels.widest()), 1 << shift_);
+  } else {
+    rings_ = scratch.add_bytes(tiling_.ring_rows * input_columns_ * strip_stride_, 1 << shift_);
   }
   if (!chain.depthwise->maximum) {
     LINNET_ASSIGN(weights_,
@@ -226,12 +230,7 @@ void ChainStep::run_task(const RunContext& context, int64_t task, bool follows_o
     if (expansion_) {
       expand_and_filter(context, strip, first_panel, first_panel + panels);
     } else {
-      const int64_t first = tiling_.panels[first_panel].first_channel;
-      const int64_t channels = std::min(panels * tiling_.panels.lanes(), channels_ - first);
-      const Raster input = input_.at(context, image);
-      for (int64_t y = row; y < end; y += tiling_.sweep_rows) {
-        filter(context, strip, y, input.at(0, 0, first), input.at(0, 0, input_extent_).data, first, channels);
-      }
+      filter_input(context, strip, first_panel, first_panel + panels);
     }
     if (projection_) project(context, strip);
   }
@@ -269,6 +268,28 @@ void ChainStep::expand_and_filter(const RunContext& context, const Strip& strip,
       filter(context, strip, row, ring, ring.at(tiling_.ring_rows, 0).data, panel.first_channel,
              panel.channels);
     }
+  }
+}
+
+void ChainStep::filter_input(const RunContext& context, const Strip& strip, int64_t first_panel,
+                             int64_t end_panel) const {
+  const int64_t first = tiling_.panels[first_panel].first_channel;
+  const int64_t channels = std::min((end_panel - first_panel) * tiling_.panels.lanes(), channels_ - first);
+  const Raster image = input_.at(context, strip.region.image);
+  const bool copies = tiling_.ring_rows > 0;
+  const Raster input =
+      copies ? Raster{strip.scratch + rings_, input_columns_ * strip_stride_, strip_stride_, shift_}
+             : image.at(0, 0, first);
+  const void* input_end = (copies ? input.at(tiling_.ring_rows, 0) : image.at(0, 0, input_extent_)).data;
+  const int64_t end_row = strip.region.row + strip.region.rows;
+  int64_t fresh = strip.expanded.row;
+  for (int64_t row = strip.region.row; row < end_row; row += tiling_.sweep_rows) {
+    for (; copies && fresh < input_rows_before(std::min(row + tiling_.sweep_rows, end_row)); ++fresh) {
+      pixel_kernels_.fill(
+          {input.at(fresh & tiling_.ring_mask, 0).data, input.stride, input_columns_, channels},
+          image.at(fresh, 0, first).data, image.stride, nullptr);
+    }
+    filter(context, strip, row, input, input_end, first, channels);
   }
 }
 

@@ -29,6 +29,19 @@ PanelLayout panels_of(const Machine& machine, const Layer& layer) {
   return Method::plain(machine, layer).panels(layer);
 }
 
+// The more factors of two the distance between pixels has, the fewer sets of the cache hold any one channel.
+// If those have no room for the inputs of a few outputs, copying them further apart costs less than the
+// misses.
+bool crowds_cache(const Machine& machine, const Layer& depthwise) {
+  constexpr int64_t kLiveColumns = 16;
+  const View& input = depthwise.input;
+  const int64_t bytes = input.stride(kColumnAxis) << element_shift(input);
+  const Window& window = depthwise.rows;
+  const int64_t rows = std::min(window.size + (window.stride == 1 ? 1 : 0), input.size(kRowAxis));
+  const int64_t lines = rows * std::min(input.size(kColumnAxis), kLiveColumns);
+  return window.size > 2 && lines * (bytes & -bytes) >= machine.level1_bytes * window.stride;
+}
+
 }  // namespace
 
 ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
@@ -52,7 +65,12 @@ ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
   strip_rows = std::min(round_up(divide_up(band_rows, divide_up(band_rows, target)), kPair), band_rows);
 
   if (chain.expansion) {
-    size_ring(machine, depthwise);
+    size_ring(machine, depthwise, panels.widest());
+  } else if (is_column(depthwise.rows, depthwise.columns)) {
+    sweep_rows = kColumnTileRows;
+    strip_rows = std::min(round_up(strip_rows, sweep_rows), band_rows);
+  } else if (crowds_cache(machine, depthwise)) {
+    size_ring(machine, depthwise, depthwise.channels());
   } else {
     sweep_rows =
         round_up(1 + machine.level1_floats() / 4 / (depthwise.width() * depthwise.channels()), kPair);
@@ -90,10 +108,10 @@ void ChainTiling::share(const Machine& machine, const Chain& chain) {
   bands_follow_on = bands.count() * depthwise.images() > threads;
 }
 
-void ChainTiling::size_ring(const Machine& machine, const Layer& depthwise) {
+void ChainTiling::size_ring(const Machine& machine, const Layer& depthwise, int64_t channels) {
   const int64_t input_rows = depthwise.input.size(kRowAxis);
   const int64_t fitting = (machine.level1_bytes >> element_shift(depthwise.output)) * 2 / 3 /
-                          (depthwise.input.size(kColumnAxis) * panels.widest());
+                          (depthwise.input.size(kColumnAxis) * channels);
   const Window& window = depthwise.rows;
   const int64_t at_once = kernels<SweepKernels>(machine).rows_at_once(window.size, window.stride);
   const int64_t span = window.reach(at_once);

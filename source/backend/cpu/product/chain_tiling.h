@@ -22,13 +22,14 @@ struct ChainTiling {
   // The most output rows per strip, and per call of the depthwise kernel.
   int64_t strip_rows;
   int64_t sweep_rows;
+  // An expansion writes to a ring. Without one, a ring is a copy of the input, or has no rows.
   int64_t ring_rows = 0;
   int64_t ring_mask = -1;
   bool prefetches_inputs;
 
  private:
   void share(const Machine& machine, const Chain& chain);
-  void size_ring(const Machine& machine, const Layer& depthwise);
+  void size_ring(const Machine& machine, const Layer& depthwise, int64_t channels);
 };
 
 }  // namespace linnet::cpu

@@ -288,6 +288,33 @@ TEST(DenseDepthwise, TakesWideWindowsAFewTapsAtATime) {
   }
 }
 
+TEST(DenseDepthwise, RunsDownTheImageWhereTheWindowIsAColumn) {
+  for (uint32_t seed = 0; seed < seed_count(80); ++seed) {
+    Network net(seed);
+    const Window rows{.size = net.between(2, 11),
+                      .dilation = net.between(1, 2),
+                      .before = net.between(0, 12),
+                      .after = net.between(0, 12)};
+    const Shape shape{net.between(1, 2), net.between(21, 30), net.between(2, 9), net.one_of({32, 40, 64})};
+    const Window columns{.after = net.one_in(8) ? 1 : 0};
+    const View y = net.depthwise(net.scattered_input(shape), {rows, columns, net.any_activation()});
+    net.expose(net.one_in(2) ? y : net.conv(y, 8));
+    ASSERT_TRUE(net.matches_reference()) << "seed " << seed;
+  }
+}
+
+TEST(DenseDepthwise, CopiesPixelsThatWouldCrowdTheCache) {
+  for (uint32_t seed = 0; seed < seed_count(30); ++seed) {
+    Network net(seed);
+    Window window = same(net.one_of({3, 5, 7}), net.one_of({1, 1, 2, 9}));
+    if (window.size == 3) window.dilation = net.between(1, 3);
+    const View x = net.input({net.between(1, 2), net.between(5, 26), net.between(6, 9), 1024});
+    const View y = net.one_in(4) ? net.max_pool(x, same(3, 2)) : net.depthwise(x, {window, window});
+    net.expose(net.one_in(2) ? y : net.conv(y, 4));
+    ASSERT_TRUE(net.matches_reference()) << "seed " << seed;
+  }
+}
+
 TEST(DenseDepthwise, TakesDilatedColumnsInPhases) {
   for (uint32_t seed = 0; seed < seed_count(160); ++seed) {
     Network net(seed);

@@ -259,7 +259,7 @@ DepthwiseKernel choose_tile(int64_t columns) {
   return convolve_tiles<UsualRow<kTaps, kStride, 7>>;
 }
 
-DepthwiseKernel choose(const Window& rows, const Window& columns, int64_t output_columns);
+DepthwiseKernel choose_along_rows(const Window& rows, const Window& columns, int64_t output_columns);
 
 // With stride 1, outputs that are a dilation apart make an ordinary layer of the inputs that are as far
 // apart.
@@ -277,11 +277,11 @@ void convolve_dilated(const Depthwise& job) {
     phase.input_columns = (job.input_columns - first + dilation - 1) / dilation;
     phase.output = reals(job.output) + x * job.output_stride;
     phase.output_columns = (job.output_columns - x + dilation - 1) / dilation;
-    choose(phase.rows, phase.columns, phase.output_columns)(phase);
+    choose_along_rows(phase.rows, phase.columns, phase.output_columns)(phase);
   }
 }
 
-DepthwiseKernel choose(const Window& rows, const Window& columns, int64_t output_columns) {
+DepthwiseKernel choose_along_rows(const Window& rows, const Window& columns, int64_t output_columns) {
   if (rows.size > kMostTapRows) return convolve_each;
   const bool usual = columns.size == 3 && columns.dilation == 1;
   if (usual && columns.stride == 1) return choose_tile<3, 1>(output_columns);
@@ -303,6 +303,68 @@ DepthwiseKernel choose(const Window& rows, const Window& columns, int64_t output
     if (columns.size == 1 && columns.stride == 1) return convolve_tiles<UsualRow<1, 1, 7>>;
   }
   return any;
+}
+
+// A tile that runs down the image, for a window that is one column. Its rows may all compete
+// for one set of the cache, so they are few, and each takes a whole line at once.
+constexpr int kColumnVectors = 2;
+
+LINNET_INLINE void convolve_column_tile(const Depthwise& job, const Real* input, const Real* bias,
+                                        const Limiter& limiter, Real* output) {
+  const int64_t next_vector = (1 + job.rows.size) * kLanes;
+  Vec sums[kColumnTileRows * kColumnVectors];
+  LINNET_UNROLL
+  for (int i = 0; i < kColumnTileRows * kColumnVectors; ++i)
+    sums[i] = load(bias + i % kColumnVectors * next_vector);
+  int64_t top = job.first_row - job.rows.before;
+  const Real* const last = bias + job.rows.size * kLanes;
+  for (const Real* weights = bias; weights != last; top += job.rows.dilation) {
+    weights += kLanes;
+    const Vec factors[kColumnVectors] = {load(weights), load(weights + next_vector)};
+    const Real* source = input + top * job.input_row_stride;
+    const auto add_rows = [&](auto exists) {
+      LINNET_UNROLL
+      for (int row = 0; row < kColumnTileRows; ++row, source += job.input_row_stride) {
+        keep_in_register(source);
+        if (!exists(top + row)) continue;
+        LINNET_UNROLL
+        for (int i = 0; i < kColumnVectors; ++i)
+          accumulate_from(sums[row * kColumnVectors + i], factors[i], source + i * kLanes);
+      }
+    };
+    if (top >= 0 && top + kColumnTileRows <= job.input_rows) [[likely]] {
+      add_rows([](int64_t /*row*/) { return true; });
+    } else {
+      add_rows([&](int64_t row) { return row >= 0 && row < job.input_rows; });
+    }
+  }
+  limiter.apply(sums);
+  LINNET_UNROLL
+  for (int i = 0; i < kColumnTileRows * kColumnVectors; ++i)
+    store(output + i / kColumnVectors * job.output_row_stride + i % kColumnVectors * kLanes, sums[i]);
+}
+
+// Outputs side by side share no inputs of such a window, and would fetch each row again for every tap.
+[[gnu::flatten]] void convolve_columns(const Depthwise& shared_job) {
+  constexpr int kWidth = kColumnVectors * kLanes;
+  const Depthwise job = shared_job;
+  const bool suits = job.row_mask == -1 && job.end_row - job.first_row == kColumnTileRows &&
+                     job.channels % kWidth == 0 && job.output_columns <= job.input_columns;
+  if (!suits) return choose_along_rows(job.rows, job.columns, job.output_columns)(shared_job);
+  const Limiter limiter(job.low, job.high);
+  for (int64_t x = 0; x < job.output_columns; ++x) {
+    for (int64_t channel = 0; channel < job.channels; channel += kWidth) {
+      convolve_column_tile(job, reals(job.input) + x * job.input_stride + channel,
+                           reals(job.weights) + channel * (1 + job.rows.size), limiter,
+                           reals(job.output) + x * job.output_stride + channel);
+    }
+  }
+}
+
+DepthwiseKernel choose(const Window& rows, const Window& columns, int64_t output_columns) {
+  return keeps(trim::kOtherDepthwise) && is_column(rows, columns)
+             ? convolve_columns
+             : choose_along_rows(rows, columns, output_columns);
 }
 
 }  // namespace

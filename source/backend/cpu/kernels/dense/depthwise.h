@@ -42,6 +42,12 @@ struct Depthwise {
 
 using DepthwiseKernel = void (*)(const Depthwise&);
 
+// A window that is one column is best given kColumnTileRows output rows at a time.
+inline constexpr int64_t kColumnTileRows = 4;
+[[gnu::always_inline]] inline bool is_column(const Window& rows, const Window& columns) {
+  return rows.size > 1 && rows.stride == 1 && columns.size == 1 && columns.stride == 1 && columns.before == 0;
+}
+
 struct DepthwiseKernels {
   // All of these kernels give the same bits.
   DepthwiseKernel (*choose)(const Window& rows, const Window& columns, int64_t output_columns);
