@@ -362,9 +362,9 @@ LINNET_INLINE void convolve_column_tile(const Depthwise& job, const Real* input,
 }
 
 DepthwiseKernel choose(const Window& rows, const Window& columns, int64_t output_columns) {
-  return keeps(trim::kOtherDepthwise) && is_column(rows, columns)
-             ? convolve_columns
-             : choose_along_rows(rows, columns, output_columns);
+  // On a phone, it would not be worth its size.
+  if (!kNeon && keeps(trim::kOtherDepthwise) && is_column(rows, columns)) return convolve_columns;
+  return choose_along_rows(rows, columns, output_columns);
 }
 
 }  // namespace
