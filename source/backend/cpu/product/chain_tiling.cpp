@@ -32,12 +32,14 @@ PanelLayout panels_of(const Machine& machine, const Layer& layer) {
 // The more factors of two the distance between pixels has, the fewer sets of the cache hold any one channel.
 // If those have no room for the inputs of a few outputs, copying them further apart costs less than the
 // misses.
-bool crowds_cache(const Machine& machine, const Layer& depthwise) {
+bool crowds_cache(const Machine& machine, const Chain& chain) {
   constexpr int64_t kLiveColumns = 16;
+  const Layer& depthwise = *chain.depthwise;
   const View& input = depthwise.input;
   const int64_t bytes = input.stride(kColumnAxis) << element_shift(input);
   const Window& window = depthwise.rows;
-  const int64_t rows = std::min(window.size + (window.stride == 1 ? 1 : 0), input.size(kRowAxis));
+  // The outputs compete too, unless they go to a strip.
+  const int64_t rows = std::min(window.size, input.size(kRowAxis)) + (chain.projection ? 0 : 1);
   const int64_t lines = rows * std::min(input.size(kColumnAxis), kLiveColumns);
   return window.size > 2 && lines * (bytes & -bytes) >= machine.level1_bytes * window.stride;
 }
@@ -69,7 +71,7 @@ ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
   } else if (is_column(depthwise.rows, depthwise.columns)) {
     sweep_rows = kColumnTileRows;
     strip_rows = std::min(round_up(strip_rows, sweep_rows), band_rows);
-  } else if (crowds_cache(machine, depthwise)) {
+  } else if (crowds_cache(machine, chain)) {
     size_ring(machine, depthwise, depthwise.channels());
   } else {
     sweep_rows =

@@ -33,16 +33,19 @@ class Parts {
   int64_t largest() const { return std::max((*this)[0].size, (*this)[count_ - 1].size); }
 
   Part operator[](int64_t index) const {
-    const int64_t first = index * size_ + std::min(index, larger_) * grain_;
-    return {first, index == count_ - 1 ? total_ - first : size_ + (index < larger_ ? grain_ : 0)};
+    const int64_t first = start(index);
+    return {first, (index == count_ - 1 ? total_ : start(index + 1)) - first};
   }
 
  private:
+  // Each thread takes consecutive parts, so the larger ones are spread among the others. The first is one.
+  int64_t start(int64_t index) const { return index * size_ + divide_up(index * larger_, count_) * grain_; }
+
   int64_t total_;
   int64_t count_;
   int64_t grain_;
   int64_t size_;
-  // How many of the first parts have a grain more.
+  // How many parts have a grain more.
   int64_t larger_;
 };
 
