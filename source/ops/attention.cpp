@@ -108,6 +108,9 @@ Result<InputViews> read_stacks(const OpContext& op) {
 Status lower_attention(OpContext& op, CommandList& commands) {
   LINNET_ASSIGN(InputViews inputs, read_stacks(op));
   for (const int index : {kMask, kLength, kPosition}) inputs[index] = op.input(index);
+  // A bias that was looked up by relative position has its heads last in memory. It is usually a constant.
+  if (View& mask = inputs[kMask]; mask.rank() > 2 && mask.stride(-1) > 1 && mask.stride(-2) > 1)
+    mask = commands.dense(mask);
   if (op.attributes().get_bool("transposed_key")) inputs[kKey] = transposed(inputs[kKey]);
   return attend(op, commands, inputs, op.attributes().get_bool("causal"));
 }

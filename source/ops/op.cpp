@@ -130,6 +130,8 @@ ElementType OpContext::output_type(int index) const {
   return wants_output(index) ? element_type(graph_.values[node_.outputs[index]].type) : ElementType();
 }
 
+bool OpContext::ends_graph() const { return std::ranges::count(graph_.outputs, node_.outputs[0]) > 0; }
+
 Status OpContext::set_output(const View& view, int index) {
   if (wants_output(index)) views_[node_.outputs[index]] = commands_.cast(view, output_type(index));
   return {};

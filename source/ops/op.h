@@ -62,6 +62,8 @@ class OpContext {
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool wants_output(int index) const { return index < output_count() && node_.outputs[index] != kNoValue; }
   ElementType output_type(int index = 0) const;
+  // Whether the first output is also one of the graph's, and so will end up dense.
+  bool ends_graph() const;
   // Makes `view` that output, converting it if it does not have the output's type. An output that is not
   // wanted is ignored. Always succeeds, so that an operator can end with `return op.set_output(view);`.
   Status set_output(const View& view, int index = 0);

@@ -159,6 +159,10 @@ Status lower_resize(OpContext& op, CommandList& commands) {
   LINNET_TRY(check_result_shape(shape));
   if (shape.element_count() == 0) return op.set_output(commands.temporary(op.output_type(), shape));
 
+  // Changing the layout costs less before the image grows.
+  constexpr int64_t kLeastGrowth = 8;
+  if (op.ends_graph() && shape.element_count() / kLeastGrowth >= x.element_count()) x = commands.dense(x);
+
   // Plain integers are mixed as real numbers, and rounded.
   const bool rounds = resampling.mode != Mode::kNearest && !is_float(x.type.compute_type());
   const DataType real =

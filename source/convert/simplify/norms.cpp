@@ -3,9 +3,10 @@
 // Every spelling multiplies x by 1 / sqrt(mean(squares) + epsilon), so one matcher finds that product. What
 // is squared then tells the norms apart. A row is the last few axes of x, over which means are taken.
 // LiteRT's converter keeps the rows' statistics in other shapes, so Reshapes are looked through where sizes
-// are fixed.
+// are fixed. Networks of channels-first images also take their means over the channels alone.
 
 #include <algorithm>
+#include <numeric>
 
 #include "convert/simplify/algebra.h"
 #include "convert/simplify/rules.h"
@@ -52,6 +53,15 @@ std::optional<Statistic> as_row_means(Rewriter& rewriter, ValueId id) {
   };
   if (!shape || !std::ranges::all_of(std::span(axes).subspan(trailing), has_size_1)) return std::nullopt;
   return Statistic{input, trailing, false};
+}
+
+// The x of which `id` is the mean over axis 1, with its axes kept, where others follow; else kNoValue.
+ValueId channel_mean_of(Rewriter& rewriter, ValueId id) {
+  const Node* mean = rewriter.producer(id, "ReduceMean");
+  if (mean == nullptr || !rewriter.is_float(id) || !mean->attributes.get_bool("keep_axes")) return kNoValue;
+  const int rank = rewriter.rank(mean->inputs[0]).value_or(0);
+  const std::optional<double> axis = rewriter.scalar(input_of(*mean, 1));
+  return rank > 2 && (axis == 1 || axis == 1 - rank) ? mean->inputs[0] : kNoValue;
 }
 
 // The x of which `id` is x - mean(x) over the last `axes` axes; else kNoValue.
@@ -184,6 +194,45 @@ bool become_distributed_layer_norm(Rewriter& rewriter, Node& node, int side) {
   return shift && become_norm(node, "LayerNorm", *norm, *shift);
 }
 
+// The order of a Transpose that moves axis 1 to the end, or with `back` the last axis to 1.
+std::vector<int64_t> channel_order(int rank, bool back) {
+  std::vector<int64_t> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, back ? order.end() - 1 : order.begin() + 2, order.end());
+  return order;
+}
+
+// x / sqrt(mean(x^2) + epsilon) over the channels, where x may have been centred. Between layers, they lie
+// last in memory, so the Transposes move nothing.
+bool become_channel_norm(Rewriter& rewriter, Node& node, int side) {
+  // With fewer, a row would not fill its vectors.
+  constexpr int64_t kManyChannels = 16;
+  const bool multiplies = node.op == "Mul";
+  if (!multiplies && (node.op != "Div" || side != 0)) return false;
+  ValueId x = node.inputs[side];
+  const ValueId variance = under_root(rewriter, node.inputs[1 - side], multiplies);
+  if (variance == kNoValue || !rewriter.is_float(x) || !rewriter.is_float(node.outputs[0])) return false;
+  const Affine padded = peel_affine(rewriter, variance);
+  const ValueId squares = channel_mean_of(rewriter, padded.base);
+  if (squares == kNoValue || padded.factor != 1 || padded.offset < 0 || !is_square_of(rewriter, squares, x))
+    return false;
+  const std::optional<symbolic::Sizes> sizes = sizes_of(rewriter, x);
+  if (!sizes || (*sizes)[1].number().value_or(0) < kManyChannels) return false;
+
+  const Node* difference = rewriter.producer(x, "Sub");
+  const bool centred =
+      difference != nullptr && channel_mean_of(rewriter, difference->inputs[1]) == difference->inputs[0];
+  if (centred) x = difference->inputs[0];
+  const auto order = [&](bool back) {
+    return rewriter.add_integers(channel_order(static_cast<int>(sizes->size()), back));
+  };
+  const ValueId rows = rewriter.add_node("Transpose", {x, order(false)});
+  const ValueId norm =
+      rewriter.add_node(centred ? "LayerNorm" : "RmsNorm", {rows}, {{"axis", -1}, {"epsilon", padded.offset}},
+                        rewriter.type(node.outputs[0]));
+  return become(node, "Transpose", {norm, order(true)});
+}
+
 // RmsNorm(x - mean(x))
 bool become_layer_norm(Rewriter& rewriter, Node& node) {
   const int64_t axis = node.attributes.get_int("axis");
@@ -194,10 +243,9 @@ bool become_layer_norm(Rewriter& rewriter, Node& node) {
   return true;
 }
 
-// The constant as the scale or shift of that norm, or kNoValue if it cannot be one.
-ValueId as_parameter_of(Rewriter& rewriter, const Node& norm, ValueId constant) {
-  if (norm.op != "GroupNorm") return is_parameter(rewriter, constant) ? constant : kNoValue;
-  const std::optional<symbolic::Sizes> sizes = sizes_of(rewriter, norm.inputs[0]);
+// The constant as a list, if it has a number for each index along axis 1 of `image`; else kNoValue.
+ValueId per_channel(Rewriter& rewriter, ValueId image, ValueId constant) {
+  const std::optional<symbolic::Sizes> sizes = sizes_of(rewriter, image);
   if (!sizes || sizes->size() < 2 || !rewriter.is_constant(constant)) return kNoValue;
   const Shape shape = *rewriter.value(constant).shape;
   const int channel_axis = shape.rank() - static_cast<int>(sizes->size()) + 1;
@@ -206,6 +254,17 @@ ValueId as_parameter_of(Rewriter& rewriter, const Node& norm, ValueId constant) 
     return kNoValue;
   }
   return rewriter.add_node("Reshape", {constant, rewriter.add_integers({shape.element_count()})});
+}
+
+// The Transpose that moves the last axis to 1, of which `id` is the only use.
+const Node* to_channels_first(Rewriter& rewriter, ValueId id) {
+  const Node* transpose = rewriter.sole_producer(id, "Transpose");
+  const std::optional<std::vector<double>> order =
+      transpose != nullptr ? rewriter.numbers(input_of(*transpose, 1)) : std::nullopt;
+  return order && order->size() > 2 &&
+                 std::ranges::equal(*order, channel_order(static_cast<int>(order->size()), true))
+             ? transpose
+             : nullptr;
 }
 
 // Whether an optional operand is left out, or is a constant that holds only that number.
@@ -241,8 +300,11 @@ bool recognise_group_norm(Rewriter& rewriter, Node& node) {
 
 bool recognise_norm(Rewriter& rewriter, Node& node) {
   if (node.op == "RmsNorm") return become_layer_norm(rewriter, node);
-  const auto become_with_x_at = node.op == "Add" ? become_distributed_layer_norm : become_rms_norm;
-  return become_with_x_at(rewriter, node, 0) || become_with_x_at(rewriter, node, 1);
+  const auto on_either_side = [&](auto become_with_x_at) {
+    return become_with_x_at(rewriter, node, 0) || become_with_x_at(rewriter, node, 1);
+  };
+  if (node.op == "Add") return on_either_side(become_distributed_layer_norm);
+  return on_either_side(become_rms_norm) || on_either_side(become_channel_norm);
 }
 
 bool fold_norm_affine(Rewriter& rewriter, Node& node) {
@@ -251,16 +313,24 @@ bool fold_norm_affine(Rewriter& rewriter, Node& node) {
   if (node.op != "Mul" && node.op != "Add") return false;
   const size_t place = node.op == "Mul" ? kScale : kShift;
   for (const int side : {0, 1}) {
-    const Node* norm = rewriter.sole_producer(node.inputs[side]);
-    if (norm == nullptr || (norm->op != "LayerNorm" && norm->op != "RmsNorm" && norm->op != "GroupNorm"))
-      continue;
-    if (!rewriter.is_float(node.inputs[side])) continue;
+    const ValueId image = node.inputs[side];
+    const ValueId constant = node.inputs[1 - side];
+    const Node* transpose = to_channels_first(rewriter, image);
+    const Node* norm = rewriter.sole_producer(transpose != nullptr ? transpose->inputs[0] : image);
+    if (norm == nullptr || !rewriter.is_float(image) || !rewriter.is_float(norm->outputs[0])) continue;
+    const bool grouped = norm->op == "GroupNorm" && transpose == nullptr;
+    if (!grouped && norm->op != "LayerNorm" && norm->op != "RmsNorm") continue;
     if (input_of(*norm, place) != kNoValue || input_of(*norm, kShift) != kNoValue) continue;
-    const ValueId parameter = as_parameter_of(rewriter, *norm, node.inputs[1 - side]);
+    const ValueId parameter = grouped || transpose != nullptr    ? per_channel(rewriter, image, constant)
+                              : is_parameter(rewriter, constant) ? constant
+                                                                 : kNoValue;
     if (parameter == kNoValue) continue;
-    take_over(node, *norm);
-    set_input(node, place, parameter);
-    return true;
+    Node folded = *norm;
+    set_input(folded, place, parameter);
+    if (transpose == nullptr) return take_over(node, folded);
+    const ValueId rows =
+        rewriter.add_node(folded.op, folded.inputs, folded.attributes, rewriter.type(node.outputs[0]));
+    return become(node, "Transpose", {rows, transpose->inputs[1]});
   }
   return false;
 }

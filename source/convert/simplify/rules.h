@@ -76,11 +76,15 @@ bool merge_projections(Rewriter& rewriter, Node& node);
 
 // x times a gate of x => Swish, HardSwish, Gelu or GeluTanh.
 bool recognise_gated_activation(Rewriter& rewriter, Node& node);
+// PRelu(x, one number) => LeakyRelu(x)
+bool recognise_leaky_relu(Rewriter& rewriter, Node& node);
+// Tanh(Softplus(x)), which is the gate of Mish => arithmetic on Sigmoid(x), with one exponential for three.
+bool shorten_mish(Rewriter& rewriter, Node& node);
 
 // norms.cpp
 
 // x / sqrt(mean(x^2) + epsilon) => RmsNorm(x);  RmsNorm(x - mean(x)) => LayerNorm(x), also where the
-// subtraction is multiplied out.
+// subtraction is multiplied out. A norm of channels that come first is put between two Transposes.
 bool recognise_norm(Rewriter& rewriter, Node& node);
 // norm(x) * scale + shift => norm(x, scale, shift)
 bool fold_norm_affine(Rewriter& rewriter, Node& node);
@@ -91,6 +95,8 @@ bool recognise_group_norm(Rewriter& rewriter, Node& node);
 
 // exp(x - max(x)) over its sum => Softmax(x), and its logarithm => LogSoftmax(x)
 bool recognise_softmax(Rewriter& rewriter, Node& node);
+// (query * key) * a scale for each head => (query * that scale) * key, where the queries are the smaller.
+bool scale_queries(Rewriter& rewriter, Node& node);
 // Softmax(scale * query * key + mask) * value => Attention
 bool recognise_attention(Rewriter& rewriter, Node& node);
 // The same as LiteRT's converter writes it, with Reshapes between its parts. Sizes must be fixed.

@@ -16,22 +16,6 @@ constexpr int kDeepest = 8;
 constexpr double kSwamping = -1e30;
 constexpr double kHiding = -1e9;
 
-bool is_moderate(double scale) {
-  constexpr double kMostBinades = 16;
-  return std::abs(std::logb(scale)) <= kMostBinades;
-}
-
-// A MatMul of matrices with nothing folded into it, of which `id` is the only use.
-const Node* plain_product(Rewriter& rewriter, ValueId id) {
-  const Node* node = rewriter.sole_producer(id, "MatMul");
-  return node != nullptr && rewriter.is_float(id) && input_of(*node, 2) == kNoValue &&
-                 !node->attributes.has("activation") && !node->attributes.has("input_block") &&
-                 !node->attributes.get_bool("transpose_a") && rewriter.rank(node->inputs[0]) >= 2 &&
-                 rewriter.rank(node->inputs[1]) >= 2
-             ? node
-             : nullptr;
-}
-
 // Whether a Reshape's list holds the very sizes of its result, without a -1 or a 0 that stands for one.
 bool lists_its_sizes(const symbolic::Shapes& shapes, const Node& reshape) {
   const std::optional<symbolic::Elements> list = shapes.elements(reshape.inputs[1]);
@@ -54,6 +38,21 @@ std::optional<std::vector<int64_t>> fixed_sizes(const symbolic::Shapes& shapes, 
 }
 
 }  // namespace
+
+bool is_moderate(double scale) {
+  constexpr double kMostBinades = 16;
+  return std::abs(std::logb(scale)) <= kMostBinades;
+}
+
+const Node* plain_product(Rewriter& rewriter, ValueId id) {
+  const Node* node = rewriter.sole_producer(id, "MatMul");
+  return node != nullptr && rewriter.is_float(id) && input_of(*node, 2) == kNoValue &&
+                 !node->attributes.has("activation") && !node->attributes.has("input_block") &&
+                 !node->attributes.get_bool("transpose_a") && rewriter.rank(node->inputs[0]) >= 2 &&
+                 rewriter.rank(node->inputs[1]) >= 2
+             ? node
+             : nullptr;
+}
 
 ValueId unscaled(Rewriter& rewriter, ValueId id, double& scale) {
   while (const Node* node = rewriter.sole_producer(id)) {

@@ -51,6 +51,12 @@ class Scores {
   std::vector<Step> steps_;
 };
 
+// Whether a scale can move across a product without taking it out of range.
+bool is_moderate(double scale);
+
+// A MatMul of matrices with nothing folded into it, of which `id` is the only use.
+const Node* plain_product(Rewriter& rewriter, ValueId id);
+
 // `id` without the single numbers that only it is multiplied by, which go into `scale`. An extreme one stays,
 // because it may be what keeps the product in range.
 ValueId unscaled(Rewriter& rewriter, ValueId id, double& scale);

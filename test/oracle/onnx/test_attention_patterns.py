@@ -16,7 +16,8 @@ PREAMBLE = """
           float[b, 2, s, 8] latest, bool[b, 1, s, t] hidden, float[b, 1, 1, t] padding) => (float[b, 4, s, 8] y)
     <int64[4] by_head = {0, 0, 4, 8}, int64[1] one = {1}, int64[1] two = {2}, int64[1] four = {4}, int64[1] eight = {8},
      int64[1] rest = {-1}, float zero = {0}, float scale = {0.3}, float lowest = {-3.4028234e38},
-     float billion = {-1e9}, float thousands = {-1e4}, int64[5] twice = {1, 1, 2, 1, 1}> {
+     float billion = {-1e9}, float thousands = {-1e4}, int64[5] twice = {1, 1, 2, 1, 1},
+     float[4, 1, 1] temperatures = {0.1, 0.5, -1, 2}> {
     heads = Reshape(x, by_head)
     q = Transpose<perm = [0, 2, 1, 3]>(heads)
     kt = Transpose<perm = [0, 1, 3, 2]>(k)
@@ -47,6 +48,12 @@ GUARDED = """
 FUSED = {
     "two masks": PRODUCT + "bias = Where(hidden, lowest, zero) a = Add(scores, bias) masked = Add(padding, a)" + WEIGH,
     "scaled after its mask": "qk = MatMul(q, kt) sum = Add(qk, padding) masked = Div(sum, scale)" + WEIGH,
+    "scaled for each head": "qk = MatMul(q, kt) scores = Mul(temperatures, qk) masked = Add(scores, padding)" + WEIGH,
+    "masked with its heads last": PRODUCT
+    + "wide = Mul(padding, temperatures) qs = ReduceSum(q, rest) all = Add(wide, qs)"
+    + " last = Transpose<perm = [0, 2, 3, 1]>(all) size = Shape(last) flat = Reshape(last, rest)"
+    + " stored = Reshape(flat, size) bias = Transpose<perm = [0, 3, 1, 2]>(stored) masked = Add(scores, bias)"
+    + WEIGH,
     "selected": PRODUCT + "masked = Where(hidden, lowest, scores)" + WEIGH,
     "selected by a whole mask": PRODUCT
     + "size = Shape(scores) all = Expand(hidden, size) masked = Where(all, lowest, scores)"

@@ -176,7 +176,7 @@ struct UsualRow {
   int64_t end;
 };
 
-// The rows of any window, three taps or one at a time.
+// The rows of any window, a few taps at a time.
 struct AnyRow {
   static constexpr int kPixels = 8;
 
@@ -198,6 +198,8 @@ struct AnyRow {
       };
     };
     int64_t tap = 0;
+    for (; !kNeon && window.dilation == 1 && window.stride == 1 && tap + 6 <= window.size; tap += 6)
+      tile.add<6, 1>(input + tap * stride, stride, weights + tap * kLanes, walk(tap, 1));
     for (; window.dilation == 1 && window.stride <= 2 && tap + 3 <= window.size; tap += 3) {
       if (window.stride == 1) {
         tile.add<3, 1>(input + tap * stride, stride, weights + tap * kLanes, walk(tap, 1));

@@ -1,0 +1,79 @@
+"""Norms, activations and resizes as networks of channels-first images spell them: each must run in few steps."""
+
+import numpy as np
+import onnx.parser
+import pytest
+from onnx import numpy_helper
+from onnx_models import ints, model, node, normal
+
+CHANNELS = 20
+CONSTANTS = {
+    "two": np.float32(2),
+    "epsilon": np.float32(1e-3),
+    "w": normal(CHANNELS, CHANNELS, 1, 1),
+    "scale": normal(CHANNELS, 1, 1, seed=1),
+    "shift": normal(1, CHANNELS, 1, 1, seed=2),
+    "along_rows": normal(CHANNELS, seed=3),
+    "one_slope": np.float32([[[-1.5]]]),
+}
+CENTRE = "mean = ReduceMean<axes = [1]>(a) d = Sub(a, mean) "
+DIVIDE = "squares = Pow(d, two) v = ReduceMean<axes = [-3]>(squares) padded = Add(v, epsilon) root = Sqrt(padded) "
+AFFINE = "scaled = Mul(scale, n) b = Add(scaled, shift)"
+
+# Each stands between two layers, with the kernels that it adds to theirs.
+FUSED = {
+    "layer norm": (CENTRE + DIVIDE + "n = Div(d, root) " + AFFINE, ["norm rows"]),
+    "rms norm": ("d = Identity(a) " + DIVIDE + "f = Reciprocal(root) n = Mul(f, d) " + AFFINE, ["norm rows"]),
+    "one slope": ("b = PRelu(a, one_slope)", []),
+}
+LOOKALIKES = {
+    "centred along rows": CENTRE.replace("[1]", "[3]") + DIVIDE + "n = Div(d, root) " + AFFINE,
+    "centred on another's mean": CENTRE.replace("(a)", "(x)") + DIVIDE + "n = Div(d, root) " + AFFINE,
+    "divided by another's spread": CENTRE + DIVIDE + "n = Div(a, root) " + AFFINE,
+    "scaled along rows": CENTRE + DIVIDE + "n = Div(d, root) b = Mul(n, along_rows)",
+    "shifted and then scaled": CENTRE + DIVIDE + "n = Div(d, root) moved = Add(n, shift) b = Mul(moved, scale)",
+    "read twice": CENTRE + DIVIDE + "n = Div(d, root) scaled = Mul(n, scale) b = Add(scaled, n)",
+}
+
+
+def between_layers(body):
+    parsed = onnx.parser.parse_model(
+        f"""<ir_version: 8, opset_import: ["" : 17]>
+        test (float[n, {CHANNELS}, h, {CHANNELS}] x) => (float[n, {CHANNELS}, h, {CHANNELS}] y)
+        {{ a = Conv(x, w) {body} y = Conv(b, w) }}"""
+    )
+    parsed.graph.initializer.extend(numpy_helper.from_array(np.asarray(v), name) for name, v in CONSTANTS.items())
+    return parsed
+
+
+@pytest.mark.parametrize("name", FUSED | LOOKALIKES)
+def test_the_result_is_kept(check, name):
+    body = FUSED[name][0] if name in FUSED else LOOKALIKES[name]
+    check(between_layers(body), {"x": normal(2, CHANNELS, 3, CHANNELS)}, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", FUSED)
+def test_it_takes_no_further_passes(kernels, name):
+    body, expected = FUSED[name]
+    steps = kernels(between_layers(body), {"x": normal(2, CHANNELS, 3, CHANNELS)})
+    assert [kernel for kernel in steps if kernel != "gemm" and "transpose" not in kernel] == expected
+
+
+def test_mish_keeps_its_digits_at_every_size(check, kernels):
+    sizes = np.geomspace(1e-30, 80, 2000)
+    inputs = {"x": np.float32([*sizes, *-sizes, 0, 1e30, np.inf, np.nan])}
+    x = inputs["x"].astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        expected = np.float32(x * np.tanh(np.logaddexp(x, 0)))
+    mish = model([node("Mish", "x")], inputs)
+    check(mish, inputs, [expected], rtol=1.5e-6, atol=0)
+    assert "Tanh" not in kernels(mish, inputs)[0]
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_an_output_is_transposed_before_it_grows(check, kernels, mode):
+    inputs = {"x": normal(2, CHANNELS, 5, 7)}
+    nodes = [node("Conv", "x w", "a"), node("Resize", "a - - sizes", mode=mode)]
+    enlarging = model(nodes, inputs, "y", {"w": CONSTANTS["w"], "sizes": ints(2, CHANNELS, 20, 30)})
+    check(enlarging, inputs, atol=1e-4)
+    assert kernels(enlarging, inputs)[-1] in {"nearest", "interpolate"}
