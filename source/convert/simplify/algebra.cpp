@@ -99,6 +99,11 @@ std::optional<symbolic::Sizes> sizes_of(Rewriter& rewriter, ValueId id) {
   return shapes != nullptr ? shapes->sizes(id) : std::nullopt;
 }
 
+double typical(const Rewriter& rewriter, const symbolic::Size& size) {
+  const symbolic::Shapes* shapes = rewriter.open_sizes();
+  return shapes != nullptr ? shapes->typical(size) : static_cast<double>(size.number().value_or(0));
+}
+
 ValueId unreshaped(const Rewriter& rewriter, ValueId id) {
   const Node* reshape = rewriter.producer(id, "Reshape");
   return reshape != nullptr && rewriter.type(id) == rewriter.type(reshape->inputs[0]) ? reshape->inputs[0]

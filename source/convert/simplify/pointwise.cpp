@@ -57,15 +57,14 @@ std::optional<Resizing> as_resizing(Rewriter& rewriter, ValueId id, int channel_
     const int64_t axis =
         named.empty() ? static_cast<int64_t>(place) : named[place] + (named[place] < 0 ? kImageRank : 0);
     if (axis < 0 || axis >= kImageRank) return std::nullopt;
-    const auto [before, after] = std::pair((*from)[axis].number(), (*to)[axis].number());
-    double factor = (*from)[axis] == (*to)[axis] ? 1 : 0;
-    if (before > 0 && after) factor = static_cast<double>(*after) / static_cast<double>(*before);
-    if (!scales.empty()) factor = scales[place];
+    const bool stays = scales.empty() ? (*from)[axis] == (*to)[axis] : scales[place] == 1;
     if (axis == 0 || axis == channel_axis) {
-      if (factor != 1) return std::nullopt;
+      if (!stays) return std::nullopt;
       continue;
     }
-    resizing.growth *= factor;
+    const double before = typical(rewriter, (*from)[axis]);
+    const double ratio = before > 0 ? typical(rewriter, (*to)[axis]) / before : 0;
+    resizing.growth *= stays ? 1 : scales.empty() ? ratio : scales[place];
     resizing.axes.push_back(axis);
     resizing.places.push_back(static_cast<int64_t>(place));
   }

@@ -32,7 +32,7 @@ std::optional<Pointwise> as_pointwise(Rewriter& rewriter, const Node& node);
 // A Resize of rows and columns alone.
 struct Resizing {
   const Node* node;
-  // How many times as many pixels it gives, or 0 if that is not known.
+  // About how many times as many pixels it gives, or 0 if there is no telling.
   double growth = 1;
   // The axes that it names, and their places in its list of sizes or scales.
   std::vector<int64_t> axes{};

@@ -11,30 +11,37 @@
 #include "convert/simplify/algebra.h"
 #include "convert/simplify/pointwise.h"
 #include "convert/simplify/rules.h"
-#include "geometry/shapes.h"
 
 namespace linnet::rules {
 namespace {
 
-// A Transpose, or a Reshape to `shape`, after which the channels are at `axis`.
+using symbolic::Sizes;
+
+// A Transpose, or a Reshape to `sizes`, after which the channels are at `axis`.
 struct Move {
   const Node* node;
-  Shape shape;
+  Sizes sizes;
   int axis;
 };
 
 // Where the channels were before a move, if they were one whole axis.
-std::optional<int> axis_before(Rewriter& rewriter, const Move& move, const Shape& before) {
+std::optional<int> axis_before(Rewriter& rewriter, const Move& move, const Sizes& before) {
+  const int rank = static_cast<int>(before.size());
   if (move.node->op == "Transpose") {
     const std::optional<std::vector<double>> order = rewriter.numbers(input_of(*move.node, 1));
-    if (!order || std::ssize(*order) != before.rank()) return std::nullopt;
-    return (static_cast<int>((*order)[move.axis]) + before.rank()) % before.rank();
+    if (!order || std::ssize(*order) != rank) return std::nullopt;
+    return (static_cast<int>((*order)[move.axis]) + rank) % rank;
   }
-  const int64_t inner = subshape(move.shape, move.axis + 1, move.shape.rank()).element_count();
-  for (int axis = 0; axis < before.rank(); ++axis) {
-    if (before[axis] == move.shape[move.axis] &&
-        subshape(before, axis + 1, before.rank()).element_count() == inner)
+  // As many elements lie within an axis if as many lie outside it.
+  const auto is_alike = [](std::span<const symbolic::Size> a, std::span<const symbolic::Size> b) {
+    return symbolic::product_of(a) && symbolic::product_of(a) == symbolic::product_of(b);
+  };
+  for (int axis = 0; axis < rank; ++axis) {
+    if (before[axis] != move.sizes[move.axis]) continue;
+    if (is_alike(std::span(before).subspan(axis + 1), std::span(move.sizes).subspan(move.axis + 1)) ||
+        is_alike(std::span(before).first(axis), std::span(move.sizes).first(move.axis))) {
       return axis;
+    }
   }
   return std::nullopt;
 }
@@ -44,24 +51,41 @@ const Node* projection_of(Rewriter& rewriter, ValueId image, int axis, std::vect
   constexpr size_t kMostMoves = 4;
   if (const std::optional<Resizing> resizing = as_resizing(rewriter, image, axis)) {
     const ValueId smaller = resizing->node->inputs[kResized];
-    if (resizing->growth == 1 && sizes_of(rewriter, smaller) == sizes_of(rewriter, image) &&
+    if (sizes_of(rewriter, smaller) == sizes_of(rewriter, image) &&
         list_of(rewriter, *resizing->node, kFactors) == kNoValue) {
       image = smaller;
     }
   }
-  while (const Node* node = rewriter.sole_producer(image)) {
-    const std::optional<Shape> shape = rewriter.fixed_shape(image);
-    if (!shape || shape->element_count() == 0 || moves.size() > kMostMoves) break;
-    if (node->op == "MatMul") return axis == shape->rank() - 1 ? node : nullptr;
+  while (const Node* node = rewriter.has_one_reader(image) ? rewriter.producer(image) : nullptr) {
+    const std::optional<Sizes> sizes = sizes_of(rewriter, image);
+    if (!sizes || std::ranges::count(*sizes, 0) > 0 || moves.size() > kMostMoves) break;
+    if (node->op == "MatMul") return axis == std::ssize(*sizes) - 1 ? node : nullptr;
     if (node->op != "Transpose" && node->op != "Reshape") break;
     image = node->inputs[0];
-    const std::optional<Shape> before = rewriter.fixed_shape(image);
+    const std::optional<Sizes> before = sizes_of(rewriter, image);
     const std::optional<int> earlier =
-        before ? axis_before(rewriter, moves.emplace_back(node, *shape, axis), *before) : std::nullopt;
+        before ? axis_before(rewriter, moves.emplace_back(node, *sizes, axis), *before) : std::nullopt;
     if (!earlier) break;
     axis = *earlier;
   }
   return nullptr;
+}
+
+// The same move of an image with so many channels.
+ValueId moved_like(Rewriter& rewriter, const Move& move, ValueId image, int64_t channels) {
+  if (move.node->op == "Transpose") return rewriter.add_node("Transpose", {image, move.node->inputs[1]});
+  std::vector<int64_t> numbers;
+  for (const symbolic::Size& size : move.sizes) numbers.push_back(size.number().value_or(0));
+  numbers[move.axis] = channels;
+  if (std::ranges::count(numbers, 0) == 0)
+    return rewriter.add_node("Reshape", {image, rewriter.add_integers(numbers)});
+  // The first Reshape stays in the graph for the sake of its sizes, but no plan computes its elements.
+  const ValueId sizes = rewriter.add_node("Shape", {move.node->outputs[0]});
+  std::vector<int64_t> factors(numbers.size());
+  std::ranges::transform(numbers, factors.begin(), [](int64_t number) { return number == 0 ? 1 : 0; });
+  const ValueId open = rewriter.add_node("Mul", {sizes, rewriter.add_integers(factors)});
+  return rewriter.add_node("Reshape",
+                           {image, rewriter.add_node("Add", {open, rewriter.add_integers(numbers)})});
 }
 
 // A layer's bias, if it is constant and so small that nothing relies on its cancelling.
@@ -127,12 +151,7 @@ bool merge_projections(Rewriter& rewriter, Node& node) {
       attributes.set(attribute);
   }
   ValueId result = rewriter.add_node("MatMul", inputs, std::move(attributes));
-  for (const Move& move : std::views::reverse(moves)) {
-    const Shape shape = with_size(move.shape, move.axis, outputs);
-    const ValueId how = move.node->op == "Reshape" ? rewriter.add_integers({shape.begin(), shape.end()})
-                                                   : move.node->inputs[1];
-    result = rewriter.add_node(move.node->op, {result, how});
-  }
+  for (const Move& move : std::views::reverse(moves)) result = moved_like(rewriter, move, result, outputs);
   return become(node, "Identity", {result});
 }
 

@@ -192,6 +192,7 @@ void Rewriter::process(Node node) {
   for (const ValueId output : node.outputs) {
     if (output != kNoValue) facts_[output].producer = static_cast<int>(nodes_.size());
   }
+  if (node.op == "Shape") ++facts_[node.inputs[0]].measurements;
   nodes_.push_back(std::move(node));
 }
 
@@ -227,6 +228,7 @@ void Rewriter::release(std::vector<ValueId> ids) {
     Node& node = nodes_[facts_[id].producer];
     if (node.op.empty() || !is_unused(node)) continue;
     ids.insert(ids.end(), node.inputs.begin(), node.inputs.end());
+    if (node.op == "Shape") --facts_[node.inputs[0]].measurements;
     node.op.clear();
   }
 }

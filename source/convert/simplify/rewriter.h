@@ -43,6 +43,8 @@ class Rewriter {
   // Whether it is float32 or a narrower float. Rules leave float64 alone: commands keep constants as float32.
   bool is_float(ValueId id) const;
   bool has_one_use(ValueId id) const { return facts_[id].uses == 1; }
+  // Whether just one use needs its elements. A Shape does not.
+  bool has_one_reader(ValueId id) const { return facts_[id].uses - facts_[id].measurements == 1; }
   // Whether its last digit can decide a later result: it reaches a Floor, an Equal, a Cast to integers or the
   // like, through nothing but elementwise and moving operators.
   bool last_digit_matters(ValueId id) const { return facts_[id].last_digit_matters; }
@@ -78,6 +80,8 @@ class Rewriter {
  private:
   struct Facts {
     int uses = 0;
+    // How many of those are by the Shape nodes so far.
+    int measurements = 0;
     int producer = -1;
     // What stands in for it, if its node was bypassed.
     ValueId replacement = kNoValue;

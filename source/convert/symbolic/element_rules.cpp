@@ -1,4 +1,6 @@
 // The arithmetic that exporters write to make one shape from others.
+#include <algorithm>
+
 #include "convert/symbolic/shapes.h"
 
 namespace linnet::symbolic {
@@ -21,7 +23,8 @@ Element combined(Shapes& shapes, std::string_view op, const Size& a, const Size&
   if (op == "Add") return shapes.sum(a, b);
   if (op == "Sub") return a.number() && b.number() ? Element(*a.number() - *b.number()) : std::nullopt;
   if (b == 0) return std::nullopt;
-  return a.number() && b.number() ? *a.number() / *b.number() : a.over(b).value_or(shapes.new_symbol());
+  if (a.number() && b.number()) return *a.number() / *b.number();
+  return a.over(b).value_or(shapes.new_symbol(shapes.typical(a) / std::max(shapes.typical(b), 1.0)));
 }
 
 // An input's element at a place of the result, to which it is broadcast.

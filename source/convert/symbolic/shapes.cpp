@@ -50,12 +50,28 @@ std::optional<std::vector<int64_t>> Shapes::numbers(ValueId id) const {
   return plain;
 }
 
+std::vector<double> Shapes::reals(ValueId id) const {
+  const std::optional<Elements> list = elements(id);
+  if (!list) return {};
+  const Value& value = graph_.values[id];
+  if (!value.constant || value.type != ValueType{DataType::kFloat32} ||
+      value.constant->size() != list->size() * sizeof(float)) {
+    return {};
+  }
+  std::vector<double> numbers(list->size());
+  for (int64_t i = 0; i < std::ssize(numbers); ++i)
+    numbers[i] = load_real(value.type.data, value.constant->data(), i);
+  return numbers;
+}
+
 void Shapes::set(ValueId id, const std::optional<Shape>& shape) {
   facts_.resize(graph_.values.size());
   facts_[id] = {};
   if (!shape) return;
+  // The side of a usual picture. Mostly its ratios to the sizes that follow from it matter.
+  constexpr double kTypicalInput = 512;
   Sizes& sizes = facts_[id].sizes.emplace();
-  for (const int64_t size : *shape) sizes.push_back(size < 0 ? new_symbol() : size);
+  for (const int64_t size : *shape) sizes.push_back(size < 0 ? new_symbol(kTypicalInput) : size);
 }
 
 void Shapes::follow_sizes(const Node& node) {
@@ -79,11 +95,16 @@ void Shapes::follow_elements(const Node& node) {
     facts_[output].elements = *std::move(inferred);
 }
 
+Size Shapes::new_symbol(double typical) {
+  typicals_.push_back(typical);
+  return Size::symbol(static_cast<int32_t>(typicals_.size()));
+}
+
 Size Shapes::sum(const Size& a, const Size& b) {
   if (a == 0 || b == 0) return a == 0 ? b : a;
   if (a.number() && b.number() && std::max(*a.number(), *b.number()) <= kMaxElements)
     return *a.number() + *b.number();
-  return sums_.try_emplace(std::minmax(a, b), new_symbol()).first->second;
+  return sums_.try_emplace(std::minmax(a, b), new_symbol(typical(a) + typical(b))).first->second;
 }
 
 std::pair<int64_t, int64_t> kept_range(int64_t start, int64_t end, int64_t count) {

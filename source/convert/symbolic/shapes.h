@@ -32,6 +32,8 @@ class Shapes {
   std::optional<Elements> elements(ValueId id) const;
   // The elements, if they are all plain numbers.
   std::optional<std::vector<int64_t>> numbers(ValueId id) const;
+  // The elements of a short constant list of floats. None for any other value.
+  std::vector<double> reals(ValueId id) const;
 
   // Each kAnySize becomes a symbol.
   void set(ValueId id, const std::optional<Shape>& shape);
@@ -39,7 +41,9 @@ class Shapes {
   void follow_sizes(const Node& node);
   void follow_elements(const Node& node);
 
-  Size new_symbol() { return Size::symbol(++last_symbol_); }
+  // A guess at a size, for choosing among forms that are all right. It is 0 if there is none.
+  double typical(const Size& size) const { return size.value_for(typicals_); }
+  Size new_symbol(double typical = 0);
   // For sizes that are not negative. The same two always give the same sum.
   Size sum(const Size& a, const Size& b);
 
@@ -53,7 +57,8 @@ class Shapes {
   bool allows_for_zeros_;
   std::vector<Facts> facts_;
   std::map<std::pair<Size, Size>, Size> sums_;
-  int32_t last_symbol_ = 0;
+  // For each symbol, from the first on.
+  std::vector<double> typicals_;
 };
 
 // The rules, for one output of a node. They give nothing for a node that they do not know.

@@ -17,6 +17,12 @@ std::optional<int64_t> Size::number() const {
   return symbols_[0] == 0 ? std::optional(factor_) : std::nullopt;
 }
 
+double Size::value_for(std::span<const double> values) const {
+  auto value = static_cast<double>(factor_);
+  for (const int32_t symbol : symbols_) value *= symbol != 0 ? values[symbol - 1] : 1;
+  return value;
+}
+
 std::optional<Size> Size::times(const Size& other) const {
   const std::optional<int64_t> factor = checked_multiply(factor_, other.factor_);
   if (!factor) return std::nullopt;

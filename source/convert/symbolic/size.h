@@ -21,6 +21,8 @@ class Size {
   // Absent if there are symbols.
   std::optional<int64_t> number() const;
   bool is_negative() const { return factor_ < 0; }
+  // Its value if symbol i stands for `values[i - 1]`.
+  double value_for(std::span<const double> values) const;
 
   // These are absent if the result is not a Size.
   std::optional<Size> times(const Size& other) const;

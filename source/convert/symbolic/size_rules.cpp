@@ -1,47 +1,12 @@
-// The sizes of each operator's result. A rule may assume that the node runs without an error.
+// The sizes of each operator's result.
 #include <algorithm>
 #include <numeric>
 
-#include "convert/symbolic/shapes.h"
+#include "convert/symbolic/site.h"
 #include "geometry/opcode.h"
 
 namespace linnet::symbolic {
 namespace {
-
-using Inferred = std::optional<Sizes>;
-using Axes = std::vector<int64_t>;
-
-// One output of a node, as a rule sees it.
-struct Site {
-  Inferred input(size_t index) const { return shapes.sizes(operand(node, index)); }
-  std::optional<Elements> list(size_t index) const { return shapes.elements(operand(node, index)); }
-  bool has_input(size_t index) const { return operand(node, index) != kNoValue; }
-
-  Sizes unknown(size_t rank) const {
-    Sizes sizes;
-    while (sizes.size() < rank) sizes.push_back(shapes.new_symbol());
-    return sizes;
-  }
-  Size or_unknown(const std::optional<Size>& size) const {
-    return size && !size->is_negative() ? *size : shapes.new_symbol();
-  }
-
-  Shapes& shapes;
-  const Node& node;
-  size_t output;
-};
-
-// The axes counted from the front, if each is in range and none is repeated.
-std::optional<Axes> resolved(std::optional<Axes> axes, size_t count) {
-  const auto rank = static_cast<int64_t>(count);
-  if (!axes) return std::nullopt;
-  for (int64_t& axis : *axes) {
-    if (axis < -rank || axis >= rank) return std::nullopt;
-    if (axis < 0) axis += rank;
-  }
-  const auto is_repeated = [&](int64_t axis) { return std::ranges::count(*axes, axis) > 1; };
-  return std::ranges::any_of(*axes, is_repeated) ? std::nullopt : axes;
-}
 
 std::optional<Axes> axes_input(const Site& site, size_t index, size_t rank) {
   return resolved(site.shapes.numbers(operand(site.node, index)), rank);
@@ -65,7 +30,9 @@ Sizes broadcast(const Site& site, Sizes a, Sizes b) {
   for (size_t i = 0; i < b.size(); ++i) {
     Size& size = a[a.size() - b.size() + i];
     if (size == b[i] || b[i] == 1 || (size.number() && size != 1)) continue;
-    size = size == 1 || b[i].number() ? b[i] : site.shapes.new_symbol();
+    size = size == 1 || b[i].number()
+               ? b[i]
+               : site.shapes.new_symbol(std::max(site.shapes.typical(size), site.shapes.typical(b[i])));
   }
   return a;
 }
@@ -283,7 +250,8 @@ Inferred concat(const Site& site) {
     if (part.size() != sizes.size()) return std::nullopt;
     for (int64_t i = 0; i < std::ssize(sizes); ++i) {
       if (i == *axis || sizes[i] != part[i])
-        sizes[i] = i == *axis ? site.shapes.sum(sizes[i], part[i]) : site.shapes.new_symbol();
+        sizes[i] = i == *axis ? site.shapes.sum(sizes[i], part[i])
+                              : site.shapes.new_symbol(site.shapes.typical(sizes[i]));
     }
   }
   if (knows_all) return sizes;
@@ -291,9 +259,14 @@ Inferred concat(const Site& site) {
   return sizes.size() > 1 || sizes[0].number() ? Inferred(site.unknown(sizes.size())) : std::nullopt;
 }
 
-Inferred convolution(const Site& site) {
-  const Inferred model = site.input(site.input(0) ? 0 : 1);
-  return model ? Inferred(site.unknown(model->size())) : std::nullopt;
+Inferred flatten(const Site& site) {
+  const Inferred x = site.input(0);
+  const int64_t rank = x ? std::ssize(*x) : 0;
+  int64_t axis = site.node.attributes.get_int("axis");
+  if (!x || axis < -rank || axis > rank) return site.unknown(2);
+  if (axis < 0) axis += rank;
+  return Sizes{site.or_unknown(product_of(std::span(*x).first(axis))),
+               site.or_unknown(product_of(std::span(*x).subspan(axis)))};
 }
 
 // Only the rank, and only where the equation names each axis of the result.
@@ -314,7 +287,12 @@ struct Rule {
 constexpr Rule kRules[] = {
     {" Cast ChannelAffine CumSum GroupNorm Identity LogSoftmax ScatterElements ScatterNd Softmax ",
      same_sizes},
-    {" AveragePool DepthToSpace GatherElements MaxPool Pad Resize SpaceToDepth TopK ", same_rank},
+    {" GatherElements TopK ", same_rank},
+    {" Conv ConvTranspose ", convolution},
+    {" AveragePool MaxPool ", pool},
+    {" DepthToSpace SpaceToDepth ", space_and_depth},
+    {" Pad ", pad},
+    {" Resize ", resize},
     {" LayerNorm RmsNorm ", elementwise},
     {" ArgMax ArgMin ReduceMax ReduceMean ReduceMin ReduceProduct ReduceSum ", reduce},
     {" Attention ", attention},
@@ -331,6 +309,17 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
+std::optional<Axes> resolved(std::optional<Axes> axes, size_t count) {
+  const auto rank = static_cast<int64_t>(count);
+  if (!axes) return std::nullopt;
+  for (int64_t& axis : *axes) {
+    if (axis < -rank || axis >= rank) return std::nullopt;
+    if (axis < 0) axis += rank;
+  }
+  const auto is_repeated = [&](int64_t axis) { return std::ranges::count(*axes, axis) > 1; };
+  return std::ranges::any_of(*axes, is_repeated) ? std::nullopt : axes;
+}
+
 std::optional<Sizes> infer_sizes(Shapes& shapes, const Node& node, size_t output) {
   const Site site{shapes, node, output};
   const std::string& op = node.op;
@@ -338,10 +327,11 @@ std::optional<Sizes> infer_sizes(Shapes& shapes, const Node& node, size_t output
   if (op == "Reshape") return reshape(site);
   if (op == "Transpose") return transpose(site);
   if (op == "Concat") return concat(site);
-  if (op == "Conv" || op == "ConvTranspose") return convolution(site);
+  if ((op == "Conv" || op == "ConvTranspose") && !site.input(0))
+    return site.input(1) ? Inferred(site.unknown(site.input(1)->size())) : std::nullopt;
   if (op == "Einsum") return einsum(site);
   if (op == "Range") return site.unknown(1);
-  if (op == "Flatten") return site.unknown(2);
+  if (op == "Flatten") return flatten(site);
   if (op.starts_with("Reduce") && !site.has_input(1) && !node.attributes.get_bool("keep_axes"))
     return Sizes();
 
