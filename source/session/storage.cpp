@@ -44,8 +44,9 @@ Status Storage::stack(const TensorView& item, int64_t index) {
   if (bit_width(item.type()) < 8)
     return fail(ErrorCode::kUnsupported, "cannot stack values of type {}", item.type());
   if (index > 0 && tensor_.shape() != joined({index}, item.shape())) {
-    return fail(ErrorCode::kShape, "iteration {} gives a value of shape {}, which cannot be stacked on {}",
-                index, item.shape(), tensor_.shape());
+    return fail(ErrorCode::kShape,
+                "iteration {} gives a value of shape {}, which does not fit the stack so far, {}", index,
+                item.shape(), tensor_.shape());
   }
   if (index == 0) tensor_ = {};
   const size_t kept = tensor_.bytes().size();

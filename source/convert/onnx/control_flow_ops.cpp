@@ -38,6 +38,16 @@ std::vector<Term> translate_body(NodeContext& node, Draft& draft, const std::vec
   return results;
 }
 
+// For each pair whose ranks are known to agree, a shape of that rank with no sizes.
+std::vector<std::optional<Shape>> common_ranks(const std::vector<Term>& a, const std::vector<Term>& b) {
+  std::vector<std::optional<Shape>> outlines(a.size());
+  for (size_t index = 0; index < a.size(); ++index) {
+    const std::optional<int> rank = a[index].known_rank();
+    if (rank && rank == b[index].known_rank()) outlines[index] = Shape(std::vector(*rank, kAnySize));
+  }
+  return outlines;
+}
+
 Term if_else(NodeContext& node) {
   const Term condition = node.input(0);
   // A branch that is never taken may read an optional input that is left out.
@@ -57,16 +67,22 @@ Term if_else(NodeContext& node) {
   const std::vector<Term> results = translate_branch("then_branch", then_branch);
   const std::vector<ValueType> types = types_of(as_tensors(results));
   for (const Term& read : then_branch.captured()) else_branch.capture(read);
-  if (!are_alike(translate_branch("else_branch", else_branch), results)) {
+  const std::vector<Term> others = translate_branch("else_branch", else_branch);
+  if (!are_alike(others, results))
     return node.refuse(ErrorCode::kType, "its branches give results of different types");
-  }
+  const std::vector<std::optional<Shape>> outlines = common_ranks(as_tensors(results), as_tensors(others));
   std::vector<Term> inputs{condition};
   for (const Term& read : else_branch.captured()) {
     then_branch.capture(read);
     inputs.push_back(read);
   }
   const Attributes branches{{"then", then_branch.finish()}, {"else", else_branch.finish()}};
-  return node.set_outputs(grouped_like(results, op_with_types(node.draft(), "If", types, inputs, branches)));
+  const std::vector<Term> outputs = op_with_types(node.draft(), "If", types, inputs, branches);
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    // Some later formulas depend on a rank. Asking first has the node followed, which would forget it.
+    if (!outputs[index].known_rank()) node.draft().shapes().set(outputs[index].id(), outlines[index]);
+  }
+  return node.set_outputs(grouped_like(results, outputs));
 }
 
 // The counter and the condition, as the body takes them. Older exporters declare them with one axis, and

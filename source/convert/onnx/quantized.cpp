@@ -13,7 +13,9 @@ namespace {
 
 void check_scale(NodeContext& node, double scale, std::string_view name) {
   if (!std::isfinite(scale))
-    node.refuse(ErrorCode::kType, "scale {} holds {}, but a scale must be finite", Quoted{name}, scale);
+    node.refuse(ErrorCode::kType,
+                "scale {} holds {}, but a scale must be finite; quantize the model again without that node",
+                Quoted{name}, scale);
 }
 
 // The scales and zero points, if they are all constant and are not those of blocks.

@@ -1,3 +1,5 @@
+// Recognises activations that are spelled as several nodes.
+//
 // Swish, hard-swish and both GELUs are x times a gate of x. Exporters differ in where they put the constants
 // and how they order the products, so the gate is reduced to `factor * core(polynomial of x) + offset` first.
 
@@ -74,6 +76,34 @@ bool match(Rewriter& rewriter, Node& node, double scale, ValueId linear, ValueId
   return inner && inner->offset == 0 && match_with(inner->base, scale * inner->factor);
 }
 
+// The x of which `id` is max(x, 0), if that is its only use; else kNoValue.
+ValueId rectified(const Rewriter& rewriter, ValueId id) {
+  const Node* clamp = rewriter.sole_producer(id, "Clamp");
+  return clamp != nullptr && rewriter.is_float(id) && clamp->attributes.get_float("alpha", -INFINITY) == 0 &&
+                 clamp->attributes.get_float("beta", INFINITY) == INFINITY
+             ? clamp->inputs[0]
+             : kNoValue;
+}
+
+bool is_negation_of(Rewriter& rewriter, ValueId id, ValueId x) {
+  const Node* negation = rewriter.producer(id, "Neg");
+  return negation != nullptr ? rewriter.is_float(id) && negation->inputs[0] == x
+                             : as_cubic(rewriter, id, x) == Cubic{0, -1};
+}
+
+// The finite constant c, if `id` is c * max(-x, 0); else kNoValue.
+ValueId factor_of_negative_part(Rewriter& rewriter, ValueId id, ValueId x) {
+  const Node* product = rewriter.is_float(id) ? rewriter.sole_producer(id, "Mul") : nullptr;
+  if (product == nullptr) return kNoValue;
+  const int side = rewriter.is_constant(product->inputs[0]) ? 0 : 1;
+  const ValueId negated = rectified(rewriter, product->inputs[1 - side]);
+  if (negated == kNoValue || !is_negation_of(rewriter, negated, x)) return kNoValue;
+  const std::optional<std::vector<double>> factors = rewriter.numbers(product->inputs[side]);
+  return factors && std::ranges::all_of(*factors, [](double c) { return std::isfinite(c); })
+             ? product->inputs[side]
+             : kNoValue;
+}
+
 }  // namespace
 
 bool recognise_gated_activation(Rewriter& rewriter, Node& node) {
@@ -85,6 +115,17 @@ bool recognise_gated_activation(Rewriter& rewriter, Node& node) {
   const ValueId a = product->inputs[0];
   const ValueId b = product->inputs[1];
   return match(rewriter, node, scale, a, b) || match(rewriter, node, scale, b, a);
+}
+
+bool recognise_prelu(Rewriter& rewriter, Node& node) {
+  const bool adds = node.op == "Add";
+  if (!adds && node.op != "Sub") return false;
+  const int side = adds && rectified(rewriter, node.inputs[0]) == kNoValue ? 1 : 0;
+  const ValueId x = rectified(rewriter, node.inputs[side]);
+  const ValueId factors =
+      x != kNoValue ? factor_of_negative_part(rewriter, node.inputs[1 - side], x) : kNoValue;
+  return factors != kNoValue &&
+         become(node, "PRelu", {x, adds ? rewriter.add_node("Neg", {factors}) : factors});
 }
 
 bool recognise_leaky_relu(Rewriter& rewriter, Node& node) {

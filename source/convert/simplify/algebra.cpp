@@ -99,6 +99,11 @@ std::optional<symbolic::Sizes> sizes_of(Rewriter& rewriter, ValueId id) {
   return shapes != nullptr ? shapes->sizes(id) : std::nullopt;
 }
 
+std::optional<symbolic::Sizes> usual_sizes_of(Rewriter& rewriter, ValueId id) {
+  const std::optional<Shape> shape = rewriter.usual_shape(id);
+  return shape ? symbolic::Sizes(shape->begin(), shape->end()) : sizes_of(rewriter, id);
+}
+
 double typical(const Rewriter& rewriter, const symbolic::Size& size) {
   const symbolic::Shapes* shapes = rewriter.open_sizes();
   return shapes != nullptr ? shapes->typical(size) : static_cast<double>(size.number().value_or(0));

@@ -28,7 +28,9 @@ std::optional<Cubic> as_cubic(Rewriter& rewriter, ValueId id, ValueId x);
 
 // Its sizes in every run, as numbers or as symbols.
 std::optional<symbolic::Sizes> sizes_of(Rewriter& rewriter, ValueId id);
-// A guess at one of them, or 0.
+// Likewise, but a model whose inputs can be resized gives those of the stated inputs, and stays resizable.
+std::optional<symbolic::Sizes> usual_sizes_of(Rewriter& rewriter, ValueId id);
+// A guess at such a size, or 0.
 double typical(const Rewriter& rewriter, const symbolic::Size& size);
 
 // What `id` is a Reshape of, or else `id` itself.

@@ -57,7 +57,7 @@ std::vector<Part> parts_of(Rewriter& rewriter, ValueId image, const Pointwise& l
   std::vector<Part> parts;
   int64_t first = 0;
   for (const ValueId value : concat != nullptr ? concat->inputs : std::vector{image}) {
-    const std::optional<symbolic::Sizes> sizes = sizes_of(rewriter, value);
+    const std::optional<symbolic::Sizes> sizes = usual_sizes_of(rewriter, value);
     const int64_t count =
         sizes && sizes->size() == kImageRank ? (*sizes)[layer.channel_axis].number().value_or(0) : 0;
     if (count <= 0 || count > layer.inputs - first || !is_plain_float32(rewriter, value)) return {};
@@ -80,6 +80,8 @@ bool mix_before_enlarging(Rewriter& rewriter, Node& node) {
 
   Attributes attributes = node.attributes;
   const Node activation = split_activation(attributes);
+  // If a part is resized to other channels, its layer must fail, and not take them for groups.
+  attributes.set({"groups", 1});
   // A Resize's weights sum to 1, so any one part can carry the bias.
   ValueId bias = input_of(node, kOffsets);
   const auto mixed = [&](ValueId image, const std::vector<int64_t>& channels) {

@@ -22,7 +22,7 @@ std::optional<Pointwise> as_pointwise(Rewriter& rewriter, const Node& node) {
   };
   if (weights.rank() != kImageRank || !all_are("strides", 1) || !all_are("pads", 0)) return std::nullopt;
   const int axis = node.attributes.get_bool("channels_first") ? 1 : kImageRank - 1;
-  const std::optional<symbolic::Sizes> image = sizes_of(rewriter, node.inputs[kImage]);
+  const std::optional<symbolic::Sizes> image = usual_sizes_of(rewriter, node.inputs[kImage]);
   if (weights[0] * weights[axis] != weights.element_count() || !image || image->size() != kImageRank ||
       (*image)[axis] != weights[axis] || node.attributes.get_int("groups", 1) != 1) {
     return std::nullopt;
@@ -42,8 +42,8 @@ std::optional<Resizing> as_resizing(Rewriter& rewriter, ValueId id, int channel_
       node->attributes.get_string("coordinates") == "tf_crop_and_resize") {
     return std::nullopt;
   }
-  const std::optional<symbolic::Sizes> from = sizes_of(rewriter, node->inputs[kResized]);
-  const std::optional<symbolic::Sizes> to = sizes_of(rewriter, id);
+  const std::optional<symbolic::Sizes> from = usual_sizes_of(rewriter, node->inputs[kResized]);
+  const std::optional<symbolic::Sizes> to = usual_sizes_of(rewriter, id);
   if (!from || !to || from->size() != kImageRank || to->size() != kImageRank) return std::nullopt;
   const std::span<const int64_t> named = node->attributes.get_ints("axes");
   const size_t count = named.empty() ? kImageRank : named.size();

@@ -91,10 +91,14 @@ std::optional<int> Rewriter::rank(ValueId id) {
 }
 
 std::optional<Shape> Rewriter::fixed_shape(ValueId id) {
-  const std::optional<Shape> shape = shapes_.of(id);
-  if (!shape || !shape->valid() || sizes_ == InputSizes::kResizable) return std::nullopt;
-  told_sizes_ = true;
+  const std::optional<Shape> shape = sizes_ != InputSizes::kResizable ? usual_shape(id) : std::nullopt;
+  told_sizes_ |= shape.has_value();
   return shape;
+}
+
+std::optional<Shape> Rewriter::usual_shape(ValueId id) {
+  const std::optional<Shape> shape = shapes_.of(id);
+  return shape && shape->valid() ? shape : std::nullopt;
 }
 
 const symbolic::Shapes* Rewriter::open_sizes() const {

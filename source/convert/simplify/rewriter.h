@@ -51,6 +51,8 @@ class Rewriter {
   std::optional<int> rank(ValueId id);
   // Its shape, if that is the same in every run.
   std::optional<Shape> fixed_shape(ValueId id);
+  // Its shape with the inputs' stated sizes. A rule that asks for this must hold for other sizes too.
+  std::optional<Shape> usual_shape(ValueId id);
 
   // How sizes are related in every run. Null where a run may have other sizes than the inputs state.
   const symbolic::Shapes* open_sizes() const;

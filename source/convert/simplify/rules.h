@@ -76,6 +76,8 @@ bool merge_projections(Rewriter& rewriter, Node& node);
 
 // x times a gate of x => Swish, HardSwish, Gelu or GeluTanh.
 bool recognise_gated_activation(Rewriter& rewriter, Node& node);
+// Relu(x) - slopes * Relu(-x) => PRelu(x, slopes)
+bool recognise_prelu(Rewriter& rewriter, Node& node);
 // PRelu(x, one number) => LeakyRelu(x)
 bool recognise_leaky_relu(Rewriter& rewriter, Node& node);
 // Tanh(Softplus(x)), which is the gate of Mish => arithmetic on Sigmoid(x), with one exponential for three.

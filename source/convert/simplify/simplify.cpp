@@ -26,6 +26,7 @@ constexpr Rule kRules[] = {
     rules::read_weights_as_stored,
     rules::move_before_widening,
     rules::recognise_gated_activation,
+    rules::recognise_prelu,
     rules::recognise_leaky_relu,
     rules::shorten_mish,
     rules::recognise_norm,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import onnx
 import pytest
-from onnx_models import call, model, node, normal, run_onnxruntime
+from onnx_models import call, graph, model, node, normal, run_onnxruntime
 
 Operands = dict[str, np.ndarray | None]
 BATCH, STEPS, PAST, HEADS, WIDTH = 2, 3, 4, 2, 16
@@ -297,3 +297,18 @@ def test_a_fused_encoder_takes_the_steps_of_a_plain_one(kernels: Callable) -> No
     steps = kernels(source, inputs)
     attention = next(index for index, kernel in enumerate(steps) if "attention" in kernel)
     assert len(steps[attention + 1 :]) == 2, steps
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_a_mask_and_keys_keep_their_ranks_through_a_branch(check: Callable, first: bool) -> None:
+    branches = {
+        "then_branch": graph([node("Identity", "mask", "a"), node("Neg", "keys", "b")], {}, "a b"),
+        "else_branch": graph([node("Sub", "one mask", "c"), node("Abs", "keys", "d")], {}, "c d"),
+    }
+    nodes = [
+        node("If", "first", "kept k", **branches),
+        node("com.microsoft.MultiHeadAttention", "q k k - kept", num_heads=HEADS),
+    ]
+    inputs = {"first": np.array(first), "q": normal(1, STEPS, HIDDEN), "keys": normal(1, HEADS, PAST, WIDTH)}
+    inputs["mask"] = int32([1, 0, 1, 0])
+    check(model(nodes, inputs, "y", {"one": np.int32(1)}), inputs)

@@ -10,7 +10,7 @@ CHANNELS = 20
 CONSTANTS = {
     "two": np.float32(2),
     "epsilon": np.float32(1e-3),
-    "w": normal(CHANNELS, CHANNELS, 1, 1),
+    "w": normal(CHANNELS, CHANNELS, 1, 1) / 4,
     "scale": normal(CHANNELS, 1, 1, seed=1),
     "shift": normal(1, CHANNELS, 1, 1, seed=2),
     "along_rows": normal(CHANNELS, seed=3),
@@ -19,14 +19,20 @@ CONSTANTS = {
 CENTRE = "mean = ReduceMean<axes = [1]>(a) d = Sub(a, mean) "
 DIVIDE = "squares = Pow(d, two) v = ReduceMean<axes = [-3]>(squares) padded = Add(v, epsilon) root = Sqrt(padded) "
 AFFINE = "scaled = Mul(scale, n) b = Add(scaled, shift)"
+BOTH_SIDES = "above = Relu(a) negated = Neg(a) below = Relu(negated) "
 
 # Each stands between two layers, with the kernels that it adds to theirs.
 FUSED = {
     "layer norm": (CENTRE + DIVIDE + "n = Div(d, root) " + AFFINE, ["norm rows"]),
     "rms norm": ("d = Identity(a) " + DIVIDE + "f = Reciprocal(root) n = Mul(f, d) " + AFFINE, ["norm rows"]),
     "one slope": ("b = PRelu(a, one_slope)", []),
+    "rectifiers subtracted": (BOTH_SIDES + "part = Mul(below, scale) b = Sub(above, part)", []),
+    "rectifiers added": (BOTH_SIDES + "part = Mul(scale, below) b = Add(part, above)", []),
 }
 LOOKALIKES = {
+    "rectifiers subtracted backwards": BOTH_SIDES + "part = Mul(below, scale) b = Sub(part, above)",
+    "rectifiers of two tensors": BOTH_SIDES.replace("Neg(a)", "Neg(x)")
+    + "part = Mul(below, scale) b = Sub(above, part)",
     "centred along rows": CENTRE.replace("[1]", "[3]") + DIVIDE + "n = Div(d, root) " + AFFINE,
     "centred on another's mean": CENTRE.replace("(a)", "(x)") + DIVIDE + "n = Div(d, root) " + AFFINE,
     "divided by another's spread": CENTRE + DIVIDE + "n = Div(a, root) " + AFFINE,
@@ -40,7 +46,7 @@ def between_layers(body):
     parsed = onnx.parser.parse_model(
         f"""<ir_version: 8, opset_import: ["" : 17]>
         test (float[n, {CHANNELS}, h, {CHANNELS}] x) => (float[n, {CHANNELS}, h, {CHANNELS}] y)
-        {{ a = Conv(x, w) {body} y = Conv(b, w) }}"""
+        {{ first = Conv(x, w) a = Conv(first, w) {body} y = Conv(b, w) }}"""
     )
     parsed.graph.initializer.extend(numpy_helper.from_array(np.asarray(v), name) for name, v in CONSTANTS.items())
     return parsed

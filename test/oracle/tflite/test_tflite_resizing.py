@@ -30,8 +30,20 @@ def squeezed() -> Tensor:
     return op("SOFTMAX", op("ADD", op("SQUEEZE", real(2, 4, 3)), np.float32([[1]])), beta=1.0)
 
 
+def mixed_after_enlarging() -> Tensor:
+    large = op("RESIZE_BILINEAR", real(1, 4, 4, 8), [16, 16])
+    mixed = op("CONV_2D", large, weights(3, 1, 1, 8), weights(3), padding=VALID, **strides(1, 1))
+    return op("RESHAPE", mixed, [1, 256, 3])
+
+
 @pytest.mark.parametrize(
-    ("build", "shape"), [(convolution, (2, 7, 4, 2)), (norm_over_the_batch_too, (3, 5, 8)), (squeezed, (1, 1, 3))]
+    ("build", "shape"),
+    [
+        (convolution, (2, 7, 4, 2)),
+        (norm_over_the_batch_too, (3, 5, 8)),
+        (squeezed, (1, 1, 3)),
+        (mixed_after_enlarging, (1, 6, 20, 8)),
+    ],
 )
 def test_other_sizes(
     build: Callable, shape: tuple, model_file: Callable, run_model: Callable, run_linnet: Callable, tmp_path: Path
