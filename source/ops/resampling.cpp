@@ -88,14 +88,17 @@ void fill_taps(const Resampling& resampling, const ResizedAxis& axis, double sou
   for (float& weight : weights) weight = static_cast<float>(weight / total);
 }
 
-// A cell that has no weight must not be read, since zero times an infinity is NaN. Such a tap takes half of
-// the heaviest one instead, or with more than two taps just its cell, so that no sum rounds differently.
+// A cell that has no weight must not be read, since zero times an infinity is NaN. Such taps read the
+// heaviest one's cell instead, and share its weight. Two halves or four quarters of a number add up to it
+// exactly.
 void skip_weightless_cells(std::span<int32_t> indices, std::span<float> weights) {
   const auto heaviest = std::ranges::max_element(weights) - weights.begin();
+  const float share = weights[heaviest] / static_cast<float>(std::ranges::count(weights, 0.0F) + 1);
+  weights[heaviest] = 0;
   for (size_t tap = 0; tap < indices.size(); ++tap) {
     if (weights[tap] != 0) continue;
     indices[tap] = indices[heaviest];
-    if (indices.size() == 2) weights[tap] = weights[heaviest] /= 2;
+    weights[tap] = share;
   }
 }
 
