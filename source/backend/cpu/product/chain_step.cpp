@@ -4,7 +4,8 @@
 // are expanded into a ring that fits the first-level cache, and the depthwise kernel reads them at once. The
 // ring still holds the rows that the next strip shares with this one, even if that is in the thread's next
 // band. When all panels are done, the projection multiplies the strip. Without a projection, tasks may divide
-// the channels instead of the rows.
+// the channels instead of the rows. Without an expansion, the kernel reads the input where it lies, or from a
+// ring of copies if the input's pixels would crowd a few sets of the cache.
 #include "backend/cpu/kernels/dense/depthwise.h"
 #include "backend/cpu/product/chain_tiling.h"
 #include "backend/cpu/product/convolution.h"
@@ -23,12 +24,6 @@ DepthwiseKernel choose_kernel(const Machine& machine, const Layer& layer) {
                                             layer.width(), layer.channels(), layer.input.stride(kColumnAxis));
   if (layer.maximum || (sweep && layer.height() > 1)) return sweep;
   return kernels<DepthwiseKernels>(machine, reals).choose(rows, columns, layer.width());
-}
-
-// A distance between pixels that keeps neighbours out of each other's cache sets.
-int64_t spread_stride(int64_t channels, int64_t lanes) {
-  const int64_t stride = round_up(channels, lanes);
-  return stride % (8 * kCacheLineFloats) == 0 ? stride + kCacheLineFloats : stride;
 }
 
 class ChainStep final : public Step {
@@ -123,7 +118,7 @@ ChainStep::ChainStep(const Schedule& schedule, const Chain& chain)
       channels_(chain.depthwise->channels()),
       shift_(element_shift(chain.depthwise->output)),
       input_extent_(chain.depthwise->input.at(kImageAxis, 0).extent().second - chain.depthwise->input.offset),
-      strip_stride_(spread_stride(channels_, tiling_.panels.lanes())),
+      strip_stride_(tiling_.pixel_stride),
       expected_(tiling_.bands_follow_on ? schedule.threads() : 0) {
   kernel =
       name_in(chain.depthwise->output.type.data, message("{}{}{}", chain.expansion ? "conv + " : "",

@@ -29,25 +29,35 @@ PanelLayout panels_of(const Machine& machine, const Layer& layer) {
   return Method::plain(machine, layer).panels(layer);
 }
 
+// A distance between pixels that keeps neighbours out of each other's cache sets.
+int64_t spread_stride(int64_t channels, int64_t lanes) {
+  const int64_t stride = round_up(channels, lanes);
+  return stride % (8 * kCacheLineFloats) == 0 ? stride + kCacheLineFloats : stride;
+}
+
+int64_t power_of_two_in(int64_t number) { return number & -number; }
+
 // The more factors of two the distance between pixels has, the fewer sets of the cache hold any one channel.
-// If those have no room for the inputs of a few outputs, copying them further apart costs less than the
+// If those have no room for the inputs of a few outputs, copying them to `spread` apart costs less than the
 // misses.
-bool crowds_cache(const Machine& machine, const Chain& chain) {
+bool copying_pays(const Machine& machine, const Chain& chain, int64_t spread) {
   constexpr int64_t kLiveColumns = 16;
   const Layer& depthwise = *chain.depthwise;
   const View& input = depthwise.input;
-  const int64_t bytes = input.stride(kColumnAxis) << element_shift(input);
+  const int64_t period = power_of_two_in(input.stride(kColumnAxis));
   const Window& window = depthwise.rows;
   // The outputs compete too, unless they go to a strip.
   const int64_t rows = std::min(window.size, input.size(kRowAxis)) + (chain.projection ? 0 : 1);
   const int64_t lines = rows * std::min(input.size(kColumnAxis), kLiveColumns);
-  return window.size > 2 && lines * (bytes & -bytes) >= machine.level1_bytes * window.stride;
+  return window.size > 2 && power_of_two_in(spread) < period &&
+         (lines * period << element_shift(input)) >= machine.level1_bytes * window.stride;
 }
 
 }  // namespace
 
 ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
     : panels(panels_of(schedule.machine(), chain.expansion ? *chain.expansion : *chain.depthwise)),
+      pixel_stride(spread_stride(chain.depthwise->channels(), panels.lanes())),
       bands(chain.depthwise->height()),
       parts(panels.count()),
       prefetches_inputs(Upcoming::suits_inputs(schedule.machine(), weight_count(chain))) {
@@ -71,7 +81,7 @@ ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
   } else if (is_column(depthwise.rows, depthwise.columns)) {
     sweep_rows = kColumnTileRows;
     strip_rows = std::min(round_up(strip_rows, sweep_rows), band_rows);
-  } else if (crowds_cache(machine, chain)) {
+  } else if (copying_pays(machine, chain, pixel_stride)) {
     size_ring(machine, depthwise, depthwise.channels());
   } else {
     sweep_rows =

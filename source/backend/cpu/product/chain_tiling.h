@@ -13,6 +13,8 @@ struct ChainTiling {
 
   // Channels are divided in panels of the expansion, or else in vectors.
   PanelLayout panels;
+  // The distance between the pixels of a strip, and of a ring that is a copy.
+  int64_t pixel_stride;
   // An image's tasks: of its output rows, and of the panels.
   Parts bands;
   Parts parts;

@@ -22,7 +22,9 @@ constexpr int kMostOutputRows = 8;
 static_assert(kLanes >= trim::kFewestLanes && trim::kMostLanes % kLanes == 0);
 
 // Stands in for rows of padding. It is never written, and is not const so that it takes no room in the file.
-alignas(Vec) Real zeros[(kShortSweep * kMostStride + kMostTaps) * kWidestPixel];
+// A ring may spread pixels a cache line further apart.
+alignas(Vec)
+    Real zeros[(kShortSweep * kMostStride + kMostTaps) * (kWidestPixel + kCacheLineBytes / sizeof(float))];
 
 // Some columns of some output rows.
 struct Stretch {
