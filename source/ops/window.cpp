@@ -12,9 +12,6 @@ enum class PaddingRule : uint8_t { kExplicit, kSameUpper, kSameLower };
 // What becomes of a window that is larger than the padded input.
 enum class Overhang : uint8_t { kRefuse, kIgnore, kPad };
 
-// The largest size, stride, dilation or padding, so that no sum of their products overflows.
-constexpr int64_t kLargestSetting = int64_t{1} << 30;
-
 Status check_settings(std::string_view name, std::span<const int64_t> values, int count, int64_t lowest) {
   const auto in_range = [&](int64_t value) { return value >= lowest && value <= kLargestSetting; };
   if (std::ssize(values) == count && std::ranges::all_of(values, in_range)) return {};
@@ -60,15 +57,6 @@ void share_padding(Window& window, PaddingRule rule, int64_t total) {
   total = std::max<int64_t>(total, 0);
   window.before = rule == PaddingRule::kSameUpper ? total / 2 : total - total / 2;
   window.after = total - window.before;
-}
-
-int64_t count_positions(const Window& window, int64_t size, bool round_up) {
-  const int64_t slack =
-      window.before + size + window.after - window.reach() + (round_up ? window.stride - 1 : 0);
-  if (slack < 0) return 0;
-  const int64_t last = slack / window.stride;
-  // Rounding up never adds a window that starts beyond the input.
-  return round_up && last * window.stride >= window.before + size ? last : last + 1;
 }
 
 }  // namespace

@@ -10,6 +10,18 @@
 namespace linnet::ops {
 
 inline constexpr int kMaxSpatialAxes = 3;
+// The largest size, stride, dilation or padding, so that no sum of their products overflows.
+inline constexpr int64_t kLargestSetting = int64_t{1} << 30;
+
+// How many outputs a window with explicit padding gives for so many inputs.
+inline int64_t count_positions(const Window& window, int64_t size, bool round_up) {
+  const int64_t slack =
+      window.before + size + window.after - window.reach() + (round_up ? window.stride - 1 : 0);
+  if (slack < 0) return 0;
+  const int64_t last = slack / window.stride;
+  // Rounding up never adds a window that starts beyond the input.
+  return round_up && last * window.stride >= window.before + size ? last : last + 1;
+}
 
 // These move the channel axis if the node is channels-first.
 View to_channels_last(const OpContext& op, const View& view);

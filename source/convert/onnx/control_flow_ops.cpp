@@ -79,7 +79,7 @@ Term if_else(NodeContext& node) {
   const Attributes branches{{"then", then_branch.finish()}, {"else", else_branch.finish()}};
   const std::vector<Term> outputs = op_with_types(node.draft(), "If", types, inputs, branches);
   for (size_t index = 0; index < outputs.size(); ++index) {
-    // Some later formulas depend on a rank. Asking first has the node followed, which would forget it.
+    // Later formulas may need the rank. known_rank() comes first, since it brings the shapes up to this node.
     if (!outputs[index].known_rank()) node.draft().shapes().set(outputs[index].id(), outlines[index]);
   }
   return node.set_outputs(grouped_like(results, outputs));

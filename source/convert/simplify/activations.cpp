@@ -134,19 +134,4 @@ bool recognise_leaky_relu(Rewriter& rewriter, Node& node) {
   return slope && become(node, "LeakyRelu", {node.inputs[0]}, {{"alpha", *slope}});
 }
 
-bool shorten_mish(Rewriter& rewriter, Node& node) {
-  const Node* softplus = node.op == "Tanh" ? rewriter.sole_producer(node.inputs[0], "Softplus") : nullptr;
-  if (softplus == nullptr || node.attributes.has("alpha") || node.attributes.has("beta")) return false;
-  const ValueId x = softplus->inputs[0];
-  const auto is_exact = [&](ValueId id) { return rewriter.type(id) == ValueType{DataType::kFloat32}; };
-  if (!std::ranges::all_of(std::array{x, node.inputs[0], node.outputs[0]}, is_exact)) return false;
-  // With p = sigmoid(x) and u = p (2 - p), the gate is u / (2 - u). Neither difference cancels.
-  const auto two_less = [&](ValueId id) {
-    return rewriter.add_node("Linear", {id}, {{"alpha", -1.0}, {"beta", 2.0}});
-  };
-  const ValueId p = rewriter.add_node("Sigmoid", {x});
-  const ValueId u = rewriter.add_node("Mul", {p, two_less(p)});
-  return become(node, "Div", {u, two_less(u)});
-}
-
 }  // namespace linnet::rules

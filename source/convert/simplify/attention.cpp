@@ -126,27 +126,6 @@ bool recognise_softmax(Rewriter& rewriter, Node& node) {
                 {{"axis", static_cast<int64_t>(*axis_of(sum))}});
 }
 
-bool scale_queries(Rewriter& rewriter, Node& node) {
-  if (node.op != "Mul" || rewriter.last_digit_matters(node.outputs[0])) return false;
-  const int side = rewriter.is_constant(node.inputs[0]) ? 1 : 0;
-  const ValueId scales = node.inputs[1 - side];
-  const Node* product = rewriter.is_constant(scales) ? plain_product(rewriter, node.inputs[side]) : nullptr;
-  if (product == nullptr || !rewriter.is_float(product->inputs[0])) return false;
-  const Shape shape = *rewriter.value(scales).shape;
-  if (shape.rank() < 3 || shape.element_count() < 2 || shape.end()[-1] != 1 || shape.end()[-2] != 1)
-    return false;
-  const std::optional<std::vector<double>> numbers = rewriter.numbers(scales);
-  const std::optional<symbolic::Sizes> query = sizes_of(rewriter, product->inputs[0]);
-  const std::optional<symbolic::Sizes> scores = sizes_of(rewriter, node.inputs[side]);
-  if (!numbers || !std::ranges::all_of(*numbers, is_moderate) || !query || !scores) return false;
-  const std::optional<int64_t> width = query->back().number();
-  if (!width || scores->back().number().value_or(*width) < *width) return false;
-  const ValueId scaled = rewriter.add_node("Mul", {product->inputs[0], scales});
-  take_over(node, *product);
-  node.inputs[0] = scaled;
-  return true;
-}
-
 bool recognise_attention(Rewriter& rewriter, Node& node) {
   if (!may_weigh_values(rewriter, node)) return false;
   const ValueId weights = unrounded(rewriter, node.inputs[0]);
@@ -166,7 +145,7 @@ bool recognise_attention(Rewriter& rewriter, Node& node) {
     values = rewriter.add_node("Transpose", {values, rewriter.add_integers(order)});
   }
   double scale = scores->scale();
-  const ValueId query = unscaled(rewriter, scores->product().inputs[0], scale);
+  const ValueId query = scores->scale_heads(rewriter, unscaled(rewriter, scores->product().inputs[0], scale));
   const ValueId key = unscaled(rewriter, scores->product().inputs[1], scale);
   const ValueId mask = scores->add_mask(rewriter);
   const std::vector<ValueId> inputs{query, key, values, mask};

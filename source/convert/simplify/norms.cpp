@@ -216,7 +216,7 @@ bool become_channel_norm(Rewriter& rewriter, Node& node, int side) {
   const ValueId squares = channel_mean_of(rewriter, padded.base);
   if (squares == kNoValue || padded.factor != 1 || padded.offset < 0 || !is_square_of(rewriter, squares, x))
     return false;
-  const std::optional<symbolic::Sizes> sizes = sizes_of(rewriter, x);
+  const std::optional<symbolic::Sizes> sizes = usual_sizes_of(rewriter, x);
   if (!sizes || (*sizes)[1].number().value_or(0) < kManyChannels) return false;
 
   const Node* difference = rewriter.producer(x, "Sub");
@@ -243,17 +243,13 @@ bool become_layer_norm(Rewriter& rewriter, Node& node) {
   return true;
 }
 
-// The constant as a list, if it has a number for each index along axis 1 of `image`; else kNoValue.
-ValueId per_channel(Rewriter& rewriter, ValueId image, ValueId constant) {
-  const std::optional<symbolic::Sizes> sizes = sizes_of(rewriter, image);
-  if (!sizes || sizes->size() < 2 || !rewriter.is_constant(constant)) return kNoValue;
+// How many numbers a constant has, if they all lie along axis 1 of a tensor of that rank.
+std::optional<int64_t> channel_count(const Rewriter& rewriter, ValueId constant, int64_t rank) {
+  if (!rewriter.is_constant(constant) || rank < 2) return std::nullopt;
   const Shape shape = *rewriter.value(constant).shape;
-  const int channel_axis = shape.rank() - static_cast<int>(sizes->size()) + 1;
-  if (channel_axis < 0 || channel_axis > 1 || (*sizes)[1] != shape[channel_axis] ||
-      shape[channel_axis] != shape.element_count()) {
-    return kNoValue;
-  }
-  return rewriter.add_node("Reshape", {constant, rewriter.add_integers({shape.element_count()})});
+  const int64_t axis = shape.rank() - rank + 1;
+  if (axis < 0 || axis > 1 || shape[static_cast<int>(axis)] != shape.element_count()) return std::nullopt;
+  return shape.element_count();
 }
 
 // The Transpose that moves the last axis to 1, of which `id` is the only use.
@@ -265,6 +261,23 @@ const Node* to_channels_first(Rewriter& rewriter, ValueId id) {
                  std::ranges::equal(*order, channel_order(static_cast<int>(order->size()), true))
              ? transpose
              : nullptr;
+}
+
+// The constant as a scale or shift of `norm`, whose result reaches it through `transpose`, if that is not
+// null. kNoValue if it cannot be one.
+ValueId as_parameter(Rewriter& rewriter, ValueId constant, const Node& norm, const Node* transpose) {
+  std::optional<int64_t> count;
+  if (norm.op == "GroupNorm") {
+    const std::optional<symbolic::Sizes> sizes =
+        transpose == nullptr ? sizes_of(rewriter, norm.outputs[0]) : std::nullopt;
+    count = sizes ? channel_count(rewriter, constant, std::ssize(*sizes)) : std::nullopt;
+    if (count && (*sizes)[1] != *count) return kNoValue;
+  } else if (transpose == nullptr) {
+    return is_parameter(rewriter, constant) ? constant : kNoValue;
+  } else {
+    count = channel_count(rewriter, constant, rewriter.value(transpose->inputs[1]).shape->element_count());
+  }
+  return count ? rewriter.add_node("Reshape", {constant, rewriter.add_integers({*count})}) : kNoValue;
 }
 
 // Whether an optional operand is left out, or is a constant that holds only that number.
@@ -318,12 +331,9 @@ bool fold_norm_affine(Rewriter& rewriter, Node& node) {
     const Node* transpose = to_channels_first(rewriter, image);
     const Node* norm = rewriter.sole_producer(transpose != nullptr ? transpose->inputs[0] : image);
     if (norm == nullptr || !rewriter.is_float(image) || !rewriter.is_float(norm->outputs[0])) continue;
-    const bool grouped = norm->op == "GroupNorm" && transpose == nullptr;
-    if (!grouped && norm->op != "LayerNorm" && norm->op != "RmsNorm") continue;
+    if (norm->op != "GroupNorm" && norm->op != "LayerNorm" && norm->op != "RmsNorm") continue;
     if (input_of(*norm, place) != kNoValue || input_of(*norm, kShift) != kNoValue) continue;
-    const ValueId parameter = grouped || transpose != nullptr    ? per_channel(rewriter, image, constant)
-                              : is_parameter(rewriter, constant) ? constant
-                                                                 : kNoValue;
+    const ValueId parameter = as_parameter(rewriter, constant, *norm, transpose);
     if (parameter == kNoValue) continue;
     Node folded = *norm;
     set_input(folded, place, parameter);

@@ -51,10 +51,10 @@ const Node* projection_of(Rewriter& rewriter, ValueId image, int axis, std::vect
   constexpr size_t kMostMoves = 4;
   if (const std::optional<Resizing> resizing = as_resizing(rewriter, image, axis)) {
     const ValueId smaller = resizing->node->inputs[kResized];
-    if (sizes_of(rewriter, smaller) == sizes_of(rewriter, image) &&
-        list_of(rewriter, *resizing->node, kFactors) == kNoValue) {
+    const std::optional<Sizes> sizes = sizes_of(rewriter, image);
+    if (sizes && sizes == sizes_of(rewriter, smaller) &&
+        list_of(rewriter, *resizing->node, kFactors) == kNoValue)
       image = smaller;
-    }
   }
   while (const Node* node = rewriter.has_one_reader(image) ? rewriter.producer(image) : nullptr) {
     const std::optional<Sizes> sizes = sizes_of(rewriter, image);
@@ -79,13 +79,14 @@ ValueId moved_like(Rewriter& rewriter, const Move& move, ValueId image, int64_t 
   numbers[move.axis] = channels;
   if (std::ranges::count(numbers, 0) == 0)
     return rewriter.add_node("Reshape", {image, rewriter.add_integers(numbers)});
-  // The first Reshape stays in the graph for the sake of its sizes, but no plan computes its elements.
-  const ValueId sizes = rewriter.add_node("Shape", {move.node->outputs[0]});
+  // The open sizes are asked for as the first Reshape asks for them.
+  const ValueId sizes = rewriter.add_node("Cast", {move.node->inputs[1]}, {}, ValueType{DataType::kInt64});
   std::vector<int64_t> factors(numbers.size());
   std::ranges::transform(numbers, factors.begin(), [](int64_t number) { return number == 0 ? 1 : 0; });
   const ValueId open = rewriter.add_node("Mul", {sizes, rewriter.add_integers(factors)});
   return rewriter.add_node("Reshape",
-                           {image, rewriter.add_node("Add", {open, rewriter.add_integers(numbers)})});
+                           {image, rewriter.add_node("Add", {open, rewriter.add_integers(numbers)})},
+                           move.node->attributes);
 }
 
 // A layer's bias, if it is constant and so small that nothing relies on its cancelling.

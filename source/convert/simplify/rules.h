@@ -80,8 +80,6 @@ bool recognise_gated_activation(Rewriter& rewriter, Node& node);
 bool recognise_prelu(Rewriter& rewriter, Node& node);
 // PRelu(x, one number) => LeakyRelu(x)
 bool recognise_leaky_relu(Rewriter& rewriter, Node& node);
-// Tanh(Softplus(x)), which is the gate of Mish => arithmetic on Sigmoid(x), with one exponential for three.
-bool shorten_mish(Rewriter& rewriter, Node& node);
 
 // norms.cpp
 
@@ -97,8 +95,6 @@ bool recognise_group_norm(Rewriter& rewriter, Node& node);
 
 // exp(x - max(x)) over its sum => Softmax(x), and its logarithm => LogSoftmax(x)
 bool recognise_softmax(Rewriter& rewriter, Node& node);
-// (query * key) * a scale for each head => (query * that scale) * key, where the queries are the smaller.
-bool scale_queries(Rewriter& rewriter, Node& node);
 // Softmax(scale * query * key + mask) * value => Attention
 bool recognise_attention(Rewriter& rewriter, Node& node);
 // The same as LiteRT's converter writes it, with Reshapes between its parts. Sizes must be fixed.

@@ -37,13 +37,13 @@ std::optional<std::vector<int64_t>> fixed_sizes(const symbolic::Shapes& shapes, 
   return numbers;
 }
 
-}  // namespace
-
+// Whether a scale can move across a product without taking it out of range.
 bool is_moderate(double scale) {
   constexpr double kMostBinades = 16;
   return std::abs(std::logb(scale)) <= kMostBinades;
 }
 
+// A MatMul of matrices with nothing folded into it, of which `id` is the only use.
 const Node* plain_product(Rewriter& rewriter, ValueId id) {
   const Node* node = rewriter.sole_producer(id, "MatMul");
   return node != nullptr && rewriter.is_float(id) && input_of(*node, 2) == kNoValue &&
@@ -53,6 +53,17 @@ const Node* plain_product(Rewriter& rewriter, ValueId id) {
              ? node
              : nullptr;
 }
+
+// Whether it is a constant with one moderate number for each of several matrices.
+bool is_scale_for_each_head(const Rewriter& rewriter, ValueId id) {
+  if (!rewriter.is_constant(id)) return false;
+  const Shape shape = *rewriter.value(id).shape;
+  if (shape.rank() < 3 || shape.end()[-1] != 1 || shape.end()[-2] != 1) return false;
+  const std::optional<std::vector<double>> numbers = rewriter.numbers(id);
+  return numbers && std::ranges::all_of(*numbers, is_moderate);
+}
+
+}  // namespace
 
 ValueId unscaled(Rewriter& rewriter, ValueId id, double& scale) {
   while (const Node* node = rewriter.sole_producer(id)) {
@@ -93,10 +104,22 @@ std::optional<Scores> Scores::within(Rewriter& rewriter, ValueId id, bool throug
   };
   if (const std::optional<Affine> affine = as_affine(rewriter, *node); affine && affine->offset == 0)
     return through(affine->base, {node, -1, affine->factor});
+  if (node->op == "Mul") return through_reshape ? std::nullopt : scaled_for_each_head(rewriter, *node);
   if (node->op != "Add" && node->op != "Max" && node->op != "Select") return std::nullopt;
   const int last = static_cast<int>(node->inputs.size()) - 1;
   if (std::optional<Scores> scores = through(node->inputs[last - 1], {node, last})) return scores;
   return through(node->inputs[last], {node, last - 1});
+}
+
+std::optional<Scores> Scores::scaled_for_each_head(Rewriter& rewriter, const Node& scaling) {
+  const int side = rewriter.is_constant(scaling.inputs[0]) ? 1 : 0;
+  Scores scores;
+  scores.input_ = scaling.inputs[side];
+  scores.product_ = plain_product(rewriter, scores.input_);
+  scores.head_scales_ = scaling.inputs[1 - side];
+  const bool suits = scores.product_ != nullptr && rewriter.is_float(scores.product_->inputs[0]) &&
+                     is_scale_for_each_head(rewriter, scores.head_scales_);
+  return suits ? std::optional(scores) : std::nullopt;
 }
 
 // The heads are split from the batch for a mask's sake, and then merged again.
@@ -137,6 +160,10 @@ bool Scores::take(Rewriter& rewriter, const Step& step) {
   }
   steps_.push_back(step);
   return true;
+}
+
+ValueId Scores::scale_heads(Rewriter& rewriter, ValueId queries) const {
+  return head_scales_ != kNoValue ? rewriter.add_node("Mul", {queries, head_scales_}) : queries;
 }
 
 bool Scores::has_mask() const {

@@ -18,6 +18,9 @@ class Scores {
   ValueId input() const { return input_; }
   double scale() const { return scale_; }
 
+  // The queries times the scale that each head has of its own, if it has one.
+  ValueId scale_heads(Rewriter& rewriter, ValueId queries) const;
+
   // The Select that hides keys, if it is the last step and the only mask. Otherwise null.
   const Node* sole_selection() const;
 
@@ -37,6 +40,7 @@ class Scores {
   };
 
   static std::optional<Scores> within(Rewriter& rewriter, ValueId id, bool through_reshape, int depth);
+  static std::optional<Scores> scaled_for_each_head(Rewriter& rewriter, const Node& scaling);
   static std::optional<Scores> around_reshapes(Rewriter& rewriter, const Node& last, int depth);
   bool take(Rewriter& rewriter, const Step& step);
   bool has_mask() const;
@@ -44,18 +48,13 @@ class Scores {
   const Node* product_ = nullptr;
   ValueId input_ = kNoValue;
   double scale_ = 1;
+  ValueId head_scales_ = kNoValue;
   // Whether a Select's number is too small to swamp a score. No step may follow it, and the mask takes a
   // larger.
   bool hides_softly_ = false;
   // From the product outwards.
   std::vector<Step> steps_;
 };
-
-// Whether a scale can move across a product without taking it out of range.
-bool is_moderate(double scale);
-
-// A MatMul of matrices with nothing folded into it, of which `id` is the only use.
-const Node* plain_product(Rewriter& rewriter, ValueId id);
 
 // `id` without the single numbers that only it is multiplied by, which go into `scale`. An extreme one stays,
 // because it may be what keeps the product in range.

@@ -16,8 +16,9 @@ Elements part_of(const auto& list, int64_t start, int64_t end) {
 Element combined(Shapes& shapes, std::string_view op, const Size& a, const Size& b) {
   if (op == "Mul") return a.times(b);
   if (op == "Equal") {
-    if (a == b) return 1;
-    return (a.number() && b.number()) || a.is_negative() != b.is_negative() ? Element(0) : std::nullopt;
+    // Symbols that are equal may stand for sizes that a Reshape of an empty tensor has parted.
+    if (a.number() && b.number()) return a == b ? 1 : 0;
+    return a.is_negative() != b.is_negative() ? Element(0) : std::nullopt;
   }
   if (a.is_negative() || b.is_negative()) return std::nullopt;
   if (op == "Add") return shapes.sum(a, b);

@@ -7,15 +7,13 @@
 #include <numeric>
 
 #include "convert/symbolic/site.h"
-#include "geometry/window.h"
+#include "ops/window.h"
 
 namespace linnet::symbolic {
 namespace {
 
-// Operators refuse larger windows and padding. Below this, no arithmetic here overflows.
-constexpr int64_t kLargest = int64_t{1} << 30;
-
-bool is_modest(int64_t number) { return number >= -kLargest && number <= kLargest; }
+// Operators refuse larger windows and padding.
+bool is_modest(int64_t number) { return number >= -ops::kLargestSetting && number <= ops::kLargestSetting; }
 
 bool has_channels_first(const Site& site) { return site.node.attributes.get_bool("channels_first"); }
 
@@ -43,18 +41,20 @@ std::optional<Window> window_along(const Site& site, size_t axis, size_t axes, s
   return is_valid && std::ranges::all_of(numbers, is_modest) ? std::optional(window) : std::nullopt;
 }
 
-Size positions_of(const Site& site, const Size& size, const std::optional<Window>& window) {
+Size positions_of(const Site& site, const Size& size, std::optional<Window> window) {
   if (!window) return site.shapes.new_symbol();
   const auto stride = static_cast<double>(window->stride);
   if (site.node.op == "ConvTranspose") return roughly(site, size, stride);
-  const bool is_explicit = site.node.attributes.get_string("padding", "explicit") == "explicit";
-  // Either kind of "same" padding gives as many positions as this much would.
-  const int64_t padding = is_explicit ? window->before + window->after : window->reach() - 1;
-  if (window->stride == 1 && padding == window->reach() - 1) return size;
+  if (site.node.attributes.get_string("padding", "explicit") != "explicit") {
+    // Either kind of "same" padding gives as many positions as this much would.
+    window->before = 0;
+    window->after = window->reach() - 1;
+  }
+  if (window->stride == 1 && window->before + window->after == window->reach() - 1) return size;
   const int64_t count = size.number().value_or(0);
-  const int64_t slack = is_modest(count) && count > 0 ? count + padding - window->reach() : -1;
-  if (slack < 0 || site.node.attributes.get_bool("ceil")) return roughly(site, size, 1 / stride);
-  return slack / window->stride + 1;
+  const bool is_plain = is_modest(count) && count > 0 && !site.node.attributes.get_bool("ceil");
+  const int64_t positions = is_plain ? ops::count_positions(*window, count, false) : 0;
+  return positions > 0 ? positions : roughly(site, size, 1 / stride);
 }
 
 // Slides a window with `taps(axis)` taps along each spatial axis.

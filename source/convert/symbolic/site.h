@@ -2,6 +2,8 @@
 // that would not.
 #pragma once
 
+#include <algorithm>
+
 #include "convert/symbolic/shapes.h"
 
 namespace linnet::symbolic {
@@ -30,7 +32,16 @@ struct Site {
 };
 
 // The axes counted from the front, if each is in range and none is repeated.
-std::optional<Axes> resolved(std::optional<Axes> axes, size_t count);
+inline std::optional<Axes> resolved(std::optional<Axes> axes, size_t count) {
+  const auto rank = static_cast<int64_t>(count);
+  if (!axes) return std::nullopt;
+  for (int64_t& axis : *axes) {
+    if (axis < -rank || axis >= rank) return std::nullopt;
+    if (axis < 0) axis += rank;
+  }
+  const auto is_repeated = [&](int64_t axis) { return std::ranges::count(*axes, axis) > 1; };
+  return std::ranges::any_of(*axes, is_repeated) ? std::nullopt : axes;
+}
 
 // The rules of image_rules.cpp, which are given the sizes of the first input.
 Inferred convolution(const Site& site, Sizes x);

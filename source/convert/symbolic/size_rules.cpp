@@ -309,17 +309,6 @@ constexpr Rule kRules[] = {
 
 }  // namespace
 
-std::optional<Axes> resolved(std::optional<Axes> axes, size_t count) {
-  const auto rank = static_cast<int64_t>(count);
-  if (!axes) return std::nullopt;
-  for (int64_t& axis : *axes) {
-    if (axis < -rank || axis >= rank) return std::nullopt;
-    if (axis < 0) axis += rank;
-  }
-  const auto is_repeated = [&](int64_t axis) { return std::ranges::count(*axes, axis) > 1; };
-  return std::ranges::any_of(*axes, is_repeated) ? std::nullopt : axes;
-}
-
 std::optional<Sizes> infer_sizes(Shapes& shapes, const Node& node, size_t output) {
   const Site site{shapes, node, output};
   const std::string& op = node.op;

@@ -176,3 +176,37 @@ def test_a_mark_reaches_no_cell_that_gives_it_no_weight(check, mode, mark):
     constants = {"sizes": ints(1, 64, 7, 7), "w": weights, "axes": ints(2, 3)}
     constants |= {"starts": ints(0, 0), "ends": ints(3, 7), "steps": ints(2, 2)}
     check(model(nodes, {"x": x}, "y", constants), {"x": x}, [expected[:, :, :2]], atol=1e-4)
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_a_cell_that_lies_on_an_input_is_that_input(check, mode):
+    x = normal(1, 8, 30, 30)
+    x[0, :, 5, 7], x[0, :, 20, 3] = np.inf, -np.inf
+    nodes = [
+        node("Resize", "x - - sizes", "large", coordinate_transformation_mode="align_corners", mode=mode),
+        node("Slice", "large starts ends axes steps"),
+    ]
+    constants = {"sizes": ints(1, 8, 59, 59), "axes": ints(2, 3)}
+    constants |= {"starts": ints(0, 0), "ends": ints(59, 59), "steps": ints(2, 2)}
+    check(model(nodes, {"x": x}, "y", constants), {"x": x}, [x], **EXACT)
+
+
+def test_an_antialiased_resize_keeps_an_infinity(check):
+    x = np.full((1, 1, 9, 9), np.inf, np.float32)
+    shrinking = model(
+        [node("Resize", "x - - sizes", mode="linear", antialias=1)], {"x": x}, "y", {"sizes": ints(1, 1, 3, 3)}
+    )
+    check(shrinking, {"x": x}, [x[:, :, :3, :3]])
+
+
+def test_scales_of_a_product_come_after_it(check):
+    """Its terms cancel exactly only before they are scaled."""
+    a = np.float32(np.tile([3, 7, -10], (2, 4, 1)))
+    inputs = {"a": a, "b": np.ones((2, 3, 8), np.float32)}
+    scaled = model(
+        [node("MatMul", "a b", "sums"), node("Mul", "sums scales")],
+        inputs,
+        "y",
+        {"scales": np.float32([0.1, 0.7]).reshape(2, 1, 1)},
+    )
+    check(scaled, inputs, [np.zeros((2, 4, 8), np.float32)], **EXACT)

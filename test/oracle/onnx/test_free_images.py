@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 from onnx_models import ints, model, node, normal
 
 CONSTANTS = {
@@ -114,3 +115,22 @@ def test_layers_go_ahead_of_a_resize_that_enlarges(check, saved, run_linnet, sou
     (resize,) = [command for step in steps for command in step["commands"] if "= Resize" in command]
     assert f",{widest}]" in resize.split("=")[0]
     assert any("[8,64]" in command for step in steps for command in step["commands"]) == (widest == 64)
+
+
+def test_a_merged_projection_leaves_the_model(operators):
+    assert operators(segmenter("coarse", "fine"))["MatMul"] == 1
+
+
+def test_sizes_of_an_empty_tensor_are_compared_as_they_are(check):
+    """A size of 0 in a Reshape's list stands for the input's size."""
+    nodes = [
+        node("Shape", "x", "columns", start=1),
+        node("Concat", "columns rest", "list", axis=0),
+        node("Reshape", "x list", "turned"),
+        node("Shape", "turned", "rows", end=1),
+        node("Equal", "rows columns", "same"),
+        node("Cast", "same", to=TensorProto.INT64),
+    ]
+    free = with_free_axes(model(nodes, {"x": normal(3, 2)}, "y", {"rest": ints(-1)}), [0, 1])
+    check(free, {"x": normal(3, 2)}, [ints(1)])
+    check(free, {"x": normal(3, 0)}, [ints(0)])

@@ -65,15 +65,20 @@ def test_it_takes_no_further_passes(kernels, name):
     assert [kernel for kernel in steps if kernel != "gemm" and "transpose" not in kernel] == expected
 
 
-def test_mish_keeps_its_digits_at_every_size(check, kernels):
+def test_mish_keeps_its_digits_at_every_size(check):
     sizes = np.geomspace(1e-30, 80, 2000)
     inputs = {"x": np.float32([*sizes, *-sizes, 0, 1e30, np.inf, np.nan])}
     x = inputs["x"].astype(np.float64)
     with np.errstate(invalid="ignore"):
         expected = np.float32(x * np.tanh(np.logaddexp(x, 0)))
-    mish = model([node("Mish", "x")], inputs)
-    check(mish, inputs, [expected], rtol=1.5e-6, atol=0)
-    assert "Tanh" not in kernels(mish, inputs)[0]
+    check(model([node("Mish", "x")], inputs), inputs, [expected], rtol=1.5e-6, atol=0)
+
+
+def test_a_softplus_under_a_tanh_may_have_other_readers(check):
+    inputs = {"x": normal(100) * 4}
+    check(
+        model([node("Softplus", "x", "soft"), node("Tanh", "soft", "gate"), node("Add", "gate soft")], inputs), inputs
+    )
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])

@@ -185,6 +185,15 @@ def test_moves_between_layers_stay_in_integers(quantize, samples, run_model, run
     assert signal_to_noise_db(actual, run_onnxruntime(source, inputs)[0]) > 25
 
 
+def test_mish_between_layers_stays_in_integers(quantize, samples, run_linnet):
+    constants = {"w1": normal(8, 3, 1, 1), "w2": normal(4, 8, 1, 1, seed=1)}
+    nodes = [node("Conv", "x w1", "a"), node("Mish", "a", "b"), node("Conv", "b w2")]
+    done, path = quantize(model(nodes, {"x": normal(*SHAPE)}, "y", constants), samples)
+    assert done.returncode == 0, done.stderr
+    assert re.findall(r"(\d+) +Cast", run_linnet("inspect", path).stdout) == ["1"]
+    assert "int8 table" in run_linnet("inspect", path, "--plan").stdout
+
+
 def test_tiny_weights_among_ordinary_ones_stay_float32(saved, run_linnet, run_model, tmp_path):
     inputs, matrix = {"x": np.eye(64, dtype=np.float32)}, normal(64, 64)
     matrix[0, :32] = 1e-9

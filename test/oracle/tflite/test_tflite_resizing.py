@@ -36,6 +36,13 @@ def mixed_after_enlarging() -> Tensor:
     return op("RESHAPE", mixed, [1, 256, 3])
 
 
+def norm_of_channels() -> Tensor:
+    x = real(1, 16, 4, 3)
+    variance = op("MEAN", op("MUL", x, x), [1], keepDims=True)
+    normalised = op("MUL", x, op("RSQRT", op("ADD", variance, 1e-5)))
+    return op("RESHAPE", op("MUL", normalised, weights(16, 1, 1)), [1, 16, 12])
+
+
 @pytest.mark.parametrize(
     ("build", "shape"),
     [
@@ -43,6 +50,7 @@ def mixed_after_enlarging() -> Tensor:
         (norm_over_the_batch_too, (3, 5, 8)),
         (squeezed, (1, 1, 3)),
         (mixed_after_enlarging, (1, 6, 20, 8)),
+        (norm_of_channels, (1, 16, 2, 6)),
     ],
 )
 def test_other_sizes(

@@ -90,8 +90,15 @@ class Translator {
       values_.push_back(convert({program_.operand(i + 1), type}, working_type(type.compute_type()),
                                 instructions.empty() && !converts && i + 1 == command.inputs.size()));
     }
-    for (const Instruction& instruction : instructions)
-      values_.push_back(execute(instruction, !converts && &instruction == &instructions.back()));
+    for (std::span rest(instructions); !rest.empty(); rest = rest.subspan(1)) {
+      BlockKernel joint = nullptr;
+      if (starts_with_mish_gate(rest)) {
+        values_.push_back(values_[rest.front().operands[0]]);
+        rest = rest.subspan(1);
+        joint = kernels<ElementwiseKernels>(machine_).mish_gate;
+      }
+      values_.push_back(execute(rest.front(), !converts && rest.size() == 1, joint));
+    }
     const Value result = convert(values_.back(), stored, true);
     if (result.place.base != 0) program_.add_move(result.place, program_.operand(0));
     return cost_;
@@ -202,7 +209,18 @@ class Translator {
     return add(scalar_conversion(value.type, type), kScalars, operation, operands, type, last);
   }
 
-  Value execute(const Instruction& instruction, bool last) {
+  // Whether the next two instructions are Softplus and Tanh, and no other reads what lies between them.
+  bool starts_with_mish_gate(std::span<const Instruction> rest) const {
+    const auto reads_softplus = [&](const Instruction& instruction) {
+      return std::ranges::count(instruction.operands, values_.size()) > 0;
+    };
+    return reals_ == DataType::kFloat32 && rest.size() > 1 && rest[0].function.opcode == Opcode::kSoftplus &&
+           rest[1].function == Function(Opcode::kTanh, 1, 1) && rest[1].operands[0] == values_.size() &&
+           std::ranges::none_of(rest.subspan(2), reads_softplus);
+  }
+
+  // `joint`, unless it is null, is a kernel that also does the work of the instruction before.
+  Value execute(const Instruction& instruction, bool last, BlockKernel joint) {
     const Opcode opcode = instruction.function.opcode;
     const DataType result = working_type(instruction.type);
     if (opcode == Opcode::kCast) return convert(values_[instruction.operands[0]], result, last);
@@ -218,7 +236,7 @@ class Translator {
       if (i < count && type != given && (opcode != Opcode::kSelect || i > 0))
         operands[i] = &widened[i].emplace(convert(*operands[i], type));
     }
-    const BlockKernel vectors = vector_kernel(machine_, opcode, type);
+    const BlockKernel vectors = joint != nullptr ? joint : vector_kernel(machine_, opcode, type);
     const Method method = vectors != nullptr ? kVectors : is_float(type) ? kScalars : kIntegers;
     const BlockKernel kernel = method == kVectors   ? vectors
                                : method == kScalars ? scalar_kernel(opcode)

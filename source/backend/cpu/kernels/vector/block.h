@@ -68,6 +68,8 @@ struct ArithmeticKernels {
 struct ElementwiseKernels {
   // The kernel for any other opcode on floats, or null. Comparisons write bools, and Select reads one.
   BlockKernel (*find)(Opcode opcode);
+  // tanh(softplus(x)), the gate of Mish, with one exponential for three functions.
+  BlockKernel mish_gate;
   BlockKernel from_half;
   BlockKernel to_half;
   BlockKernel from_int8;

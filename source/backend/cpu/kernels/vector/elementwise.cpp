@@ -80,6 +80,16 @@ BlockKernel find(Opcode opcode) {
   }
 }
 
+void mish_gate(const BlockOperation& operation, const Block& block) {
+  map_function(operation, block, [](Vec x) {
+    // From that limit on, the quotient rounds to 1.
+    const ExpReduction reduced(clamp(x, splat(kExpFloor), splat(20)));
+    const Vec power = reduced.exp_of_rest() * power_of_two(reduced.biased);
+    const Vec grown = power * (power + 2.0f);
+    return grown / (grown + 2.0f);
+  });
+}
+
 template <typename Result, typename Operand>
 void convert(const BlockOperation& operation, const Block& block) {
   map_one<Result, Operand>(operation, block, [](Vec x) { return x; });
@@ -125,6 +135,7 @@ void add_rows(IndexedRows to, IndexedRows from, int64_t rows, int64_t length) {
 
 LINNET_DEFINE_KERNELS(ElementwiseKernels){
     .find = find,
+    .mish_gate = if_kept(trim::kActivations, mish_gate),
     .from_half = if_kept(trim::kOtherTypes, convert<Reals, Halves>),
     .to_half = if_kept(trim::kOtherTypes, convert<Halves, Reals>),
     .from_int8 = if_kept(trim::kOtherTypes, dequantize<SignedBytes>),
