@@ -91,16 +91,16 @@ struct Rules {
   }
 
   bool operator()(const Elementwise& elementwise) const {
-    std::vector<DataType> registers;
-    registers.reserve(in.size() + elementwise.program.size());
+    std::vector<DataType> registers(in.size() + elementwise.program.size());
+    size_t filled = 0;
     for (const View& input : in) {
       if (!input.present() || input.shape != out.shape) return false;
-      registers.push_back(compute_type(input));
+      registers[filled++] = compute_type(input);
     }
     for (const auto& [function, type, operands] : elementwise.program) {
       if (!trim::keeps_all(trim::needs_of(function.opcode))) return false;
       const int count = operand_count(function.opcode);
-      if (*std::max_element(operands.begin(), operands.begin() + count) >= registers.size()) return false;
+      if (*std::max_element(operands.begin(), operands.begin() + count) >= filled) return false;
       const DataType operand_type = registers[operands[count - 1]];
       const bool selects = function.opcode == Opcode::kSelect;
       if (count > 1 && registers[operands[count - 2]] != operand_type) return false;
@@ -108,7 +108,7 @@ struct Rules {
       if (operand_type == kComplex64 || type == kComplex64) return false;
       const DataType result = is_comparison(function.opcode) ? kBool : operand_type;
       if (function.opcode != Opcode::kCast && type != result) return false;
-      registers.push_back(type);
+      registers[filled++] = type;
     }
     return outputs.size() == 1 && !elementwise.program.empty() && registers.back() == compute_type(out);
   }

@@ -146,9 +146,10 @@ Status check_references(const Graph& graph) {
 using Types = std::vector<std::optional<DataType>>;
 
 Types types_of(const Graph& graph, std::span<const ValueId> ids) {
-  Types types;
-  for (const ValueId id : ids)
-    types.push_back(id == kNoValue ? std::nullopt : std::optional(graph.values[id].type.data));
+  Types types(ids.size());
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (ids[i] != kNoValue) types[i] = graph.values[ids[i]].type.data;
+  }
   return types;
 }
 
@@ -187,7 +188,10 @@ Status check_loop(const Module& module, const Graph& graph, const Node& node) {
   if (carried < 0 || carried > std::ssize(arguments) - 2 || carried > std::ssize(results)) {
     return fail(kAttribute, "cannot carry {} values", carried);
   }
-  results.insert(results.begin(), DataType::kBool);
+  // The body returns the condition first.
+  results.resize(results.size() + 1);
+  std::shift_right(results.begin(), results.end(), 1);
+  results[0] = DataType::kBool;
   const Types returned = types_of(body, body.outputs);
   LINNET_TRY(check_same_types(results, returned, "result"));
   return check_same_types({returned.begin() + 1, returned.begin() + 1 + carried},

@@ -85,19 +85,21 @@ class Translator {
     const std::vector<Instruction>& instructions = command.as<Elementwise>()->program;
     const ElementType stored = command.output().type;
     const bool converts = stored != working_type(stored.compute_type());
-    for (size_t i = 0; i < command.inputs.size(); ++i) {
-      const ElementType type = command.inputs[i].type;
-      values_.push_back(convert({program_.operand(i + 1), type}, working_type(type.compute_type()),
-                                instructions.empty() && !converts && i + 1 == command.inputs.size()));
+    values_ = std::vector<Value>(command.inputs.size() + instructions.size());
+    size_t next = 0;
+    for (; next < command.inputs.size(); ++next) {
+      const ElementType type = command.inputs[next].type;
+      values_[next] = convert({program_.operand(next + 1), type}, working_type(type.compute_type()),
+                              !converts && next + 1 == values_.size());
     }
     for (std::span rest(instructions); !rest.empty(); rest = rest.subspan(1)) {
       BlockKernel joint = nullptr;
-      if (starts_with_mish_gate(rest)) {
-        values_.push_back(values_[rest.front().operands[0]]);
+      if (starts_with_mish_gate(rest, next)) {
+        values_[next++] = values_[rest.front().operands[0]];
         rest = rest.subspan(1);
         joint = kernels<ElementwiseKernels>(machine_).mish_gate;
       }
-      values_.push_back(execute(rest.front(), !converts && rest.size() == 1, joint));
+      values_[next++] = execute(rest.front(), !converts && rest.size() == 1, joint);
     }
     const Value result = convert(values_.back(), stored, true);
     if (result.place.base != 0) program_.add_move(result.place, program_.operand(0));
@@ -209,13 +211,13 @@ class Translator {
     return add(scalar_conversion(value.type, type), kScalars, operation, operands, type, last);
   }
 
-  // Whether the next two instructions are Softplus and Tanh, and no other reads what lies between them.
-  bool starts_with_mish_gate(std::span<const Instruction> rest) const {
+  // Whether the next two instructions are Softplus and Tanh, and no other reads the value `between` them.
+  bool starts_with_mish_gate(std::span<const Instruction> rest, size_t between) const {
     const auto reads_softplus = [&](const Instruction& instruction) {
-      return std::ranges::count(instruction.operands, values_.size()) > 0;
+      return std::ranges::count(instruction.operands, between) > 0;
     };
     return reals_ == DataType::kFloat32 && rest.size() > 1 && rest[0].function.opcode == Opcode::kSoftplus &&
-           rest[1].function == Function(Opcode::kTanh, 1, 1) && rest[1].operands[0] == values_.size() &&
+           rest[1].function == Function(Opcode::kTanh, 1, 1) && rest[1].operands[0] == between &&
            std::ranges::none_of(rest.subspan(2), reads_softplus);
   }
 
@@ -287,11 +289,11 @@ bool is_convertible(const View& view) { return is_convertible(view.type.data); }
 
 bool elementwise_accepts(const Command& command) {
   if (command.inputs.size() >= kMaxOperands || !is_convertible(command.output())) return false;
-  std::vector<DataType> types;
-  types.reserve(command.inputs.size() + command.as<Elementwise>()->program.size());
+  std::vector<DataType> types(command.inputs.size() + command.as<Elementwise>()->program.size());
+  size_t next = 0;
   for (const View& input : command.inputs) {
     if (!is_convertible(input)) return false;
-    types.push_back(input.type.compute_type());
+    types[next++] = input.type.compute_type();
   }
   for (const Instruction& instruction : command.as<Elementwise>()->program) {
     const Opcode opcode = instruction.function.opcode;
@@ -302,7 +304,7 @@ bool elementwise_accepts(const Command& command) {
                                                           scalar_kernel(opcode) != nullptr)
                          : type_with_kernel(opcode, type).has_value();
     if (!known) return false;
-    types.push_back(instruction.type);
+    types[next++] = instruction.type;
   }
   return true;
 }
