@@ -318,7 +318,8 @@ void ChainStep::filter_input(const RunContext& context, const Strip& strip, int6
            .first_row = row,
            .end_row = end,
            .low = epilogue_.limits().low,
-           .high = epilogue_.limits().high});
+           .high = epilogue_.limits().high,
+           .cold = tiling_.cold});
   epilogue_.finish(context, {image, row, 0, end - row, width_}, first_channel, computed, output);
   // Sums are kept by row, since rows are the smallest thing that threads divide.
   for (int64_t y = row; means_.present() && y < end; ++y) {

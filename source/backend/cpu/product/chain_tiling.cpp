@@ -53,6 +53,14 @@ bool copying_pays(const Machine& machine, const Chain& chain, int64_t spread) {
          (lines * period << element_shift(input)) >= machine.level1_bytes * window.stride;
 }
 
+bool waits_for_memory(const Chain& chain) {
+  // Smaller images stay in the last cache, where fetching them ahead costs more than it saves.
+  constexpr int64_t kWarmElements = 2 << 20;
+  const Layer& depthwise = *chain.depthwise;
+  return !chain.expansion && !chain.projection && depthwise.channels() >= kForeseenStride &&
+         depthwise.input.element_count() + depthwise.output.element_count() > kWarmElements;
+}
+
 }  // namespace
 
 ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
@@ -60,7 +68,8 @@ ChainTiling::ChainTiling(const Schedule& schedule, const Chain& chain)
       pixel_stride(spread_stride(chain.depthwise->channels(), panels.lanes())),
       bands(chain.depthwise->height()),
       parts(panels.count()),
-      prefetches_inputs(Upcoming::suits_inputs(schedule.machine(), weight_count(chain))) {
+      prefetches_inputs(Upcoming::suits_inputs(schedule.machine(), weight_count(chain))),
+      cold(waits_for_memory(chain)) {
   const Machine& machine = schedule.machine();
   const Layer& depthwise = *chain.depthwise;
   share(machine, chain);

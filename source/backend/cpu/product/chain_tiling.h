@@ -28,6 +28,8 @@ struct ChainTiling {
   int64_t ring_rows = 0;
   int64_t ring_mask = -1;
   bool prefetches_inputs;
+  // Whether the depthwise kernel itself reads and writes images that are too large for the caches.
+  bool cold;
 
  private:
   void share(const Machine& machine, const Chain& chain);

@@ -9,8 +9,6 @@ namespace {
 constexpr int64_t kSliceDepth = 512;
 // A sum in float16 loses more digits the longer it is, so each slice starts afresh after this many terms.
 constexpr int64_t kHalfSliceDepth = 256;
-// Pixels that are closer than this are as good as consecutive to the processor's own prefetching.
-constexpr int64_t kForeseenStride = 4 * kCacheLineFloats;
 // The sparse kernel must look at every weight once, and at each pixel's sums after each chunk of inputs.
 constexpr int64_t kLeastSparsePixels = 16;
 constexpr int64_t kLeastSparseInputs = 32;

@@ -88,6 +88,8 @@ void for_each_even_run(const Region& region, const Work& work, const Rasters&...
 }
 
 inline constexpr int64_t kCacheLineFloats = kAlignment / sizeof(float);
+// Pixels that are closer than this are as good as consecutive to the processor's own prefetching.
+inline constexpr int64_t kForeseenStride = 4 * kCacheLineFloats;
 
 // Memory for the matrix kernel to prefetch. That is normally the next weights. But where all the weights stay
 // in cache, it is better spent on the next inputs.

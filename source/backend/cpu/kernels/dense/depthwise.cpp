@@ -1,6 +1,6 @@
 #include "backend/cpu/kernels/dense/depthwise.h"
 
-#include "backend/cpu/kernels/dense/tile.h"
+#include "backend/cpu/kernels/dense/depthwise_prefetch.h"
 #include "trim/kept.h"
 
 namespace linnet::cpu {
@@ -238,6 +238,13 @@ template <typename WindowRow>
       Real* output = reals(job.output) + (y - job.first_row) * job.output_row_stride + x * job.output_stride;
       const Real* bias = reals(job.weights);
       for (int64_t channel = 0; channel < job.channels; channel += kLanes, bias += next_vector) {
+        if (kPrefetchesPixels && job.cold) [[unlikely]] {
+          prefetch_next_pixels(job, output, kPixels, job.output_stride, channel);
+          for (int64_t i = larger<int64_t>(row.count - job.rows.stride, 0);
+               job.row_mask == -1 && i < row.count; ++i)
+            prefetch_next_pixels(job, row.inputs[i] + window.origin * stride, kPixels * job.columns.stride,
+                                 stride, channel);
+        }
         Tile<kPixels> tile(bias);
         const Real* weights = bias + row.weights_offset;
 #pragma GCC unroll 1

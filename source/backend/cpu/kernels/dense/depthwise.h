@@ -38,6 +38,8 @@ struct Depthwise {
   int64_t end_row;
   float low;
   float high;
+  // Whether the outputs, and the inputs unless they are in a ring, are worth fetching ahead.
+  bool cold;
 };
 
 using DepthwiseKernel = void (*)(const Depthwise&);

@@ -5,7 +5,7 @@
 // a third: 18 multiplications for four loads. It sums by columns, and so rounds differently from the other
 // depthwise kernels.
 #include "backend/cpu/kernels/dense/depthwise.h"
-#include "backend/cpu/kernels/dense/tile.h"
+#include "backend/cpu/kernels/dense/depthwise_prefetch.h"
 #include "trim/kept.h"
 
 namespace linnet::cpu {
@@ -175,6 +175,18 @@ class Sweep : Shape {
   Sums sums_[kLive];
 };
 
+// The rows of input that earlier outputs have not read, and the outputs from `output` on.
+template <typename Shape>
+LINNET_INLINE void prefetch_next_stretch(const Depthwise& job, const Stretch& stretch, int64_t row,
+                                         const Real* output, int64_t channel) {
+  const int64_t length = stretch.inner_outputs + stretch.outer_outputs;
+  for (int i = Shape::kTaps - Shape::kStride; job.row_mask == -1 && i < Shape::kInputRows; ++i)
+    prefetch_next_pixels(job, stretch.inputs[row * Shape::kStride + i], length * Shape::kStride,
+                         job.input_stride, channel);
+  for (int i = 0; i < Shape::kRows; ++i)
+    prefetch_next_pixels(job, output + i * job.output_row_stride, length, job.output_stride, channel);
+}
+
 template <typename Shape, int kLimits, bool kWhole>
 [[gnu::noinline]] void sweep_vectors(const Depthwise& job, const Stretch& stretch) {
   const Limiter limiter(job.low, job.high);
@@ -183,6 +195,8 @@ template <typename Shape, int kLimits, bool kWhole>
     Sweep<Shape, kLimits, kWhole> sweep(job, limiter, channel);
     Real* output = stretch.output;
     for (int64_t row = 0; row < stretch.rows; row += Shape::kRows) {
+      if (kPrefetchesPixels && kWhole && job.cold)
+        prefetch_next_stretch<Shape>(job, stretch, row, output, channel);
       sweep.run(stretch, stretch.inputs + row * Shape::kStride, output,
                 row + 1 < stretch.rows ? job.output_row_stride : 0);
       output += Shape::kRows * job.output_row_stride;
