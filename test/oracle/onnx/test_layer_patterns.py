@@ -88,3 +88,10 @@ def test_an_output_is_transposed_before_it_grows(check, kernels, mode):
     enlarging = model(nodes, inputs, "y", {"w": CONSTANTS["w"], "sizes": ints(2, CHANNELS, 20, 30)})
     check(enlarging, inputs, atol=1e-4)
     assert kernels(enlarging, inputs)[-1] in {"nearest", "interpolate"}
+
+
+@pytest.mark.parametrize("window", [{}, {"strides": [2, 2]}, {"dilations": [2, 2]}], ids=str)
+def test_a_depthwise_layer_that_fetches_ahead_in_a_large_image(check, window):
+    inputs = {"x": normal(1, 68, 150, 175)}
+    layer = node("Conv", "x w", group=68, pads=[1] * 4, **window)
+    check(model([layer], inputs, "y", {"w": normal(68, 1, 3, 3)}), inputs, atol=1e-4)

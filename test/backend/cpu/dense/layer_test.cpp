@@ -329,6 +329,20 @@ TEST(DenseDepthwise, TakesDilatedColumnsInPhases) {
 }
 
 // Wide pixels make stretches of 14 columns, which leaves the last with only one.
+Window dilated(int64_t size, int64_t dilation) {
+  return {.size = size, .dilation = dilation, .before = size / 2 * dilation, .after = size / 2 * dilation};
+}
+
+TEST(DenseDepthwise, TakesWidePixelsOneByOneWhereTapsAreFarApart) {
+  for (uint32_t seed = 0; seed < seed_count(20); ++seed) {
+    Network net(seed);
+    const Window window = dilated(net.one_of({3, 5}), net.between(6, 12));
+    const View x = net.scattered_input({1, 13, net.between(9, 23), net.between(50, 140)});
+    net.expose(net.depthwise(x, {window, window, net.any_activation()}));
+    ASSERT_TRUE(net.matches_reference()) << "seed " << seed;
+  }
+}
+
 TEST(DenseDepthwise, SweepsAShortLastStretch) {
   for (const int64_t size : {3, 5}) {
     Network net(0);

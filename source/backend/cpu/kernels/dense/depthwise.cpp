@@ -290,7 +290,15 @@ void convolve_dilated(const Depthwise& job) {
   }
 }
 
-DepthwiseKernel choose_along_rows(const Window& rows, const Window& columns, int64_t output_columns) {
+// Where neighbouring outputs share no inputs, tiles share only weights. That is worth less than reading wide
+// pixels in the order of memory.
+void convolve_unshared(const Depthwise& job) {
+  constexpr int64_t kWidePixel = 8 * kLanes;
+  job.channels < kWidePixel ? convolve_tiles<AnyRow>(job) : convolve_each(job);
+}
+
+[[gnu::noinline]] DepthwiseKernel choose_along_rows(const Window& rows, const Window& columns,
+                                                    int64_t output_columns) {
   if (rows.size > kMostTapRows) return convolve_each;
   const bool usual = columns.size == 3 && columns.dilation == 1;
   if (usual && columns.stride == 1) return choose_tile<3, 1>(output_columns);
@@ -300,8 +308,9 @@ DepthwiseKernel choose_along_rows(const Window& rows, const Window& columns, int
 #endif
   if (!keeps(trim::kOtherDepthwise)) return convolve_each;
   const DepthwiseKernel any = output_columns < AnyRow::kPixels ? convolve_each : convolve_tiles<AnyRow>;
-  if (columns.dilation != 1)
-    return columns.stride == 1 && output_columns >= 4 * columns.dilation ? convolve_dilated : any;
+  if (columns.dilation != 1 && columns.stride == 1 && output_columns >= 4 * columns.dilation)
+    return convolve_dilated;
+  if (columns.dilation != 1) return output_columns < AnyRow::kPixels ? convolve_each : convolve_unshared;
   if (columns.size == 5 && columns.stride == 1) return choose_tile<5, 1>(output_columns);
   if (columns.size == 5 && columns.stride == 2) return choose_tile<5, 2>(output_columns);
   if (output_columns < 7) return any;
