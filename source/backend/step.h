@@ -39,6 +39,8 @@ class Step {
   std::vector<int32_t> commands;
   // Whether it only brings one of their operands into the form that another step needs, or back.
   bool auxiliary = false;
+  // Steps that share a command share its arithmetic in these proportions.
+  float portion = 1;
   // The buffers whose memory it touches; only these get any. A value that never leaves a fused step is
   // in neither list, nor are weights that the step has packed.
   std::vector<BufferId> reads;

@@ -226,10 +226,10 @@ Status Plan::run(std::byte* arena) {
 
 void Plan::append_steps(std::vector<StepInfo>& infos) const {
   std::vector<std::vector<size_t>> writers(addresses_.size());
-  // Steps that share a command share its arithmetic.
-  std::vector<uint64_t> sharers(list_.commands().size());
+  std::vector<float> portions(list_.commands().size());
   for (const PlacedStep& placed : steps_) {
-    for (const int32_t index : placed.step->commands) sharers[index] += placed.step->auxiliary ? 0 : 1;
+    for (const int32_t index : placed.step->commands)
+      portions[index] += placed.step->auxiliary ? 0 : placed.step->portion;
   }
   for (size_t position = 0; position < steps_.size(); ++position) {
     const auto& [step, backend, refusals] = steps_[position];
@@ -238,7 +238,9 @@ void Plan::append_steps(std::vector<StepInfo>& infos) const {
     for (const int32_t index : step->commands) {
       const Command& command = list_.commands()[index];
       info.commands.push_back(describe(command));
-      if (!step->auxiliary) info.multiply_adds += multiply_adds(command) / sharers[index];
+      const double share = step->auxiliary ? 0 : double{step->portion} / portions[index];
+      info.multiply_adds +=
+          static_cast<uint64_t>(std::min(static_cast<double>(multiply_adds(command)) * share, 0x1p63));
       if (command.node < 0) continue;
       const std::string& node = graph_.nodes[command.node].name;
       if (info.nodes.empty() || info.nodes.back() != node) info.nodes.push_back(node);
