@@ -1,5 +1,7 @@
 """Norms, activations and resizes as networks of channels-first images spell them: each must run in few steps."""
 
+import json
+
 import numpy as np
 import onnx.parser
 import pytest
@@ -95,3 +97,16 @@ def test_a_depthwise_layer_that_fetches_ahead_in_a_large_image(check, window):
     inputs = {"x": normal(1, 68, 150, 175)}
     layer = node("Conv", "x w", group=68, pads=[1] * 4, **window)
     check(model([layer], inputs, "y", {"w": normal(68, 1, 3, 3)}), inputs, atol=1e-4)
+
+
+@pytest.mark.parametrize("channels", [3, 10, 21, 32])
+def test_the_steps_of_a_transposed_layer_share_its_arithmetic(check, saved, run_linnet, channels):
+    inputs = {"x": normal(1, 40, 12, 50)}
+    layer = node("ConvTranspose", "x w", strides=[2, 2], pads=[1] * 4)
+    enlarging = model([layer], inputs, "y", {"w": normal(40, channels, 4, 4) / 12})
+    check(enlarging, inputs, atol=1e-4)
+    steps = json.loads(run_linnet("inspect", saved(enlarging), "--plan", "--json").stdout)["steps"]
+    counts = [step["multiply_adds"] for step in steps if step["multiply_adds"]]
+    # For each phase of the rows, these are the columns that each step makes.
+    columns = [50, 50] if channels == 32 else [98, 1, 1]
+    assert sorted(counts) == pytest.approx(sorted(12 * n * channels * 40 * 4 for n in columns * 2), abs=1)

@@ -53,17 +53,21 @@ Layer some_columns(Layer layer, int64_t first, int64_t count) {
   return layer;
 }
 
-// A transposed layer with few channels would leave most lanes idle in each phase, so neighbouring output
+bool leaves_lanes_idle(int64_t channels) {
+  constexpr int64_t kLanes = 8;
+  return channels <= kLanes || (channels < 4 * kLanes && channels % kLanes != 0);
+}
+
+// A transposed layer with few channels would leave many lanes idle in each phase, so neighbouring output
 // columns become the channels of one wide pixel. They must read the very same inputs: a weight of zero would
 // still let a NaN through. That holds for each stride's worth of columns, if the padding, the width and the
 // window are all multiples of the stride.
 std::optional<Layer> with_wide_pixels(const CommandList& list, Layer layer) {
-  constexpr int64_t kFewChannels = 8;
   // The new weights are made for each plan.
   constexpr int64_t kMostWeights = 1 << 21;
   const Window& window = layer.columns;
   if (window.stride == 1 || window.dilation != 1 || window.size % window.stride != 0 || layer.width() == 0 ||
-      layer.groups != 1 || layer.channels() > kFewChannels || !has_constant_weights(layer, list) ||
+      layer.groups != 1 || !leaves_lanes_idle(layer.channels()) || !has_constant_weights(layer, list) ||
       layer.weights.type.quantized() || layer.scales.present() ||
       layer.weights.element_count() > kMostWeights) {
     return std::nullopt;

@@ -180,7 +180,7 @@ TEST(DenseConv, TransposedWithFewChannelsMergesColumnPhases) {
     Network net(seed);
     const int64_t stride = net.between(2, 4);
     const Window columns{.size = stride * net.between(1, 3), .stride = stride, .before = net.between(-3, 5)};
-    const int64_t channels = net.between(1, 5);
+    const int64_t channels = net.one_in(2) ? net.between(1, 15) : net.between(17, 23);
     net.list.add(Conv{{.size = 2, .stride = 2}, columns, 1, true, net.any_activation()},
                  {net.input({1, 3, 11, 6}),
                   net.weights({channels, 2, columns.size, 6}, 12),
