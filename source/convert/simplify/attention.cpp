@@ -190,8 +190,8 @@ bool recognise_reshaped_attention(Rewriter& rewriter, Node& node) {
 
   const Stack values = *stack_of(rewriter, node.inputs[1]);
   const Shape result = joined(values.batch, {whole->matrix[0], values.matrix[1]});
-  std::vector<ValueId> inputs{product.inputs[0], product.inputs[1], node.inputs[1],
-                              scores->add_mask(rewriter)};
+  std::vector<ValueId> inputs{scores->scale_heads(rewriter, product.inputs[0]), product.inputs[1],
+                              node.inputs[1], scores->add_mask(rewriter)};
   for (ValueId& input : std::span(inputs).first(3)) input = regrouped(rewriter, input, whole->batch);
   const ValueId attention = rewriter.add_node(
       "Attention", inputs, attention_attributes(*scores, scores->scale()), rewriter.type(node.outputs[0]));

@@ -79,7 +79,8 @@ ValueId moved_like(Rewriter& rewriter, const Move& move, ValueId image, int64_t 
   numbers[move.axis] = channels;
   if (std::ranges::count(numbers, 0) == 0)
     return rewriter.add_node("Reshape", {image, rewriter.add_integers(numbers)});
-  // The open sizes are asked for as the first Reshape asks for them.
+  // The open sizes are asked for as the first Reshape asks for them. If its list measures the first product,
+  // that stays in the graph, but no plan computes its elements.
   const ValueId sizes = rewriter.add_node("Cast", {move.node->inputs[1]}, {}, ValueType{DataType::kInt64});
   std::vector<int64_t> factors(numbers.size());
   std::ranges::transform(numbers, factors.begin(), [](int64_t number) { return number == 0 ? 1 : 0; });

@@ -58,7 +58,8 @@ const Node* plain_product(Rewriter& rewriter, ValueId id) {
 bool is_scale_for_each_head(const Rewriter& rewriter, ValueId id) {
   if (!rewriter.is_constant(id)) return false;
   const Shape shape = *rewriter.value(id).shape;
-  if (shape.rank() < 3 || shape.end()[-1] != 1 || shape.end()[-2] != 1) return false;
+  if (shape.rank() < 3 || shape.element_count() < 2 || shape.end()[-1] != 1 || shape.end()[-2] != 1)
+    return false;
   const std::optional<std::vector<double>> numbers = rewriter.numbers(id);
   return numbers && std::ranges::all_of(*numbers, is_moderate);
 }
@@ -91,10 +92,10 @@ std::optional<Scores> Scores::within(Rewriter& rewriter, ValueId id, bool throug
   id = unrounded(rewriter, id);
   const Node* node = rewriter.sole_producer(id);
   if (node == nullptr || !rewriter.is_float(id) || depth == 0) return std::nullopt;
-  Scores plain;
-  plain.product_ = plain_product(rewriter, through_reshape ? unreshaped(rewriter, id) : id);
-  plain.input_ = id;
-  if (plain.product_ != nullptr) return plain;
+  if (std::optional<Scores> scores = of_product(rewriter, through_reshape ? unreshaped(rewriter, id) : id)) {
+    scores->input_ = id;
+    return scores;
+  }
   if (node->op == "Reshape")
     return through_reshape ? std::nullopt : around_reshapes(rewriter, *node, depth - 1);
 
@@ -104,21 +105,24 @@ std::optional<Scores> Scores::within(Rewriter& rewriter, ValueId id, bool throug
   };
   if (const std::optional<Affine> affine = as_affine(rewriter, *node); affine && affine->offset == 0)
     return through(affine->base, {node, -1, affine->factor});
-  if (node->op == "Mul") return through_reshape ? std::nullopt : scaled_for_each_head(rewriter, *node);
   if (node->op != "Add" && node->op != "Max" && node->op != "Select") return std::nullopt;
   const int last = static_cast<int>(node->inputs.size()) - 1;
   if (std::optional<Scores> scores = through(node->inputs[last - 1], {node, last})) return scores;
   return through(node->inputs[last], {node, last - 1});
 }
 
-std::optional<Scores> Scores::scaled_for_each_head(Rewriter& rewriter, const Node& scaling) {
-  const int side = rewriter.is_constant(scaling.inputs[0]) ? 1 : 0;
+// The product alone, or times a scale for each head.
+std::optional<Scores> Scores::of_product(Rewriter& rewriter, ValueId id) {
   Scores scores;
-  scores.input_ = scaling.inputs[side];
-  scores.product_ = plain_product(rewriter, scores.input_);
-  scores.head_scales_ = scaling.inputs[1 - side];
-  const bool suits = scores.product_ != nullptr && rewriter.is_float(scores.product_->inputs[0]) &&
-                     is_scale_for_each_head(rewriter, scores.head_scales_);
+  if (const Node* scaling = rewriter.sole_producer(id, "Mul")) {
+    const int side = rewriter.is_constant(scaling->inputs[0]) ? 0 : 1;
+    scores.head_scales_ = scaling->inputs[side];
+    if (!rewriter.is_float(id) || !is_scale_for_each_head(rewriter, scores.head_scales_)) return std::nullopt;
+    id = scaling->inputs[1 - side];
+  }
+  scores.product_ = plain_product(rewriter, id);
+  const bool suits = scores.product_ != nullptr &&
+                     (scores.head_scales_ == kNoValue || rewriter.is_float(scores.product_->inputs[0]));
   return suits ? std::optional(scores) : std::nullopt;
 }
 

@@ -14,7 +14,7 @@ class Scores {
   static std::optional<Scores> of(Rewriter& rewriter, ValueId id, bool through_reshape = false);
 
   const Node& product() const { return *product_; }
-  // The product, or that Reshape of it.
+  // The product with its heads' scales, or that Reshape of it.
   ValueId input() const { return input_; }
   double scale() const { return scale_; }
 
@@ -40,7 +40,7 @@ class Scores {
   };
 
   static std::optional<Scores> within(Rewriter& rewriter, ValueId id, bool through_reshape, int depth);
-  static std::optional<Scores> scaled_for_each_head(Rewriter& rewriter, const Node& scaling);
+  static std::optional<Scores> of_product(Rewriter& rewriter, ValueId id);
   static std::optional<Scores> around_reshapes(Rewriter& rewriter, const Node& last, int depth);
   bool take(Rewriter& rewriter, const Step& step);
   bool has_mask() const;

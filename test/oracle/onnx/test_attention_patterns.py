@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from onnx_models import model, node, normal
+from onnx_models import ints, model, node, normal
 
 # There are four heads of width 8. Of the keys and values, `past` and `latest` have two heads and `k` and `v` four.
 PREAMBLE = """
@@ -163,3 +163,23 @@ def test_a_table_of_relative_positions_may_be_quantized(check: Callable, kernels
     scores = model(nodes, inputs, "y", table)
     check(scores, inputs)
     assert "pack weights" not in kernels(scores, inputs)
+
+
+@pytest.mark.parametrize("merges_last", [True, False])
+def test_heads_with_their_own_scales_may_be_reshaped(check: Callable, kernels: Callable, merges_last: bool) -> None:
+    inputs = {"q": normal(6, 2, 16, 8), "k": normal(6, 2, 8, 16, seed=1), "v": normal(6, 2, 16, 8, seed=2)}
+    constants = {"scales": np.float32([0.5, 2]).reshape(2, 1, 1), "mask": normal(3, 1, 16, 16)}
+    constants |= {"split": ints(2, 3, 2, 16, 16), "merged": ints(6, 2, 16, 16)}
+    nodes = [
+        node("MatMul", "q k", "product"),
+        node("Mul", "product scales", "scores"),
+        node("Reshape", "scores split", "parted"),
+        node("Add", "parted mask", "windows"),
+    ]
+    if merges_last:
+        nodes += [node("Softmax", "windows", "parts"), node("Reshape", "parts merged", "weights")]
+    else:
+        nodes += [node("Reshape", "windows merged", "again"), node("Softmax", "again", "weights")]
+    attention = model([*nodes, node("MatMul", "weights v")], inputs, "y", constants)
+    check(attention, inputs, atol=1e-5)
+    assert any("attention" in kernel for kernel in kernels(attention, inputs))

@@ -53,9 +53,11 @@ Layer some_columns(Layer layer, int64_t first, int64_t count) {
   return layer;
 }
 
+// Whether so many channels fill at most one vector of eight floats, or a few with some lanes to spare.
 bool leaves_lanes_idle(int64_t channels) {
-  constexpr int64_t kLanes = 8;
-  return channels <= kLanes || (channels < 4 * kLanes && channels % kLanes != 0);
+  constexpr int64_t kUsualLanes = 8;
+  constexpr int64_t kFewVectors = 4;
+  return channels <= kUsualLanes || (channels < kFewVectors * kUsualLanes && channels % kUsualLanes != 0);
 }
 
 // A transposed layer with few channels would leave many lanes idle in each phase, so neighbouring output

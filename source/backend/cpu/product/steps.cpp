@@ -1,5 +1,7 @@
 #include "backend/cpu/product/steps.h"
 
+#include "base/arithmetic.h"
+
 namespace linnet::cpu {
 
 void add_layer(Step& step, const Layer& layer, View Layer::* reusable) {
@@ -14,7 +16,8 @@ void add_result(Step& step, const Layer& layer, const View& operand) {
   in_place.buffer = operand.buffer;
   if (same_elements(in_place, operand) && std::ranges::find(step.reads, operand.buffer) == step.reads.end())
     step.reusable = operand.buffer;
-  step.portion = static_cast<float>(std::max<int64_t>(layer.output.element_count(), 1));
+  step.portion =
+      static_cast<float>(std::max<int64_t>(size_product(layer.output.element_count(), layer.depth()), 1));
   add_reads(step, {operand});
   add_writes(step, {layer.output, layer.means});
 }

@@ -328,11 +328,6 @@ TEST(DenseDepthwise, TakesDilatedColumnsInPhases) {
   }
 }
 
-// Wide pixels make stretches of 14 columns, which leaves the last with only one.
-Window dilated(int64_t size, int64_t dilation) {
-  return {.size = size, .dilation = dilation, .before = size / 2 * dilation, .after = size / 2 * dilation};
-}
-
 TEST(DenseDepthwise, TakesWidePixelsOneByOneWhereTapsAreFarApart) {
   for (uint32_t seed = 0; seed < seed_count(20); ++seed) {
     Network net(seed);
@@ -343,6 +338,7 @@ TEST(DenseDepthwise, TakesWidePixelsOneByOneWhereTapsAreFarApart) {
   }
 }
 
+// Wide pixels make stretches of 14 columns, which leaves the last with only one.
 TEST(DenseDepthwise, SweepsAShortLastStretch) {
   for (const int64_t size : {3, 5}) {
     Network net(0);

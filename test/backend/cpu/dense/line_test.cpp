@@ -19,12 +19,6 @@ std::vector<float> seeded_floats(int64_t count, Range range) {
   return elements_of<float>(seeded_bytes(DataType::kFloat32, count, range, 3));
 }
 
-// Padded so that the width stays the same.
-Window dilated(int64_t taps, int64_t dilation) {
-  return {
-      .size = taps, .dilation = dilation, .before = (taps - 1) / 2 * dilation, .after = taps / 2 * dilation};
-}
-
 // A convolution without a bias.
 struct Line {
   Line(const Window& window, const std::vector<float>& filters)

@@ -60,6 +60,12 @@ inline Window same(int64_t size, int64_t stride = 1) {
   return {.size = size, .stride = stride, .before = (size - 1) / 2, .after = size / 2};
 }
 
+// Padded so that the width stays the same.
+inline Window dilated(int64_t taps, int64_t dilation) {
+  return {
+      .size = taps, .dilation = dilation, .before = (taps - 1) / 2 * dilation, .after = taps / 2 * dilation};
+}
+
 Shape convolved(const Shape& input, const Window& rows, const Window& columns, int64_t channels);
 
 }  // namespace linnet::test

@@ -290,8 +290,8 @@ void convolve_dilated(const Depthwise& job) {
   }
 }
 
-// Where neighbouring outputs share no inputs, tiles share only weights. That is worth less than reading wide
-// pixels in the order of memory.
+// With taps that lie apart, a tile loads an input for each product, and saves only on weights. That is worth
+// less than reading wide pixels in the order of memory.
 void convolve_unshared(const Depthwise& job) {
   constexpr int64_t kWidePixel = 8 * kLanes;
   job.channels < kWidePixel ? convolve_tiles<AnyRow>(job) : convolve_each(job);
