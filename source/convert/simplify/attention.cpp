@@ -92,6 +92,17 @@ bool may_weigh_values(const Rewriter& rewriter, const Node& node) {
          rewriter.is_float(node.outputs[0]);
 }
 
+// Whether a few channels attend to each other along all the pixels of an image. Their scores are too few to
+// be worth keeping in cache, and their queries too long to stay there.
+bool attends_across_channels(Rewriter& rewriter, const Node& product) {
+  constexpr int64_t kLongestQuery = 1024;
+  const std::optional<symbolic::Sizes> query = usual_sizes_of(rewriter, product.inputs[0]);
+  const std::optional<symbolic::Sizes> scores = usual_sizes_of(rewriter, product.outputs[0]);
+  const std::optional<int64_t> keys = scores ? scores->back().number() : std::nullopt;
+  return query && keys &&
+         typical(rewriter, query->back()) > static_cast<double>(std::max(kLongestQuery, *keys));
+}
+
 Attributes attention_attributes(const Scores& scores, double scale) {
   return {{"scale", scale},
           {"transposed_key", !scores.product().attributes.get_bool("transpose_b")},
@@ -135,8 +146,8 @@ bool recognise_attention(Rewriter& rewriter, Node& node) {
       plain_softmax(rewriter, blanking != nullptr ? blanking->inputs[2] : weights, guards_nan);
   const int rank = softmax != nullptr ? rewriter.rank(node.inputs[1]).value_or(0) : 0;
   const std::optional<Scores> scores = rank >= 2 ? Scores::of(rewriter, softmax->inputs[0]) : std::nullopt;
-  if (!scores || (blanking != nullptr && !guards_nan && !blanks_hidden(rewriter, *blanking, *scores)))
-    return false;
+  if (!scores || attends_across_channels(rewriter, scores->product())) return false;
+  if (blanking != nullptr && !guards_nan && !blanks_hidden(rewriter, *blanking, *scores)) return false;
 
   ValueId values = node.inputs[1];
   if (node.attributes.get_bool("transpose_b")) {

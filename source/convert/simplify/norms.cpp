@@ -137,7 +137,28 @@ std::optional<Normalised> as_normalised(Rewriter& rewriter, const Node& node, in
   return norm;
 }
 
+// Whether both are the same tensor less the same mean of it. `torch.var` works that out again for itself.
+bool are_centred_alike(const Rewriter& rewriter, ValueId a, ValueId b) {
+  const auto mean_in = [&](ValueId id) -> const Node* {
+    const Node* difference = rewriter.is_float(id) ? rewriter.producer(id, "Sub") : nullptr;
+    const Node* mean =
+        difference != nullptr ? rewriter.producer(difference->inputs[1], "ReduceMean") : nullptr;
+    return mean != nullptr && mean->inputs[0] == difference->inputs[0] && rewriter.is_float(mean->outputs[0])
+               ? mean
+               : nullptr;
+  };
+  const auto axes_of = [&](const Node& mean) { return rewriter.numbers(input_of(mean, 1)); };
+  const Node* first = mean_in(a);
+  const Node* second = mean_in(b);
+  return first != nullptr && second != nullptr && first->inputs[0] == second->inputs[0] && axes_of(*first) &&
+         axes_of(*first) == axes_of(*second) && std::ranges::equal(first->attributes, second->attributes);
+}
+
 bool is_square_of(Rewriter& rewriter, ValueId id, ValueId x) {
+  const Node* square = rewriter.producer(id);
+  if (square != nullptr && input_of(*square, 0) != kNoValue &&
+      are_centred_alike(rewriter, square->inputs[0], x))
+    x = square->inputs[0];
   return as_cubic(rewriter, id, x) == Cubic{0, 0, 1};
 }
 

@@ -130,19 +130,26 @@ std::optional<Scores> Scores::of_product(Rewriter& rewriter, ValueId id) {
 std::optional<Scores> Scores::around_reshapes(Rewriter& rewriter, const Node& last, int depth) {
   const symbolic::Shapes* shapes = rewriter.open_sizes();
   const Node* floor = rewriter.sole_producer(last.inputs[0], "Max");
-  const Node* sum = rewriter.sole_producer((floor != nullptr ? *floor : last).inputs[0], "Add");
-  if (shapes == nullptr || sum == nullptr) return std::nullopt;
-  for (const int side : {0, 1}) {
-    const Node* first = rewriter.sole_producer(sum->inputs[side], "Reshape");
-    if (first == nullptr || !(lists_its_sizes(*shapes, *first) || fixed_sizes(*shapes, *first))) continue;
-    const std::optional<symbolic::Sizes> sizes = shapes->sizes(first->inputs[0]);
-    if (!sizes || sizes != shapes->sizes(last.outputs[0])) continue;
-    std::optional<Scores> scores = within(rewriter, first->inputs[0], false, depth);
-    if (!scores || scores->hides_softly_ || (floor != nullptr && scores->has_mask())) continue;
-    scores->steps_.insert(scores->steps_.end(), {{first, 1}, {sum, 1 - side}});
-    if (floor != nullptr && !scores->take(rewriter, {floor, 1})) continue;
-    scores->steps_.push_back({&last, 1});
-    return scores;
+  // From the outside inwards.
+  std::vector<Step> sums;
+  for (ValueId id = (floor != nullptr ? *floor : last).inputs[0]; shapes != nullptr && depth > 0; --depth) {
+    const Node* sum = rewriter.sole_producer(id, "Add");
+    if (sum == nullptr) break;
+    for (const int side : {0, 1}) {
+      const Node* first = rewriter.sole_producer(sum->inputs[side], "Reshape");
+      if (first == nullptr || !(lists_its_sizes(*shapes, *first) || fixed_sizes(*shapes, *first))) continue;
+      const std::optional<symbolic::Sizes> sizes = shapes->sizes(first->inputs[0]);
+      if (!sizes || sizes != shapes->sizes(last.outputs[0])) continue;
+      std::optional<Scores> scores = within(rewriter, first->inputs[0], false, depth);
+      if (!scores || scores->hides_softly_ || (floor != nullptr && scores->has_mask())) continue;
+      scores->steps_.insert(scores->steps_.end(), {{first, 1}, {sum, 1 - side}});
+      scores->steps_.insert(scores->steps_.end(), sums.rbegin(), sums.rend());
+      if (floor != nullptr && !scores->take(rewriter, {floor, 1})) continue;
+      scores->steps_.push_back({&last, 1});
+      return scores;
+    }
+    sums.push_back({sum, 1});
+    id = sum->inputs[0];
   }
   return std::nullopt;
 }

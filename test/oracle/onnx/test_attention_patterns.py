@@ -75,6 +75,10 @@ FUSED = {
     + "once = Reshape(sum, together) again = Reshape(once, apart) bias = Where(hidden, lowest, zero)"
     + " both = Add(again, bias) masked = Reshape(both, together)"
     + WEIGH_MERGED,
+    "merged heads with masks in a row": MERGED
+    + "bias = Where(hidden, lowest, zero) both = Add(sum, bias) all = Add(both, padding)"
+    + " masked = Reshape(all, together)"
+    + WEIGH_MERGED,
     "einsums": 'qk = Einsum<equation = "bshd,bhtd->bhst">(heads, k) p = Softmax(qk)'
     + ' y = Einsum<equation = "bhst,bhtd->bhsd">(p, v)',
     "expanded heads": CACHE
@@ -183,3 +187,13 @@ def test_heads_with_their_own_scales_may_be_reshaped(check: Callable, kernels: C
     attention = model([*nodes, node("MatMul", "weights v")], inputs, "y", constants)
     check(attention, inputs, atol=1e-5)
     assert any("attention" in kernel for kernel in kernels(attention, inputs))
+
+
+@pytest.mark.parametrize(("pixels", "fused"), [(1024, True), (1025, False)])
+def test_attention_among_channels_is_fused_only_in_small_images(
+    check: Callable, kernels: Callable, pixels: int, fused: bool
+) -> None:
+    inputs = {"q": normal(2, 20, pixels) / 30, "k": normal(2, pixels, 20, seed=1), "v": normal(2, 20, pixels, seed=2)}
+    attention = model([node("MatMul", "q k", "s"), node("Softmax", "s", "p"), node("MatMul", "p v")], inputs)
+    check(attention, inputs, atol=1e-4)
+    assert any("attention" in kernel for kernel in kernels(attention, inputs)) == fused

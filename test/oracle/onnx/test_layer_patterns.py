@@ -20,12 +20,18 @@ CONSTANTS = {
 }
 CENTRE = "mean = ReduceMean<axes = [1]>(a) d = Sub(a, mean) "
 DIVIDE = "squares = Pow(d, two) v = ReduceMean<axes = [-3]>(squares) padded = Add(v, epsilon) root = Sqrt(padded) "
+# This is how torch.var comes out.
+VARIANCE = (
+    "again = ReduceMean<axes = [1]>(a) e = Sub(a, again) squares = Mul(e, e) v = ReduceMean<axes = [1]>(squares) "
+    "padded = Add(v, epsilon) root = Sqrt(padded) n = Div(d, root) "
+)
 AFFINE = "scaled = Mul(scale, n) b = Add(scaled, shift)"
 BOTH_SIDES = "above = Relu(a) negated = Neg(a) below = Relu(negated) "
 
 # Each stands between two layers, with the kernels that it adds to theirs.
 FUSED = {
     "layer norm": (CENTRE + DIVIDE + "n = Div(d, root) " + AFFINE, ["norm rows"]),
+    "layer norm by the variance": (CENTRE + VARIANCE + AFFINE, ["norm rows"]),
     "rms norm": ("d = Identity(a) " + DIVIDE + "f = Reciprocal(root) n = Mul(f, d) " + AFFINE, ["norm rows"]),
     "one slope": ("b = PRelu(a, one_slope)", []),
     "rectifiers subtracted": (BOTH_SIDES + "part = Mul(below, scale) b = Sub(above, part)", []),
@@ -38,6 +44,8 @@ LOOKALIKES = {
     "centred along rows": CENTRE.replace("[1]", "[3]") + DIVIDE + "n = Div(d, root) " + AFFINE,
     "centred on another's mean": CENTRE.replace("(a)", "(x)") + DIVIDE + "n = Div(d, root) " + AFFINE,
     "divided by another's spread": CENTRE + DIVIDE + "n = Div(a, root) " + AFFINE,
+    "variance about another mean": CENTRE + VARIANCE.replace("[1]>(a)", "[3]>(a)") + AFFINE,
+    "variance of another": CENTRE + VARIANCE.replace("(a", "(first") + AFFINE,
     "scaled along rows": CENTRE + DIVIDE + "n = Div(d, root) b = Mul(n, along_rows)",
     "shifted and then scaled": CENTRE + DIVIDE + "n = Div(d, root) moved = Add(n, shift) b = Mul(moved, scale)",
     "read twice": CENTRE + DIVIDE + "n = Div(d, root) scaled = Mul(n, scale) b = Add(scaled, n)",
@@ -65,6 +73,13 @@ def test_it_takes_no_further_passes(kernels, name):
     body, expected = FUSED[name]
     steps = kernels(between_layers(body), {"x": normal(2, CHANNELS, 3, CHANNELS)})
     assert [kernel for kernel in steps if kernel != "gemm" and "transpose" not in kernel] == expected
+
+
+def test_a_layer_norm_of_rows_may_use_the_variance(check, kernels):
+    norm = between_layers((CENTRE + VARIANCE).replace("[1]", "[-1]") + "b = Identity(n)")
+    inputs = {"x": normal(2, CHANNELS, 3, CHANNELS)}
+    check(norm, inputs, atol=1e-4)
+    assert "norm rows" in kernels(norm, inputs)
 
 
 def test_mish_keeps_its_digits_at_every_size(check):
