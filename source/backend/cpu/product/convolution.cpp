@@ -70,14 +70,19 @@ Convolution::Convolution(const Machine& machine, const Layer& layer, const Metho
       group_channels_(layer.weights.size(kDepthAxis)),
       cold_output_(layer.output.element_count() << element_shift(layer.output) > machine.level2_bytes / 2),
       shift_(element_shift(layer.output)),
-      copies_(layer.depth() > 0 && (layer.padded() || gate_.present() || input_channel_stride_ != 1 ||
-                                    layer.input.type != layer.output.type)),
+      copies_all_(gate_.present() || input_channel_stride_ != 1 || layer.input.type != layer.output.type),
+      copies_(layer.depth() > 0 && (copies_all_ || layer.padded())),
       stride_(input_stride_),
       row_stride_(layer.input.stride(kRowAxis)),
       row_floats_(convert_ ? method.kernel->row_floats(shape_) : 0) {
   if (copies_) {
+    // Where a copy can have the input's own strides, the same segments serve regions that need none.
+    const int64_t least = std::min(size_product(columns_.reach(columns), input_channels_), kMaxElements);
+    const bool one_row = rows_.reach(rows) == 1;
+    copies_all_ |=
+        stride_ != input_channels_ || (!one_row && (row_stride_ < least || row_stride_ > 2 * least));
     stride_ = input_channels_;
-    row_stride_ = std::min(size_product(columns_.reach(columns), stride_), kMaxElements);
+    if (copies_all_ || one_row) row_stride_ = least;
     copy_ = scratch.add_bytes(size_product(rows_.reach(rows), row_stride_), 1 << shift_);
   }
   converted_ = scratch.add_bytes(size_product(rows * columns, row_floats_), sizeof(float));
@@ -110,11 +115,20 @@ void Convolution::list_segments(int64_t slice_depth) {
   slices_.push_back({std::ssize(segments_), row});
 }
 
+bool Convolution::copies(const Region& region) const {
+  const auto leaves = [](Window window, int64_t first, int64_t outputs, int64_t inputs) {
+    window.before -= first * window.stride;
+    return window.leaves(inputs, outputs);
+  };
+  return copies_ && (copies_all_ || leaves(rows_, region.row, region.rows, input_rows_) ||
+                     leaves(columns_, region.column, region.columns, input_columns_));
+}
+
 Raster Convolution::float_windows(const RunContext& context, const Region& region, std::byte* scratch) const {
   if (segments_.empty()) return {};
   const int64_t row = region.row * rows_.stride - rows_.before;
   const int64_t column = region.column * columns_.stride - columns_.before;
-  std::byte* first = copies_ ? scratch + copy_ : input_.at(context, region.image, row, column).data;
+  std::byte* first = copies(region) ? scratch + copy_ : input_.at(context, region.image, row, column).data;
   return {first, row_stride_ * rows_.stride, stride_ * columns_.stride, shift_};
 }
 
@@ -150,10 +164,12 @@ void Convolution::copy_input(const RunContext& context, const Region& region, st
   const void* gate = gate_.at(context, region.image).data;
   const int64_t first_row = region.row * rows_.stride - rows_.before;
   const int64_t first_column = region.column * columns_.stride - columns_.before;
-  const int64_t end_row = first_row + rows_.reach(region.rows);
+  const int64_t used_rows = (region.rows - 1) * rows_.stride + 1;
   const int64_t columns = columns_.reach(region.columns);
-  for (int64_t y = first_row; y < end_row; ++y, copy += row_stride_ << shift_) {
-    if (y < 0 || y >= input_rows_) {
+  for (int64_t row = 0; row < rows_.reach(region.rows); ++row, copy += row_stride_ << shift_) {
+    // A few outputs leave rows unread between the taps of a dilated window.
+    if (used_rows < rows_.dilation && row % rows_.dilation >= used_rows) continue;
+    if (const int64_t y = first_row + row; y < 0 || y >= input_rows_) {
       std::memset(copy, 0, columns * stride_ << shift_);
     } else {
       copy_row(input.at(y, 0), first_column, columns, gate, copy);
@@ -176,7 +192,7 @@ inline Product Convolution::inputs_of(const Region& region, int64_t rows, const 
 }
 
 void Convolution::stage(const RunContext& context, const Region& region, std::byte* scratch) const {
-  if (copies_) copy_input(context, region, scratch + copy_);
+  if (copies(region)) copy_input(context, region, scratch + copy_);
   if (!convert_) return;
   convert_(inputs_of(region, region.rows, float_windows(context, region, scratch), 0, slices()),
            reinterpret_cast<float*>(scratch + converted_));

@@ -1,9 +1,9 @@
 // A dense or grouped convolution of floats, ready to compute any region of its output.
 //
-// The input is read where it lies, unless windows reach into padding, the input is to be multiplied by a
-// gate, it is a picture with a plane for each colour, or it is float32 and the layer float16. Then the
-// region's input is first copied, as whole pixels with a border of zeros. A kernel that multiplies other
-// numbers then converts each window into a row.
+// A region's input is read where it lies, unless its windows reach into padding, it is to be multiplied by a
+// gate, it is a picture with a plane for each colour, or it is float32 and the layer float16. Then it is
+// first copied, as whole pixels with a border of zeros. A kernel that multiplies other numbers then converts
+// each window into a row.
 #pragma once
 
 #include "backend/cpu/kernels/dense/sparse.h"
@@ -79,6 +79,7 @@ class Convolution {
   void compute_slice(const RunContext& context, const Region& region, const Raster& windows,
                      const Panel& panel, int64_t slice, const Raster& output, std::byte* scratch,
                      const auto& multiply) const;
+  bool copies(const Region& region) const;
   void list_segments(int64_t slice_depth);
   Product inputs_of(const Region& region, int64_t rows, const Raster& windows, int64_t first,
                     int64_t end) const;
@@ -114,6 +115,8 @@ class Convolution {
   bool cold_output_;
   int shift_;
 
+  // Whether even regions that meet no padding are copied, and whether any is.
+  bool copies_all_;
   bool copies_;
   // The strides of the input, or of its copy.
   int64_t stride_;

@@ -139,6 +139,33 @@ TEST(DenseConv, CutsLongRowsIntoBlocks) {
   EXPECT_TRUE(net.matches_reference());
 }
 
+// Only some of the blocks meet the padding, and the others are read where they lie.
+TEST(DenseConv, CopiesOnlyTheBlocksAtTheEdges) {
+  for (uint32_t seed = 0; seed < seed_count(30); ++seed) {
+    Network net(seed);
+    const bool line = net.one_in(3);
+    const Shape shape{net.between(1, 2), line ? 1 : net.between(20, 40),
+                      line ? net.between(2000, 4000) : net.between(100, 700), net.between(1, 9)};
+    const Conv conv{line ? Window{} : any_window(net, shape[1]),
+                    net.one_in(2) ? Window{.size = 2} : any_window(net, shape[2])};
+    const View x = net.one_in(3) ? net.scattered_input(shape) : net.input(shape);
+    net.expose(net.conv(x, net.one_of({1, 3, 9}), conv));
+    ASSERT_TRUE(net.matches_reference()) << "seed " << seed;
+  }
+}
+
+// Blocks of one to three rows leave some rows unread between these taps.
+TEST(DenseConv, CopiesOnlyTheRowsOfADilatedWindow) {
+  for (const int64_t width : {150, 250, 500}) {
+    for (const int64_t stride : {1, 2}) {
+      Network net(0);
+      const Window rows{.size = 3, .stride = stride, .dilation = 6, .before = 5, .after = 6};
+      net.expose(net.conv(net.input({1, 25, width, 5}), 3, {rows, same(3)}));
+      EXPECT_TRUE(net.matches_reference()) << width << " " << stride;
+    }
+  }
+}
+
 TEST(DenseConv, WidensIntegerWeights) {
   Network net(0);
   const View x = net.input({1, 9, 9, 6});

@@ -108,7 +108,7 @@ TEST(FewFilters, MatchReference) {
     const Conv conv{any_regular_window(net), any_regular_window(net), groups, false, net.any_activation()};
     const View x = net.scattered_input({net.between(1, 2), conv.rows.reach(net.between(1, 5)),
                                         conv.columns.reach(net.between(1, 30)), groups * net.between(2, 37)});
-    View y = net.conv(x, groups * net.one_of({1, 1, 2, 3, 4, 5, 7}), conv);
+    View y = net.conv(x, groups * net.one_of({1, 1, 2, 3, 4, 5, 7, 9, 11}), conv);
     if (net.one_in(2)) y = net.apply(Opcode::kAdd, {y, net.scattered_input(y.shape)});
     net.expose(y);
     reached += uses(net, "dot products") ? 1 : 0;

@@ -3,7 +3,6 @@
 // Its vectors run along the inputs instead, and the lanes of each sum are added up at the end. A panel holds
 // one filter after another, each of which is a vector that starts with the bias, and then its weights.
 #include "backend/cpu/kernels/dense/tile.h"
-#include "backend/cpu/kernels/staged_rows.h"
 #include "backend/cpu/simd/lane_sums.h"
 
 namespace linnet::cpu {
@@ -63,47 +62,64 @@ LINNET_INLINE void multiply_tile(const Product& product, const float* const* fir
     store_lane_sums(totals + i, {sums[i], sums[i + 1], sums[i + 2], sums[i + 3]});
 }
 
+// Stores the results of `count` pixels from `first` on. `totals` holds whole vectors.
 template <int kFilters>
-[[gnu::flatten]] void multiply_batch(const Product& product, const float* const* pixels, int64_t count,
-                                     float* totals) {
-  constexpr int kRows = kFilters == 1 ? 8 : 12 / kFilters;
-  for (int64_t first = 0; first < count; first += kRows)
-    multiply_tile<kFilters, kRows>(product, pixels + first, totals + first * kFilters);
+LINNET_INLINE void finish(const Product& product, int64_t first, int64_t count, float* totals) {
+  const int64_t addend_stride = product.addend_stride;
+  const int64_t output_stride = product.output_stride;
+  if (const float* addend = reals(product.addend)) {
+#pragma GCC unroll 1
+    for (int64_t pixel = 0; pixel < count; ++pixel) {
+      for (int i = 0; i < kFilters; ++i)
+        totals[pixel * kFilters + i] += addend[(first + pixel) * addend_stride + i];
+    }
+  }
+  const Vec low = splat(product.low);
+  const Vec high = splat(product.high);
+#pragma GCC unroll 1
+  for (int64_t i = 0; i < count * kFilters; i += kLanes)
+    store(totals + i, clamp(load(totals + i), low, high));
+  float* output = reals(product.output) + first * output_stride;
+  if (output_stride == kFilters && count == kBatch) {
+    __builtin_memcpy(output, totals, kBatch * kFilters * sizeof(float));
+    return;
+  }
+#pragma GCC unroll 1
+  for (; count > 0; --count, output += output_stride, totals += kFilters)
+    __builtin_memcpy(output, totals, kFilters * sizeof(float));
 }
 
-// Stores the results of `count` pixels from `first` on. `totals` may be read up to a vector past its end.
-void finish(const Product& product, int64_t first, int64_t count, const float* totals) {
-  const int64_t channels = product.channels;
-  const bool gapless =
-      product.output_stride == channels && (!product.addend || product.addend_stride == channels);
-  // Pixels without gaps are stored as one that has all their channels.
-  Product run = product;
-  if (gapless) run.channels *= static_cast<int>(count);
-  for (int64_t pixel = first; pixel < first + (gapless ? 1 : count); ++pixel, totals += channels) {
-#pragma GCC unroll 1
-    for (int64_t i = 0; i < run.channels; i += kLanes) store_results(run, pixel, i, load(totals + i));
-  }
+template <int kFilters>
+[[gnu::flatten]] void multiply_batch(const Product& product, const float* const* pixels, int64_t first,
+                                     int64_t count, float* totals) {
+  constexpr int kRows = kFilters == 1 ? 8 : 12 / kFilters;
+  for (int64_t row = 0; row < count; row += kRows)
+    multiply_tile<kFilters, kRows>(product, pixels + row, totals + row * kFilters);
+  finish<kFilters>(product, first, count, totals);
 }
 
 void multiply(const Product& product) {
   static constexpr decltype(&multiply_batch<1>) kByFilters[] = {multiply_batch<1>, multiply_batch<2>,
                                                                 multiply_batch<smaller(3, kMostFilters)>,
                                                                 multiply_batch<kMostFilters>};
-  float totals[kBatch * kMostFilters + kLanes] = {};
-  const float* line = product.floats();
-  for (int64_t first = 0, column = 0; first < product.pixels; first += kBatch) {
+  float totals[kBatch * kMostFilters] = {};
+  const int64_t stride = product.input_stride;
+  const float* next = product.floats();
+  for (int64_t first = 0, left = product.line_pixels; first < product.pixels; first += kBatch) {
     const int64_t count = smaller<int64_t>(kBatch, product.pixels - first);
-    // The last tile is filled up with the first pixel.
     const float* pixels[kBatch];
 #pragma GCC unroll 1
-    for (int64_t i = 0; i < kBatch; ++i) {
-      pixels[i] = i < count ? line + column * product.input_stride : pixels[0];
-      if (++column < product.line_pixels) continue;
-      column = 0;
-      line += product.line_stride;
+    for (int64_t i = 0; i < count; ++i, next += stride, --left) {
+      if (left == 0) [[unlikely]] {
+        left = product.line_pixels;
+        next += product.line_stride - left * stride;
+      }
+      pixels[i] = next;
     }
-    kByFilters[product.channels - 1](product, pixels, count, totals);
-    finish(product, first, count, totals);
+    // The last tile is filled up with the first pixel.
+#pragma GCC unroll 1
+    for (int64_t i = count; i < kBatch; ++i) pixels[i] = pixels[0];
+    kByFilters[product.channels - 1](product, pixels, first, count, totals);
   }
 }
 
