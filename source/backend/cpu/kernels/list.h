@@ -49,6 +49,7 @@
   ROW(SamplingKernels, FLOAT)        \
   ROW(SparseKernels, FLOAT)          \
   ROW(StatisticsKernels, FLOAT)      \
+  ROW(StripKernels, FLOAT)           \
   ROW(SweepKernels, REAL)            \
   ROW(WinogradFilterKernels, FLOAT)  \
   ROW(WinogradKernels, REAL)         \
