@@ -32,14 +32,20 @@ bool lines_up(Rewriter& rewriter, ValueId id, const Statistic& statistic) {
   return rewriter.fixed_shape(id) == column;
 }
 
+// A reduction's constant axes, from the last backwards. They are negative if its input's rank is known.
+std::vector<double> axes_from_end(Rewriter& rewriter, const Node& reduction) {
+  std::vector<double> axes = rewriter.numbers(input_of(reduction, 1)).value_or(std::vector<double>());
+  for (double& axis : axes) axis -= axis >= 0 ? rewriter.rank(reduction.inputs[0]).value_or(0) : 0;
+  std::ranges::sort(axes, std::greater());
+  return axes;
+}
+
 std::optional<Statistic> as_row_means(Rewriter& rewriter, ValueId id) {
   const ValueId means = unreshaped(rewriter, unreshaped(rewriter, id));
   const Node* mean = rewriter.producer(means, "ReduceMean");
   if (mean == nullptr || !rewriter.is_float(id)) return std::nullopt;
   const ValueId input = mean->inputs[0];
-  std::vector<double> axes = rewriter.numbers(input_of(*mean, 1)).value_or(std::vector<double>());
-  for (double& axis : axes) axis -= axis >= 0 ? rewriter.rank(input).value_or(0) : 0;
-  std::ranges::sort(axes, std::greater());
+  const std::vector<double> axes = axes_from_end(rewriter, *mean);
   int64_t trailing = 0;
   while (trailing < std::ssize(axes) && axes[trailing] == static_cast<double>(-1 - trailing)) ++trailing;
   if (trailing == 0) return std::nullopt;
@@ -138,20 +144,20 @@ std::optional<Normalised> as_normalised(Rewriter& rewriter, const Node& node, in
 }
 
 // Whether both are the same tensor less the same mean of it. `torch.var` works that out again for itself.
-bool are_centred_alike(const Rewriter& rewriter, ValueId a, ValueId b) {
+bool are_centred_alike(Rewriter& rewriter, ValueId a, ValueId b) {
   const auto mean_in = [&](ValueId id) -> const Node* {
     const Node* difference = rewriter.is_float(id) ? rewriter.producer(id, "Sub") : nullptr;
     const Node* mean =
         difference != nullptr ? rewriter.producer(difference->inputs[1], "ReduceMean") : nullptr;
-    return mean != nullptr && mean->inputs[0] == difference->inputs[0] && rewriter.is_float(mean->outputs[0])
-               ? mean
-               : nullptr;
+    const bool centres = mean != nullptr && mean->inputs[0] == difference->inputs[0] &&
+                         mean->attributes.get_bool("keep_axes") && rewriter.is_float(mean->outputs[0]);
+    return centres ? mean : nullptr;
   };
-  const auto axes_of = [&](const Node& mean) { return rewriter.numbers(input_of(mean, 1)); };
   const Node* first = mean_in(a);
   const Node* second = mean_in(b);
-  return first != nullptr && second != nullptr && first->inputs[0] == second->inputs[0] && axes_of(*first) &&
-         axes_of(*first) == axes_of(*second) && std::ranges::equal(first->attributes, second->attributes);
+  if (first == nullptr || second == nullptr || first->inputs[0] != second->inputs[0]) return false;
+  const std::vector<double> axes = axes_from_end(rewriter, *first);
+  return !axes.empty() && axes == axes_from_end(rewriter, *second);
 }
 
 bool is_square_of(Rewriter& rewriter, ValueId id, ValueId x) {
@@ -307,6 +313,13 @@ bool is_absent_or_all(const Rewriter& rewriter, ValueId id, double number) {
   return id == kNoValue || (numbers && std::ranges::count(*numbers, number) == std::ssize(*numbers));
 }
 
+// Whether a norm's scale or shift is left out, or does nothing. An instance norm must have both. Those of
+// other norms stay, since they may broadcast its result.
+bool is_replaceable(const Rewriter& rewriter, const Node& norm, size_t place, double neutral) {
+  const ValueId id = input_of(norm, place);
+  return id == kNoValue || (norm.op == "GroupNorm" && is_absent_or_all(rewriter, id, neutral));
+}
+
 }  // namespace
 
 bool recognise_group_norm(Rewriter& rewriter, Node& node) {
@@ -353,7 +366,9 @@ bool fold_norm_affine(Rewriter& rewriter, Node& node) {
     const Node* norm = rewriter.sole_producer(transpose != nullptr ? transpose->inputs[0] : image);
     if (norm == nullptr || !rewriter.is_float(image) || !rewriter.is_float(norm->outputs[0])) continue;
     if (norm->op != "GroupNorm" && norm->op != "LayerNorm" && norm->op != "RmsNorm") continue;
-    if (input_of(*norm, place) != kNoValue || input_of(*norm, kShift) != kNoValue) continue;
+    if (!is_replaceable(rewriter, *norm, kShift, 0) ||
+        (place == kScale && !is_replaceable(rewriter, *norm, kScale, 1)))
+      continue;
     const ValueId parameter = as_parameter(rewriter, constant, *norm, transpose);
     if (parameter == kNoValue) continue;
     Node folded = *norm;

@@ -82,6 +82,24 @@ def test_a_group_norm_after_a_layer_is_recognised(check, operators):
     assert operators(free) == {"Conv": 1, "GroupNorm": 1}
 
 
+@pytest.mark.parametrize(
+    ("own_scale", "own_shift", "others"), [(1, 0, []), (2, 0, ["Add", "Mul"]), (1, 3, ["Add", "Mul"])]
+)
+def test_a_scale_and_shift_replace_those_of_an_instance_norm_that_do_nothing(
+    check, operators, own_scale, own_shift, others
+):
+    nodes = [
+        node("InstanceNormalization", "x own_scale own_shift", "normal"),
+        node("Mul", "normal scale", "scaled"),
+        node("Add", "scaled shift"),
+    ]
+    constants = {"own_scale": np.full(4, own_scale, np.float32), "own_shift": np.full(4, own_shift, np.float32)}
+    constants |= {"scale": normal(4, 1), "shift": normal(4, 1, seed=1)}
+    free = with_free_axes(model(nodes, {"x": normal(1, 4, 10)}, "y", constants), [0, 2])
+    check(free, {"x": normal(3, 4, 13)})
+    assert set(operators(free)) == {"GroupNorm", *others}
+
+
 def segmenter(source, target):
     """A transformer segmenter's head. It projects the tokens of one scale, resizes them to another, and mixes both."""
     nodes = [

@@ -22,7 +22,7 @@ CENTRE = "mean = ReduceMean<axes = [1]>(a) d = Sub(a, mean) "
 DIVIDE = "squares = Pow(d, two) v = ReduceMean<axes = [-3]>(squares) padded = Add(v, epsilon) root = Sqrt(padded) "
 # This is how torch.var comes out.
 VARIANCE = (
-    "again = ReduceMean<axes = [1]>(a) e = Sub(a, again) squares = Mul(e, e) v = ReduceMean<axes = [1]>(squares) "
+    "again = ReduceMean<axes = [-3]>(a) e = Sub(a, again) squares = Mul(e, e) v = ReduceMean<axes = [1]>(squares) "
     "padded = Add(v, epsilon) root = Sqrt(padded) n = Div(d, root) "
 )
 AFFINE = "scaled = Mul(scale, n) b = Add(scaled, shift)"
@@ -44,7 +44,7 @@ LOOKALIKES = {
     "centred along rows": CENTRE.replace("[1]", "[3]") + DIVIDE + "n = Div(d, root) " + AFFINE,
     "centred on another's mean": CENTRE.replace("(a)", "(x)") + DIVIDE + "n = Div(d, root) " + AFFINE,
     "divided by another's spread": CENTRE + DIVIDE + "n = Div(a, root) " + AFFINE,
-    "variance about another mean": CENTRE + VARIANCE.replace("[1]>(a)", "[3]>(a)") + AFFINE,
+    "variance about another mean": CENTRE + VARIANCE.replace("[-3]", "[3]") + AFFINE,
     "variance of another": CENTRE + VARIANCE.replace("(a", "(first") + AFFINE,
     "scaled along rows": CENTRE + DIVIDE + "n = Div(d, root) b = Mul(n, along_rows)",
     "shifted and then scaled": CENTRE + DIVIDE + "n = Div(d, root) moved = Add(n, shift) b = Mul(moved, scale)",
@@ -76,7 +76,7 @@ def test_it_takes_no_further_passes(kernels, name):
 
 
 def test_a_layer_norm_of_rows_may_use_the_variance(check, kernels):
-    norm = between_layers((CENTRE + VARIANCE).replace("[1]", "[-1]") + "b = Identity(n)")
+    norm = between_layers((CENTRE + VARIANCE).replace("[1]", "[-1]").replace("[-3]", "[3]") + "b = Identity(n)")
     inputs = {"x": normal(2, CHANNELS, 3, CHANNELS)}
     check(norm, inputs, atol=1e-4)
     assert "norm rows" in kernels(norm, inputs)
