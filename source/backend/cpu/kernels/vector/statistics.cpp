@@ -46,8 +46,10 @@ void reduce_along(const Lines& lines, float divisor) {
   }
 }
 
+// `add(chain, x, i)` gives the chain of the group's vector `i` with a further element.
 template <typename Reducer, typename Group>
-LINNET_INLINE void reduce_group(const Lines& lines, int64_t first, Group width, float divisor) {
+LINNET_INLINE void reduce_group(const Lines& lines, int64_t first, Group width, float divisor,
+                                const auto& add) {
   constexpr int kVectors = Group::kVectors;
   Vec totals[kVectors];
   Vec chains[kVectors];
@@ -59,7 +61,7 @@ LINNET_INLINE void reduce_group(const Lines& lines, int64_t first, Group width, 
     for (Vec& chain : chains) chain = splat(Reducer::kIdentity);
     for (int64_t terms = smaller(left, kTermsPerChain); terms > 0; --terms, input += lines.input_stride) {
       LINNET_UNROLL
-      for (int i = 0; i < kVectors; ++i) chains[i] = Reducer::combine(chains[i], width.read(input, i));
+      for (int i = 0; i < kVectors; ++i) chains[i] = add(chains[i], width.read(input, i), i);
     }
     LINNET_UNROLL
     for (int i = 0; i < kVectors; ++i) totals[i] = Reducer::combine(totals[i], chains[i]);
@@ -76,8 +78,10 @@ LINNET_INLINE void reduce_group(const Lines& lines, int64_t first, Group width, 
 
 template <typename Reducer>
 void reduce_across(const Lines& lines, float divisor) {
-  for_each_group<kChains>(
-      lines.count, [&](int64_t first, auto width) { reduce_group<Reducer>(lines, first, width, divisor); });
+  const auto add = [](Vec chain, Vec x, int /*vector*/) { return Reducer::combine(chain, x); };
+  for_each_group<kChains>(lines.count, [&](int64_t first, auto width) {
+    reduce_group<Reducer>(lines, first, width, divisor, add);
+  });
 }
 
 int64_t find(const float* line, int64_t length, float value) {
@@ -257,27 +261,11 @@ void normalize_along(const Lines& shared_lines, const Normalization& shared_norm
 }
 
 void spread_across(const Lines& lines, const float* means) {
-  for_each_group<1>(lines.count, [&](int64_t first, auto width) {
-    const Vec mean = width.read(means + first, 0);
-    const float* input = lines.input + first;
-    const auto add_next = [&](Vec& chain) {
-      const Vec deviation = width.read(input, 0) - mean;
-      chain = mul_add(deviation, deviation, chain);
-      input += lines.input_stride;
-    };
-    Vec total{};
-    for (int64_t left = lines.length; left > 0; left -= kChains * kTermsPerChain) {
-      Vec chains[kChains] = {};
-      int64_t terms = smaller(left, kChains * kTermsPerChain);
-      for (; terms >= kChains; terms -= kChains) {
-        LINNET_UNROLL
-        for (Vec& chain : chains) add_next(chain);
-      }
-#pragma GCC unroll 1
-      for (; terms > 0; --terms) add_next(chains[0]);
-      total += (chains[0] + chains[1]) + (chains[2] + chains[3]);
-    }
-    width.write(lines.output + first, 0, total);
+  for_each_group<kChains>(lines.count, [&](int64_t first, auto width) {
+    reduce_group<Sum>(lines, first, width, 1, [&](Vec chain, Vec x, int vector) {
+      const Vec deviation = x - width.read(means + first, vector);
+      return mul_add(deviation, deviation, chain);
+    });
   });
 }
 

@@ -41,7 +41,7 @@ struct StatisticsKernels {
   void (*softmax_along)(const Lines& lines, float scale, bool logarithm);
   void (*softmax_across)(const Lines& lines, float scale, bool logarithm);
   void (*normalize_along)(const Lines& lines, const Normalization& normalization);
-  // Each line gives the sum of its squared distances from its mean. The results are consecutive.
+  // Each line gives the sum of its squared distances from its mean.
   void (*spread_across)(const Lines& lines, const float* means);
   // (x - mean) * factor + shift, where `terms` has the means of all lines, their factors, and their shifts.
   void (*normalize_across)(const Lines& lines, const float* terms);
