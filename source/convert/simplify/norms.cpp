@@ -279,6 +279,15 @@ std::optional<int64_t> channel_count(const Rewriter& rewriter, ValueId constant,
   return shape.element_count();
 }
 
+// Likewise, if they all lie along its last axis.
+std::optional<int64_t> row_length(const Rewriter& rewriter, ValueId constant, int rank) {
+  if (!rewriter.is_constant(constant)) return std::nullopt;
+  const Shape shape = *rewriter.value(constant).shape;
+  if (shape.rank() < 1 || shape.rank() > rank || shape.end()[-1] != shape.element_count())
+    return std::nullopt;
+  return shape.element_count();
+}
+
 // The Transpose that moves the last axis to 1, of which `id` is the only use.
 const Node* to_channels_first(Rewriter& rewriter, ValueId id) {
   const Node* transpose = rewriter.sole_producer(id, "Transpose");
@@ -300,7 +309,8 @@ ValueId as_parameter(Rewriter& rewriter, ValueId constant, const Node& norm, con
     count = sizes ? channel_count(rewriter, constant, std::ssize(*sizes)) : std::nullopt;
     if (count && (*sizes)[1] != *count) return kNoValue;
   } else if (transpose == nullptr) {
-    return is_parameter(rewriter, constant) ? constant : kNoValue;
+    if (is_parameter(rewriter, constant)) return constant;
+    count = row_length(rewriter, constant, rewriter.rank(norm.outputs[0]).value_or(0));
   } else {
     count = channel_count(rewriter, constant, rewriter.value(transpose->inputs[1]).shape->element_count());
   }

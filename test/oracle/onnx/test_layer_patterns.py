@@ -82,6 +82,24 @@ def test_a_layer_norm_of_rows_may_use_the_variance(check, kernels):
     assert "norm rows" in kernels(norm, inputs)
 
 
+@pytest.mark.parametrize(("shape", "steps"), [((1, 1, 24), 1), ((1, 5, 1), 2), ((5, 24), 2), ((1, 1, 1, 24), 2)])
+def test_a_norm_takes_in_a_scale_and_shift_that_lie_along_its_rows(check, kernels, shape, steps):
+    inputs = {"x": normal(2, 5, 24)}
+    nodes = [
+        node("ReduceMean", "x last", "mean"),
+        node("Sub", "x mean", "d"),
+        node("Mul", "d d", "squares"),
+        node("ReduceMean", "squares last", "v"),
+        node("Sqrt", "v", "root"),
+        node("Div", "d root", "n"),
+        node("Mul", "n scale", "scaled"),
+        node("Add", "scaled shift"),
+    ]
+    norm = model(nodes, inputs, "y", {"last": ints(-1), "scale": normal(*shape), "shift": normal(*shape, seed=1)})
+    check(norm, inputs, atol=1e-4)
+    assert len(kernels(norm, inputs)) == steps
+
+
 def test_mish_keeps_its_digits_at_every_size(check):
     sizes = np.geomspace(1e-30, 80, 2000)
     inputs = {"x": np.float32([*sizes, *-sizes, 0, 1e30, np.inf, np.nan])}
