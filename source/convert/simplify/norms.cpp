@@ -279,7 +279,7 @@ std::optional<int64_t> channel_count(const Rewriter& rewriter, ValueId constant,
   return shape.element_count();
 }
 
-// Likewise, if they all lie along its last axis.
+// How many numbers a constant of at most that rank has, if they all lie along its last axis.
 std::optional<int64_t> row_length(const Rewriter& rewriter, ValueId constant, int rank) {
   if (!rewriter.is_constant(constant)) return std::nullopt;
   const Shape shape = *rewriter.value(constant).shape;
@@ -323,8 +323,8 @@ bool is_absent_or_all(const Rewriter& rewriter, ValueId id, double number) {
   return id == kNoValue || (numbers && std::ranges::count(*numbers, number) == std::ssize(*numbers));
 }
 
-// Whether a norm's scale or shift is left out, or does nothing. An instance norm must have both. Those of
-// other norms stay, since they may broadcast its result.
+// Whether a norm's scale or shift is left out, or does nothing, as where ONNX's instance norm requires one.
+// Those of layer and RMS norms stay, since they may broadcast the result.
 bool is_replaceable(const Rewriter& rewriter, const Node& norm, size_t place, double neutral) {
   const ValueId id = input_of(norm, place);
   return id == kNoValue || (norm.op == "GroupNorm" && is_absent_or_all(rewriter, id, neutral));

@@ -130,7 +130,7 @@ std::optional<Scores> Scores::of_product(Rewriter& rewriter, ValueId id) {
 std::optional<Scores> Scores::around_reshapes(Rewriter& rewriter, const Node& last, int depth) {
   const symbolic::Shapes* shapes = rewriter.open_sizes();
   const Node* floor = rewriter.sole_producer(last.inputs[0], "Max");
-  // From the outside inwards.
+  // Further masks that are added to the first sum, from the last backwards.
   std::vector<Step> sums;
   for (ValueId id = (floor != nullptr ? *floor : last).inputs[0]; shapes != nullptr && depth > 0; --depth) {
     const Node* sum = rewriter.sole_producer(id, "Add");
@@ -148,6 +148,7 @@ std::optional<Scores> Scores::around_reshapes(Rewriter& rewriter, const Node& la
       scores->steps_.push_back({&last, 1});
       return scores;
     }
+    if (rewriter.type(id).data != DataType::kFloat32) break;
     sums.push_back({sum, 1});
     id = sum->inputs[0];
   }

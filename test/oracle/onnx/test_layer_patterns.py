@@ -143,3 +143,11 @@ def test_the_steps_of_a_transposed_layer_share_its_arithmetic(check, saved, run_
     # For each phase of the rows, these are the columns that each step makes.
     columns = [50, 50] if channels == 32 else [98, 1, 1]
     assert sorted(counts) == pytest.approx(sorted(12 * n * channels * 40 * 4 for n in columns * 2), abs=1)
+
+
+@pytest.mark.parametrize(("channels", "filters"), [(259, 9), (2051, 3)])
+def test_dot_products_keep_their_bits_when_each_thread_has_one_pixel(saved, run_model, channels, filters):
+    inputs = {"x": normal(1, 3, 32, channels)}
+    nodes = [node("Transpose", "x", "a", perm=[0, 3, 1, 2]), node("Conv", "a w", pads=[0, 1, 0, 1])]
+    path = saved(model(nodes, inputs, "y", {"w": normal(filters, channels, 3, 3)}))
+    np.testing.assert_array_equal(run_model(path, inputs, "--threads", "32"), run_model(path, inputs, "--threads", "1"))

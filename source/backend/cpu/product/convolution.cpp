@@ -76,7 +76,8 @@ Convolution::Convolution(const Machine& machine, const Layer& layer, const Metho
       row_stride_(layer.input.stride(kRowAxis)),
       row_floats_(convert_ ? method.kernel->row_floats(shape_) : 0) {
   if (copies_) {
-    // Where a copy can have the input's own strides, the same segments serve regions that need none.
+    // Where a copy can have the input's own strides, the same segments serve regions that need none. Its rows
+    // must then fit in that stride, without wasting more than half of it. A single row has any stride.
     const int64_t least = std::min(size_product(columns_.reach(columns), input_channels_), kMaxElements);
     const bool one_row = rows_.reach(rows) == 1;
     copies_all_ |=
@@ -95,11 +96,11 @@ Convolution::Convolution(const Machine& machine, const Layer& layer, const Metho
 void Convolution::list_segments(int64_t slice_depth) {
   int64_t row = 0;
   slices_.push_back({0, 0});
-  const auto add = [&](int64_t begin, int64_t end) {
+  const auto add = [&](int64_t begin, int64_t end, bool may_join) {
     while (begin < end) {
       if (row == slices_.back().first_row + slice_depth) slices_.push_back({std::ssize(segments_), row});
       const int64_t length = std::min(end - begin, slices_.back().first_row + slice_depth - row);
-      if (row == slices_.back().first_row || segments_.back().end != begin)
+      if (!may_join || row == slices_.back().first_row || segments_.back().end != begin)
         segments_.push_back({begin, begin});
       segments_.back().end += length;
       begin += length;
@@ -109,7 +110,9 @@ void Convolution::list_segments(int64_t slice_depth) {
   for (int64_t y = 0; y < rows_.size; ++y) {
     for (int64_t x = 0; x < columns_.size; ++x) {
       const int64_t begin = y * rows_.dilation * row_stride_ + x * columns_.dilation * stride_;
-      add(begin, begin + group_channels_);
+      // Whether the rows of a window adjoin depends on the threads, and the rounding of dot products on the
+      // segments. So each row starts one.
+      add(begin, begin + group_channels_, /*may_join=*/x > 0);
     }
   }
   slices_.push_back({std::ssize(segments_), row});

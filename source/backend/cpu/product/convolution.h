@@ -1,9 +1,10 @@
 // A dense or grouped convolution of floats, ready to compute any region of its output.
 //
-// A region's input is read where it lies, unless its windows reach into padding, it is to be multiplied by a
-// gate, it is a picture with a plane for each colour, or it is float32 and the layer float16. Then it is
-// first copied, as whole pixels with a border of zeros. A kernel that multiplies other numbers then converts
-// each window into a row.
+// The input is read where it lies, unless windows reach into padding, the input is to be multiplied by a
+// gate, it is a picture with a plane for each colour, or it is float32 and the layer float16. Then the
+// region's input is first copied, as whole pixels with a border of zeros. If padding is the only reason, and
+// the strides allow, only regions that meet it are copied. A kernel that multiplies other numbers then
+// converts each window into a row.
 #pragma once
 
 #include "backend/cpu/kernels/dense/sparse.h"

@@ -61,9 +61,11 @@ Number weight_number(const Schedule& schedule, const Layer& layer) {
   if (input != Number::kFloat32 || (stays_small && stored != Number::kFloat32)) return stored;
   if (!keeps(trim::kFewFilters)) return Number::kFloat32;
   const int lanes = find_format(schedule.machine(), input, Number::kFloat32)->format->lanes;
-  // The matrix kernel takes a step for each vector of filters, and two of those go faster than one. A second
-  // vector counts only where there is a window, since a plain product may have a single row.
-  const bool counts_two = layer.channels() / layer.groups > lanes && !layer.pointwise();
+  const int64_t filters = layer.channels() / layer.groups;
+  if (filters >= trim::kMostLanes) return Number::kFloat32;
+  // The matrix kernel takes a step for each input, or one and a half if the filters need a second vector.
+  // That counts only where there is a window, since a plain product may have a single row.
+  const bool counts_two = filters > lanes && !layer.pointwise();
   const int64_t steps = counts_two ? layer.depth() * 3 / 2 : layer.depth();
   return dot_product_steps(layer, lanes) < steps ? Number::kFewFilters : Number::kFloat32;
 }

@@ -62,7 +62,7 @@ LINNET_INLINE void multiply_tile(const Product& product, const float* const* fir
     store_lane_sums(totals + i, {sums[i], sums[i + 1], sums[i + 2], sums[i + 3]});
 }
 
-// Stores the results of `count` pixels from `first` on. `totals` holds whole vectors.
+// Stores the results of `count` pixels from `first` on. It works in `totals`, a vector at a time.
 template <int kFilters>
 LINNET_INLINE void finish(const Product& product, int64_t first, int64_t count, float* totals) {
   const int64_t addend_stride = product.addend_stride;
