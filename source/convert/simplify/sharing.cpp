@@ -84,7 +84,7 @@ class Sharer {
     const ValueType& type = graph_.values[output].type;
     const std::optional<symbolic::Elements> elements = shapes_.elements(output);
     if (type == ValueType{DataType::kInt64} && elements &&
-        std::ranges::all_of(*elements, &std::optional<symbolic::Size>::has_value)) {
+        std::ranges::all_of(*elements, [](const auto& element) { return element.has_value(); })) {
       firsts_[output] = lists_.try_emplace({shapes_.sizes(output)->size(), *elements}, output).first->second;
       return;
     }
