@@ -61,10 +61,16 @@ std::optional<Statistic> as_row_means(Rewriter& rewriter, ValueId id) {
   return Statistic{input, trailing, false};
 }
 
+// The ReduceMean of floats that makes `id`, if it keeps its axes; else null.
+const Node* mean_with_axes(const Rewriter& rewriter, ValueId id) {
+  const Node* mean = rewriter.producer(id, "ReduceMean");
+  return mean != nullptr && rewriter.is_float(id) && mean->attributes.get_bool("keep_axes") ? mean : nullptr;
+}
+
 // The x of which `id` is the mean over axis 1, with its axes kept, where others follow; else kNoValue.
 ValueId channel_mean_of(Rewriter& rewriter, ValueId id) {
-  const Node* mean = rewriter.producer(id, "ReduceMean");
-  if (mean == nullptr || !rewriter.is_float(id) || !mean->attributes.get_bool("keep_axes")) return kNoValue;
+  const Node* mean = mean_with_axes(rewriter, id);
+  if (mean == nullptr) return kNoValue;
   const int rank = rewriter.rank(mean->inputs[0]).value_or(0);
   const std::optional<double> axis = rewriter.scalar(input_of(*mean, 1));
   return rank > 2 && (axis == 1 || axis == 1 - rank) ? mean->inputs[0] : kNoValue;
@@ -147,11 +153,8 @@ std::optional<Normalised> as_normalised(Rewriter& rewriter, const Node& node, in
 bool are_centred_alike(Rewriter& rewriter, ValueId a, ValueId b) {
   const auto mean_in = [&](ValueId id) -> const Node* {
     const Node* difference = rewriter.is_float(id) ? rewriter.producer(id, "Sub") : nullptr;
-    const Node* mean =
-        difference != nullptr ? rewriter.producer(difference->inputs[1], "ReduceMean") : nullptr;
-    const bool centres = mean != nullptr && mean->inputs[0] == difference->inputs[0] &&
-                         mean->attributes.get_bool("keep_axes") && rewriter.is_float(mean->outputs[0]);
-    return centres ? mean : nullptr;
+    const Node* mean = difference != nullptr ? mean_with_axes(rewriter, difference->inputs[1]) : nullptr;
+    return mean != nullptr && mean->inputs[0] == difference->inputs[0] ? mean : nullptr;
   };
   const Node* first = mean_in(a);
   const Node* second = mean_in(b);
